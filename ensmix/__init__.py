@@ -1,0 +1,34 @@
+"""Calibrated image classifiers for about the price of one network.
+
+The names here load on first use, so that `import ensmix` and `ensmix --help` do not import JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ensmix.config import load_config
+    from ensmix.errors import DivergedError, InputError
+    from ensmix.run import Run, load_run
+    from ensmix.training import train
+
+__all__ = ["DivergedError", "InputError", "Run", "load_config", "load_run", "train"]
+
+_MODULE_OF = {
+    "DivergedError": "errors",
+    "InputError": "errors",
+    "Run": "run",
+    "load_config": "config",
+    "load_run": "run",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'ensmix' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"ensmix.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,45 @@
+"""The contract of an augmentation."""
+
+import abc
+import dataclasses
+from typing import ClassVar
+
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ensmix.metrics import LabelledPredictions
+from ensmix.types import Batch, Problem, PyTree
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Augmentation(abc.ABC):
+    """Transforms a batch. Only `apply` is required.
+
+    Anything that changes during training belongs in the state, a pytree of arrays whose shapes
+    stay fixed. It is replicated on every device and saved in checkpoints.
+    """
+
+    needs_images: ClassVar[bool] = False
+    needs_validation: ClassVar[bool] = False
+    extra_classes: ClassVar[int] = 0
+    """Outputs to add after the data's classes. `batch.targets` has a column for each."""
+
+    def init(self, problem: Problem) -> PyTree:
+        """The state before training."""
+        return ()
+
+    @abc.abstractmethod
+    def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
+        """The transformed batch. Runs under `jax.jit`."""
+
+    def observe(self, state: PyTree, batch: Batch, logits: Float[Array, "B K C"]) -> PyTree:
+        """The state after a step, given the batch that the model saw. Runs under `jax.jit`."""
+        return state
+
+    def adapt(self, state: PyTree, validation: LabelledPredictions) -> PyTree:
+        """The state after an epoch, given the members' predictions. Runs on the host."""
+        return state
+
+    def summary(self, state: PyTree) -> dict[str, ArrayLike]:
+        """Values to log after each epoch. The report draws those shaped `[K, C]`."""
+        return {}

@@ -1,0 +1,49 @@
+"""Confidence-adjusted mixup (Wen et al. 2020, "Improving Calibration of BatchEnsemble...")."""
+
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ensmix.augment.base import Augmentation
+from ensmix.augment.mixup import mix
+from ensmix.fields import NonNegative
+from ensmix.metrics import LabelledPredictions, calibration
+from ensmix.types import Batch, Problem
+
+Gate = Float[Array, "K C"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CAMixup(Augmentation):
+    """Mixup for only those classes on which a member is overconfident.
+
+    The state is the gate: for member k and class c, `alpha` if the member's validation accuracy
+    on c is at most its mean confidence, and otherwise 0. It starts at 0.
+    """
+
+    short_name = "camixup"
+    needs_validation = True
+
+    alpha: NonNegative = 0.2
+
+    def init(self, problem: Problem) -> Gate:
+        return jnp.zeros((problem.members, problem.num_classes))
+
+    def apply(self, state: Gate, key: PRNGKeyArray, batch: Batch) -> Batch:
+        member = jnp.arange(len(state))[None, :]
+        return mix(key, batch, state[member, batch.labels])
+
+    def adapt(self, state: Gate, validation: LabelledPredictions) -> np.ndarray:
+        gate, labels = np.array(state), validation.labels
+        for member, row in enumerate(gate):
+            probs = validation.member_probs[:, member]
+            classes = calibration.by_group(probs, labels, labels, size=len(row))
+            seen = classes.count > 0  # A class with no validation example keeps its gate.
+            row[seen] = np.where(classes.gap[seen] <= 0, self.alpha, 0)
+        return gate
+
+    def summary(self, state: Gate) -> dict[str, ArrayLike]:
+        return {"gate": state, "share_mixed": np.mean(np.asarray(state) > 0)}

@@ -1,0 +1,41 @@
+"""The standard augmentation of small images."""
+
+import dataclasses
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from ensmix.augment.base import Augmentation
+from ensmix.fields import Count
+from ensmix.types import Batch, PyTree
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CropFlip(Augmentation):
+    """Pads each image, crops it back to size at random, and mirrors half of them."""
+
+    short_name = "crop_flip"
+    needs_images = True
+
+    padding: Count = 4
+    """Pixels on each side."""
+    fill: Literal["black", "reflect"] = "black"
+    flip: bool = True
+
+    def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
+        crop_key, flip_key = jax.random.split(key)
+        rows = batch.labels.shape
+        corners = jax.random.randint(crop_key, (*rows, 2), 0, 2 * self.padding + 1)
+        images = jax.vmap(jax.vmap(self._crop))(batch.inputs, corners)
+        if self.flip:
+            mirrored = jax.random.bernoulli(flip_key, shape=(*rows, 1, 1, 1))
+            images = jnp.where(mirrored, images[..., ::-1, :], images)
+        return batch.replace(inputs=images)
+
+    def _crop(self, image: Float[Array, "H W C"], corner: Int[Array, "2"]) -> Float[Array, "H W C"]:
+        margins = (self.padding, self.padding)
+        mode = "constant" if self.fill == "black" else "reflect"
+        padded = jnp.pad(image, (margins, margins, (0, 0)), mode)
+        return jax.lax.dynamic_slice(padded, (corner[0], corner[1], 0), image.shape)

@@ -1,0 +1,91 @@
+"""From a checked config to components."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import jax.numpy as jnp
+
+from ensmix import registry
+from ensmix.augment.chain import Chain
+from ensmix.config import schema
+from ensmix.config.values import checked_section
+from ensmix.data.samplers import Sampler
+from ensmix.dataset import DatasetInfo
+from ensmix.ensembles import Ensemble
+from ensmix.errors import InputError
+from ensmix.step import Trainer
+from ensmix.types import Problem
+
+Config = Mapping[str, Any]
+
+
+def component(config: Config, family: str, **supplied: Any) -> Any:
+    """The component that the section `family` describes."""
+    _, cls, given = schema.named_component(family, config[family])
+    return cls(**checked_section(cls, given, f"{family}."), **supplied)
+
+
+def settings(config: Config, section: str) -> Any:
+    cls = schema.SETTINGS[section]
+    return cls(**checked_section(cls, config[section], f"{section}."))
+
+
+def augmentation(config: Config) -> Chain:
+    section = config["augment"]
+    names = {schema.link_key(name): name for name in section["chain"]}
+    return Chain({k: registry.resolve("augment", name)(**section[k]) for k, name in names.items()})
+
+
+def ensemble(config: Config, num_outputs: int) -> Ensemble:
+    network, dtype = component(config, "network"), jnp.dtype(config["train"]["dtype"])
+    return component(config, "ensemble", network=network, num_outputs=num_outputs, dtype=dtype)
+
+
+def trainer(config: Config, data: DatasetInfo, devices: int) -> tuple[Trainer, Sampler]:
+    """What trains on such data, once it is clear that the parts fit together."""
+    chain = augmentation(config)
+    members = ensemble(config, len(data.class_names) + chain.extra_classes)
+    for part in (members.network, *chain.links.values()):
+        if getattr(part, "needs_images", False) and len(data.input_shape) != 3:
+            raise InputError(
+                f"{type(part).__name__} works only on images, but {config['data']['name']} holds "
+                f"vectors of shape {data.input_shape}. Choose another, or other data."
+            )
+    sampler = registry.resolve("sampler", members.sampler)(
+        num_examples=data.counts["train"],
+        batch_size=config["train"]["batch_size"],
+        members=members.size,
+    )
+    _check_divisible(sampler, devices)
+    return Trainer(
+        ensemble=members,
+        augmentation=chain,
+        optimizer=component(config, "optimizer"),
+        schedule=component(config, "schedule"),
+        preprocess=data.preprocess,
+        problem=Problem(
+            members=members.size,
+            num_classes=len(data.class_names),
+            num_examples=data.counts["train"],
+            input_shape=data.input_shape,
+        ),
+        total_steps=config["train"]["epochs"] * sampler.steps_per_epoch,
+    ), sampler
+
+
+def _check_divisible(sampler: Sampler, devices: int) -> None:
+    if sampler.rows % devices == 0:
+        return
+
+    def works(size: int) -> bool:
+        resized = dataclasses.replace(sampler, batch_size=size)
+        return resized.rows % devices == 0 and resized.examples_per_step == size
+
+    size, reach = sampler.batch_size, devices * sampler.members
+    below, above = range(size, max(0, size - reach), -1), range(size, size + reach + 1)
+    choices = [str(n) for sizes in (below, above) if (n := next(filter(works, sizes), None))]
+    raise InputError(
+        f"train.batch_size is {size}, which gives each member {sampler.rows} examples a step, "
+        f"and {devices} devices cannot share those equally. Use {' or '.join(choices)}."
+    )

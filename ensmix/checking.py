@@ -1,0 +1,84 @@
+"""A dress rehearsal of an experiment: what it needs, and how long it will take."""
+
+import dataclasses
+import os
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+
+from ensmix.errors import cannot_write
+from ensmix.job import Job
+from ensmix.runtime import checkpoints, memory
+from ensmix.runtime.folder import RunFolder
+from ensmix.workdir import Workdir, check_same_data, earlier_record, folder_for
+
+_TIMED_CALLS = 10
+_TIMING_SECONDS = 10
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Rehearsal:
+    job: Job
+    folder: RunFolder
+    steps_done: int
+    step_seconds: float
+    augment_seconds: float
+    step_bytes: int
+    free_bytes: int
+
+    @property
+    def seconds_left(self) -> float:
+        return self.step_seconds * (self.job.trainer.total_steps - self.steps_done)
+
+
+def rehearse(config: Mapping[str, Any], workdir: Workdir | None) -> Rehearsal:
+    """Makes every check that training would, and times some steps. It leaves no run behind."""
+    folder = folder_for(config, workdir)
+    earlier = earlier_record(folder, config)
+    _check_writable(folder)
+    job = Job.prepare(config)
+    if earlier is not None:
+        check_same_data(folder, earlier, job.record)
+    free_bytes = memory.free_bytes(job.devices)
+
+    state = job.initial_state()
+
+    def step() -> jax.Array:
+        nonlocal state
+        state, loss = job.step(state, job.examples(0))
+        return loss
+
+    step_seconds = _median_seconds(step)
+    augment, key, examples = jax.jit(job.trainer.augmented), jax.random.key(0), job.examples(0)
+    return Rehearsal(
+        job=job,
+        folder=folder,
+        steps_done=checkpoints.latest_step(folder.checkpoints) or 0,
+        step_seconds=step_seconds,
+        augment_seconds=_median_seconds(lambda: augment(state.augment, key, examples)),
+        step_bytes=memory.needed_bytes(job.step),
+        free_bytes=free_bytes,
+    )
+
+
+def _check_writable(folder: RunFolder) -> None:
+    path = folder.path.absolute()
+    existing = next(part for part in (path, *path.parents) if part.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise cannot_write(folder.path, f"{existing} is not a writable folder")
+    if existing == path and (path / "config.json").exists():
+        with folder.locked():
+            pass
+
+
+def _median_seconds(work: Callable[[], object]) -> float:
+    """Over a few calls, or fewer if they are slow. The first is a warm-up."""
+    times: list[float] = []
+    while len(times) <= _TIMED_CALLS and (len(times) < 2 or sum(times[1:]) < _TIMING_SECONDS):
+        started = time.perf_counter()
+        jax.block_until_ready(work())
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[1:])

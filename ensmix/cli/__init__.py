@@ -1,0 +1,49 @@
+"""The `ensmix` command. A command imports the library only when it runs, so `--help` is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ensmix.cli import check, demo, listing, train
+from ensmix.cli.options import split_overrides
+from ensmix.console import say
+from ensmix.errors import DivergedError, InputError
+
+_COMMANDS = {"train": train, "check": check, "list": listing, "demo": demo}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words and words[0].startswith("-") and words[0] not in ("-h", "--help"):
+        words.insert(0, "train")
+    # As under `python -m`, so that `module:Class` finds a module in the current folder.
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+
+    try:
+        words, overrides = split_overrides(words)
+        arguments = _parser().parse_args(words)
+        _COMMANDS[arguments.command].run(arguments, overrides)
+    except InputError as error:
+        say(f"error: {error}")
+        return 2
+    except DivergedError as error:
+        say(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        say("Interrupted. A run resumes from its last checkpoint when it is started again.")
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ensmix", description="Train image classifiers whose confidence can be trusted."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        summary = module.__doc__
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    return parser

@@ -1,0 +1,44 @@
+"""Before a long job: check the devices, data and workdir, and time some steps."""
+
+import argparse
+from collections.abc import Mapping
+
+from ensmix.cli.options import add_experiment_arguments
+from ensmix.console import duration, say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_experiment_arguments(parser)
+
+
+def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
+    from ensmix.checking import rehearse
+    from ensmix.config.loading import checked_config, load_config
+    from ensmix.runtime.progress import long_run_warning
+
+    config = checked_config(load_config(arguments.config, overrides))
+    say("Compiling the step and timing it.")
+    found = rehearse(config, arguments.workdir)
+    job, sampler, info = found.job, found.job.sampler, found.job.dataset.info
+    splits = ", ".join(f"{count:,} {name}" for name, count in info.counts.items())
+    place = "on the device" if job.feed.on_device else "sent from the host each step"
+    lines = {
+        "experiment": f"{config['name']}:{config['scale']}",
+        "devices": str(job.devices),
+        "data": f"{config['data']['name']}, {len(info.class_names)} classes: {splits}; {place}",
+        "workdir": f"{found.folder.path}: "
+        f"{found.steps_done:,} of {job.trainer.total_steps:,} steps done",
+        "model": f"{job.num_parameters:,} parameters, ensemble of {sampler.members}, "
+        f"{config['train']['dtype']}",
+        "speed": f"{sampler.examples_per_step / found.step_seconds:,.1f} images a second; "
+        f"{found.step_seconds * 1e3:,.1f} ms a step",
+        "augmentation": f"{min(1, found.augment_seconds / found.step_seconds):.1%} of a step",
+        "memory": f"{found.step_bytes / 1e9:.2f} GB for a step on each device; "
+        f"{found.free_bytes / 1e9:.1f} GB is free",
+        "projected": f"{found.seconds_left / 3600:.2f} hours ({duration(found.seconds_left)}) "
+        "of steps, without validation",
+    }
+    for label, text in lines.items():
+        print(f"{label:<14}{text}")
+    if warning := long_run_warning(found.seconds_left, config["name"]):
+        say(warning)

@@ -1,0 +1,37 @@
+"""The options that several commands share."""
+
+import argparse
+from collections.abc import Sequence
+
+from ensmix.errors import InputError
+
+_PREFIX = "--config."
+
+
+def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        required=True,
+        metavar="FILE[:SCALE]",
+        help="an experiment file, or a name from `ensmix list`; "
+        "SCALE is paper (the default), cpu, fitted or smoke",
+    )
+    parser.add_argument(
+        "--workdir", metavar="RUN", help="the run's folder (default: runs/EXPERIMENT-SCALE-seedN)"
+    )
+    parser.epilog = "--config.KEY=VALUE sets any key of the config, as in --config.train.epochs=3."
+
+
+def split_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Takes out each `--config.KEY=VALUE` or `--config.KEY VALUE`, which argparse cannot know."""
+    others, overrides = [], {}
+    remaining = iter(words)
+    for word in remaining:
+        if not word.startswith(_PREFIX):
+            others.append(word)
+            continue
+        key, equals, value = word.removeprefix(_PREFIX).partition("=")
+        if not equals and (value := next(remaining, "--")).startswith("--"):
+            raise InputError(f"{word} has no value. Write {word}=VALUE.")
+        overrides[key] = value
+    return others, overrides

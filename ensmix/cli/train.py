@@ -1,0 +1,22 @@
+"""Train an experiment, evaluate it and write its report. An unfinished run is resumed."""
+
+import argparse
+from collections.abc import Mapping
+
+from ensmix.cli.options import add_experiment_arguments
+from ensmix.report import table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_experiment_arguments(parser)
+
+
+def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
+    from ensmix.config import load_config
+    from ensmix.training import train
+
+    finished = train(load_config(arguments.config, overrides), arguments.workdir)
+    test = finished.results["test"]
+    rows = {view: test[view] for view in ("ensemble", "individual")}
+    print(table.as_text(f"{test['count']:,} test examples", rows))
+    print(f"Report: {finished.workdir / 'report.html'}")

@@ -1,0 +1,108 @@
+"""Reads experiment files."""
+
+import inspect
+import json
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from ensmix.catalogue import shipped_experiments
+from ensmix.config.overrides import overridden
+from ensmix.config.schema import completed
+from ensmix.errors import InputError, nearest
+
+
+def load_config(
+    experiment: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
+) -> ConfigDict:
+    """The complete, checked and locked config of an experiment.
+
+    Args:
+        experiment: A file or the name of a shipped experiment, then ":SCALE" if wanted.
+        overrides: Values by dotted key, such as `{"train.epochs": 3}`.
+    """
+    name, scale = _split_scale(os.fspath(experiment))
+    path = _find(name)
+    config = _run_file(path, scale) | {"name": path.stem}
+    if scale is not None:
+        config["scale"] = scale
+    return locked(checked_config(overridden(config, overrides or {})))
+
+
+def checked_config(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
+    """`config` as plain dictionaries, complete and fit to be stored."""
+    complete = completed(_plain(config))
+    try:
+        json.dumps(complete)
+    except TypeError as error:
+        raise InputError(
+            f"The config cannot be stored: {error}. Use only numbers, text, booleans and tuples."
+        ) from error
+    return complete
+
+
+def locked(config: Mapping[str, Any]) -> ConfigDict:
+    # Types are left to the schema, whose messages name the key.
+    return ConfigDict(config, type_safe=False).lock()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, ConfigDict | Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return value
+
+
+def _split_scale(spec: str) -> tuple[str, str | None]:
+    name, colon, scale = spec.rpartition(":")
+    return (name, scale) if colon and scale.isidentifier() else (spec, None)
+
+
+def _find(name: str) -> Path:
+    path = Path(name).expanduser()
+    if path.is_file():
+        # As for a script, so that the file can import and name the modules beside it.
+        if (folder := str(path.resolve().parent)) not in sys.path:
+            sys.path.append(folder)
+        return path
+    shipped = shipped_experiments()
+    key = path.as_posix().removeprefix("experiments/").removesuffix(".py")
+    for shipped_name, shipped_path in shipped.items():
+        if key in (shipped_name, shipped_path.stem):
+            return shipped_path
+    guess = nearest(key, [*shipped, *map(str, path.parent.glob("*.py"))])
+    raise InputError(f"There is no config file or experiment {name}. Did you mean {guess}?")
+
+
+def _run_file(path: Path, scale: str | None) -> dict[str, Any]:
+    try:
+        get_config = runpy.run_path(str(path)).get("get_config")
+        if not callable(get_config):
+            raise InputError(f"{path} is no experiment file. Give it a function get_config(scale).")
+        if inspect.signature(get_config).parameters:
+            config = get_config(scale or _default_scale(get_config))
+        elif scale is None:
+            config = get_config()
+        else:
+            raise InputError(f"get_config() in {path} takes no scale. Leave out ':{scale}'.")
+    except InputError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        reason = " ".join(str(error).split())
+        raise InputError(f"Cannot run {where}: {type(error).__name__}: {reason}") from error
+    if not isinstance(config, ConfigDict | Mapping):
+        raise InputError(f"get_config() in {path} returned {config!r}. Make it return the config.")
+    return _plain(config)
+
+
+def _default_scale(get_config: Any) -> str:
+    default = next(iter(inspect.signature(get_config).parameters.values())).default
+    return default if isinstance(default, str) else "paper"

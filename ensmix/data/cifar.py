@@ -1,0 +1,163 @@
+"""CIFAR-10 and CIFAR-100 (Krizhevsky 2009), in the publisher's binary and Python layouts."""
+
+import dataclasses
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from ensmix.data import download
+from ensmix.data.array_pickle import as_text, load_array_pickle
+from ensmix.data.source import Source
+from ensmix.dataset import Split
+from ensmix.errors import InputError
+
+_SIDE = 32
+_IMAGE_BYTES = 3 * _SIDE * _SIDE
+_PUBLISHER = "https://www.cs.toronto.edu/~kriz"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Layout:
+    archive: download.RemoteFile
+    binary_folder: str
+    python_folder: str
+    stems: dict[str, tuple[str, ...]]
+    label_keys: tuple[str, ...]
+    """In the order of a binary record's first bytes. The last is the class, the first its group."""
+    names_text: str
+    names_pickle: str
+    names_key: str
+    num_classes: int
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Cifar(Source):
+    layout: ClassVar[_Layout]
+
+    def read(self) -> tuple[dict[str, Split], list[str]]:
+        folder = self._find()
+        if folder is None:
+            download.unpack(download.fetch(self.layout.archive, self.folder), self.folder)
+            folder = self.folder / self.layout.binary_folder
+        reader = _Reader(self.layout, folder)
+        splits = {name: reader.split(stems) for name, stems in self.layout.stems.items()}
+        return splits, reader.class_names()
+
+    def _find(self) -> Path | None:
+        names = self.layout.binary_folder, self.layout.python_folder
+        if self.folder.name in names and self.folder.is_dir():
+            return self.folder
+        # Keras 3 unpacks into a further folder, named after the archive.
+        nested = f"{self.layout.python_folder}-target/{self.layout.python_folder}"
+        candidates = (self.folder / name for name in (*names, nested))
+        return next((folder for folder in candidates if folder.is_dir()), None)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Reader:
+    layout: _Layout
+    folder: Path
+
+    @property
+    def is_binary(self) -> bool:
+        return self.folder.name == self.layout.binary_folder
+
+    def split(self, stems: tuple[str, ...]) -> Split:
+        paths = [self.folder / (f"{stem}.bin" if self.is_binary else stem) for stem in stems]
+        files = [self._records(path) for path in paths]
+        self._check_equal_lengths(paths, files)
+        records = np.concatenate(files)
+        labels, planes = np.split(records, [len(self.layout.label_keys)], axis=1)
+        images = np.stack(np.split(planes, 3, axis=1), axis=-1).reshape(-1, _SIDE, _SIDE, 3)
+        return Split(images, labels[:, -1], labels[:, 0] if labels.shape[1] > 1 else None)
+
+    def class_names(self) -> list[str]:
+        layout = self.layout
+        path = self.folder / (layout.names_text if self.is_binary else layout.names_pickle)
+        try:
+            if self.is_binary:
+                names = path.read_text("utf-8-sig").split()
+            else:
+                names = [as_text(name) for name in load_array_pickle(path)[layout.names_key]]
+        except Exception as error:  # A damaged pickle can raise almost anything.
+            raise self._damaged(path, error) from error
+        if len(names) != layout.num_classes:
+            raise self._damaged(path, f"it names {len(names)} classes, not {layout.num_classes}")
+        return names
+
+    def _records(self, path: Path) -> np.ndarray:
+        """One row an image: its labels, then its red, green and blue planes."""
+        label_keys = self.layout.label_keys
+        width = len(label_keys) + _IMAGE_BYTES
+        try:
+            if self.is_binary:
+                values = np.fromfile(path, np.uint8)
+            else:
+                content = load_array_pickle(path)
+                labels = [np.array(content[key], np.uint8) for key in label_keys]
+                values = np.column_stack([*labels, content["data"]])
+        except Exception as error:
+            raise self._damaged(path, error) from error
+        if values.size == 0 or values.size % width:
+            raise self._damaged(path, "it is truncated")
+        records = values.reshape(-1, width)
+        if records[:, len(label_keys) - 1].max() >= self.layout.num_classes:
+            raise self._damaged(path, "it holds a label that is not a class")
+        return records
+
+    def _check_equal_lengths(self, paths: list[Path], files: list[np.ndarray]) -> None:
+        """Catches a file that was cut exactly between two images."""
+        longest = max(map(len, files))
+        for path, records in zip(paths, files, strict=True):
+            if len(records) < longest:
+                raise self._damaged(path, f"it is truncated, at {len(records)} of {longest} images")
+
+    def _damaged(self, path: Path, reason: object) -> InputError:
+        reason = getattr(reason, "strerror", reason)
+        return InputError(
+            f"Cannot read {path}: {reason}. "
+            f"Replace the file, or delete {self.folder} to download the data again."
+        )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Cifar10(_Cifar):
+    """50,000 training and 10,000 test images in 10 classes."""
+
+    short_name = "cifar10"
+    layout = _Layout(
+        archive=download.RemoteFile(
+            f"{_PUBLISHER}/cifar-10-binary.tar.gz",
+            "sha256:c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+        ),
+        binary_folder="cifar-10-batches-bin",
+        python_folder="cifar-10-batches-py",
+        stems={"train": tuple(f"data_batch_{n}" for n in range(1, 6)), "test": ("test_batch",)},
+        label_keys=("labels",),
+        names_text="batches.meta.txt",
+        names_pickle="batches.meta",
+        names_key="label_names",
+        num_classes=10,
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Cifar100(_Cifar):
+    """50,000 training and 10,000 test images in 100 classes, grouped by their 20 superclasses."""
+
+    short_name = "cifar100"
+    layout = _Layout(
+        archive=download.RemoteFile(
+            f"{_PUBLISHER}/cifar-100-binary.tar.gz",
+            "sha256:58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec",
+        ),
+        binary_folder="cifar-100-binary",
+        python_folder="cifar-100-python",
+        stems={"train": ("train",), "test": ("test",)},
+        label_keys=("coarse_labels", "fine_labels"),
+        names_text="fine_label_names.txt",
+        names_pickle="meta",
+        names_key="fine_label_names",
+        num_classes=100,
+    )

@@ -1,0 +1,83 @@
+"""Which training examples each member sees at each step.
+
+A sampler is a pure function of the seed and the step, so resuming needs only the step.
+"""
+
+import abc
+import dataclasses
+import functools
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Sampler(abc.ABC):
+    num_examples: int
+    batch_size: int
+    """Distinct examples a step."""
+    members: int
+
+    @property
+    @abc.abstractmethod
+    def rows(self) -> int:
+        """B: how many examples each member sees in a step."""
+
+    @property
+    @abc.abstractmethod
+    def examples_per_step(self) -> int:
+        """How far a step advances through the epoch."""
+
+    @abc.abstractmethod
+    def __call__(self, seed: int, step: int) -> np.ndarray:
+        """Positions in the training split, `[B, K]`."""
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Examples that do not fill a last step wait for another epoch's shuffle."""
+        return max(1, self.num_examples // self.examples_per_step)
+
+    def next_examples(self, seed: int, step: int) -> np.ndarray:
+        """This step's stretch of the shuffled epoch. A split smaller than that repeats."""
+        epoch, position = divmod(step, self.steps_per_epoch)
+        stretch = position * self.examples_per_step + np.arange(self.examples_per_step)
+        return _shuffled(seed, epoch, self.num_examples).take(stretch, mode="wrap")
+
+
+class Tiled(Sampler):
+    """Every member sees the whole batch, as in the BatchEnsemble paper."""
+
+    short_name = "tiled"
+
+    @property
+    def rows(self) -> int:
+        return self.batch_size
+
+    @property
+    def examples_per_step(self) -> int:
+        return self.batch_size
+
+    def __call__(self, seed: int, step: int) -> np.ndarray:
+        return np.repeat(self.next_examples(seed, step)[:, None], self.members, axis=1)
+
+
+class Dealt(Sampler):
+    """Each member gets an equal share of the batch, so an epoch costs what one network's does."""
+
+    short_name = "dealt"
+
+    @property
+    def rows(self) -> int:
+        return max(1, self.batch_size // self.members)
+
+    @property
+    def examples_per_step(self) -> int:
+        return self.rows * self.members
+
+    def __call__(self, seed: int, step: int) -> np.ndarray:
+        return self.next_examples(seed, step).reshape(self.members, self.rows).T
+
+
+@functools.lru_cache(maxsize=2)
+def _shuffled(seed: int, epoch: int, count: int) -> np.ndarray:
+    # RandomState's stream is frozen, so a run resumes exactly under a newer NumPy.
+    return np.random.RandomState([seed, epoch]).permutation(count).astype(np.int32)

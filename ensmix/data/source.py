@@ -1,0 +1,40 @@
+"""The contract of a data source."""
+
+import abc
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from ensmix.dataset import Split
+from ensmix.fields import Count, PositiveInt, Seed
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Source(abc.ABC):
+    """Reads a data set as it was published. The fields here say how it is then divided."""
+
+    dir: str | None = None
+    """Where data is kept: by default `$ENSMIX_DATA_DIR`, else the user's cache folder."""
+    validation_size: Count = 0
+    """Training examples to hold out, stratified, if the source has no validation split."""
+    hold_out: Literal["always", "if_needed"] = "always"
+    """With "if_needed", they are held out only for a method that needs validation data."""
+    train_size: PositiveInt | None = None
+    """Train on a stratified subset of at most this size."""
+    test_size: PositiveInt | None = None
+    """Test on a stratified subset of at most this size."""
+    seed: Seed = 0
+    """Draws those subsets. It is apart from the run's seed, so that all runs share a split."""
+
+    @abc.abstractmethod
+    def read(self) -> tuple[Mapping[str, Split], Sequence[str]]:
+        """The splits "train", "test" and, if there is one, "validation"; and the class names."""
+
+    @property
+    def folder(self) -> Path:
+        chosen = self.dir or os.environ.get("ENSMIX_DATA_DIR")
+        return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("ensmix")

@@ -1,0 +1,21 @@
+"""Seeded, stratified subsets."""
+
+import numpy as np
+
+from ensmix.dataset import Split
+
+
+def stratified_split(split: Split, size: int, seed: int) -> tuple[Split, Split]:
+    """`size` examples with the classes in their overall proportions, and the rest."""
+    # RandomState's stream is frozen, so a split is the same under every version of NumPy.
+    shuffled = np.random.RandomState(seed).permutation(len(split))
+    labels = split.labels[shuffled]
+    counts = np.bincount(labels)
+
+    # Spread each class evenly over [0, 1]; any prefix of that line is then stratified.
+    rank_in_class = np.empty(len(labels))
+    rank_in_class[np.argsort(labels, kind="stable")] = np.concatenate(
+        [np.arange(count) for count in counts]
+    )
+    order = shuffled[np.argsort((rank_in_class + 0.5) / counts[labels], kind="stable")]
+    return split.take(np.sort(order[:size])), split.take(np.sort(order[size:]))

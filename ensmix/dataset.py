@@ -1,0 +1,95 @@
+"""A data set in memory, and what a run remembers of it."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+    """Inputs (uint8 images `[N, H, W, channels]` or float vectors `[N, D]`) and their labels."""
+
+    inputs: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: np.ndarray) -> "Split":
+        groups = None if self.groups is None else self.groups[rows]
+        return Split(self.inputs[rows], self.labels[rows], groups)
+
+    @property
+    def groups_or_labels(self) -> np.ndarray:
+        return self.labels if self.groups is None else self.groups
+
+
+def to_float(inputs: Array) -> Float[Array, "..."]:
+    """Stored inputs as augmentations and predictors take them: uint8 pixels become [0, 1]."""
+    floats = inputs.astype(jnp.float32)
+    return floats / 255 if inputs.dtype == jnp.uint8 else floats
+
+
+@dataclasses.dataclass(frozen=True)
+class Preprocess:
+    """Normalises the last axis by the training inputs' own mean and deviation."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, inputs: np.ndarray) -> Self:
+        width = inputs.shape[-1]
+        total, squares = np.zeros(width), np.zeros(width)
+        # In pieces, since a float64 copy of CIFAR would take 1.2 GB.
+        for piece in np.array_split(inputs, min(len(inputs), 1 + inputs.size // 2**18)):
+            rows = piece.reshape(-1, width).T.astype(np.float64, order="C")
+            total += rows.sum(axis=1)
+            squares += np.einsum("cn,cn->c", rows, rows)
+        count = inputs.size // width
+        unit = 255 if inputs.dtype == np.uint8 else 1
+        mean = total / count / unit
+        std = np.sqrt(np.maximum(squares / count / unit**2 - mean**2, 0))
+        return cls(tuple(mean.tolist()), tuple(np.where(std > 1e-6, std, 1).tolist()))
+
+    def __call__(self, inputs: Float[Array, "... D"]) -> Float[Array, "... D"]:
+        mean, std = (jnp.array(values, ndmin=inputs.ndim) for values in (self.mean, self.std))
+        return (inputs - mean) / std
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DatasetInfo:
+    """All that a trained model needs to know of its data. It is stored with the run."""
+
+    class_names: tuple[str, ...]
+    input_shape: tuple[int, ...]
+    input_dtype: str
+    preprocess: Preprocess
+    counts: dict[str, int]
+    checksum: str
+    """Of the training and validation splits, so that a run never resumes on other data."""
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        preprocess = stored["preprocess"]
+        return cls(
+            class_names=tuple(stored["class_names"]),
+            input_shape=tuple(stored["input_shape"]),
+            input_dtype=stored["input_dtype"],
+            preprocess=Preprocess(tuple(preprocess["mean"]), tuple(preprocess["std"])),
+            counts=stored["counts"],
+            checksum=stored["checksum"],
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """Named splits: "train", "test" and, when one is held out, "validation"."""
+
+    splits: Mapping[str, Split]
+    info: DatasetInfo

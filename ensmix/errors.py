@@ -1,0 +1,35 @@
+"""The errors that users are meant to read: each names a cause and a remedy."""
+
+import contextlib
+import difflib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """A mistake in a config, a file or a folder. The command line exits with status 2."""
+
+
+class DivergedError(ArithmeticError):
+    """Training reached a NaN or an infinity. The command line exits with status 1."""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The choice that is spelled most like `word`."""
+    return difflib.get_close_matches(word, list(choices), n=1, cutoff=0)[0]
+
+
+def cannot_write(path: Path, reason: object) -> InputError:
+    return InputError(
+        f"Cannot write to {path}: {reason}. "
+        "Check its permissions and the free space on its disk, or choose another folder."
+    )
+
+
+@contextlib.contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turns a full disk or an unwritable folder into an `InputError` that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise cannot_write(path, error.strerror or error) from error

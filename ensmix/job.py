@@ -1,0 +1,110 @@
+"""An experiment made ready on this machine: its data loaded, and its step compiled."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
+
+import jax
+import numpy as np
+from clu import parameter_overview
+
+from ensmix import build, evaluation
+from ensmix.data.loading import load_dataset
+from ensmix.data.samplers import Sampler
+from ensmix.dataset import Dataset
+from ensmix.errors import InputError
+from ensmix.metrics import LabelledPredictions
+from ensmix.predictors import Predictor
+from ensmix.runtime import memory
+from ensmix.runtime.devices import Devices
+from ensmix.runtime.feed import Feed, abstract_examples
+from ensmix.runtime.progress import cpu_scale_hint
+from ensmix.runtime.record import RunRecord
+from ensmix.step import Trainer, TrainState
+from ensmix.types import Examples
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Job:
+    config: Mapping[str, Any]
+    devices: Devices
+    dataset: Dataset
+    trainer: Trainer
+    sampler: Sampler
+    abstract_state: TrainState
+    step: jax.stages.Compiled
+    """`Trainer.step` for these devices. It consumes the state that it is given."""
+    feed: Feed
+
+    @classmethod
+    def prepare(cls, config: Mapping[str, Any]) -> Self:
+        """Does every check that can be done before training, and writes nothing."""
+        devices = Devices.first(config["runtime"]["devices"])
+        needs_validation = build.augmentation(config).needs_validation
+        dataset = load_dataset(build.component(config, "data"), needs_validation=needs_validation)
+        trainer, sampler = build.trainer(config, dataset.info, devices.count)
+
+        train = dataset.splits["train"]
+        abstract_state = jax.eval_shape(trainer.init, np.uint32(0))
+        examples = abstract_examples(train, sampler.rows, sampler.members)
+        lowered = jax.jit(
+            trainer.step,
+            in_shardings=(devices.replicated, devices.by_row),
+            out_shardings=devices.replicated,
+            donate_argnums=0,
+        ).lower(abstract_state, examples)
+        step, spare_bytes = _compile_within_memory(lowered, devices, config)
+        return cls(
+            config=config,
+            devices=devices,
+            dataset=dataset,
+            trainer=trainer,
+            sampler=sampler,
+            abstract_state=abstract_state,
+            step=step,
+            feed=Feed(train, devices, spare_bytes // 2),  # Half is left for evaluation.
+        )
+
+    @property
+    def record(self) -> RunRecord:
+        outputs = self.trainer.ensemble.num_outputs
+        return RunRecord(config=self.config, dataset=self.dataset.info, num_outputs=outputs)
+
+    @property
+    def num_parameters(self) -> int:
+        return int(parameter_overview.count_parameters(self.abstract_state.variables["params"]))
+
+    def initial_state(self) -> TrainState:
+        init = jax.jit(self.trainer.init, out_shardings=self.devices.replicated)
+        return init(np.uint32(self.config["seed"]))
+
+    def examples(self, step: int) -> Examples:
+        return self.feed(self.sampler(self.config["seed"], step))
+
+    def predict(self, predictor: Predictor, state: TrainState, split: str) -> LabelledPredictions:
+        bound = predictor.bind(self.trainer.model(state), lambda: self.dataset)
+        batch_size = self.config["evaluate"]["batch_size"]
+        return evaluation.predict_split(bound, self.dataset.splits[split], self.devices, batch_size)
+
+
+def _compile_within_memory(
+    lowered: jax.stages.Lowered, devices: Devices, config: Mapping[str, Any]
+) -> tuple[jax.stages.Compiled, int]:
+    """The compiled step, and the bytes that it leaves free on each device."""
+    remedy = f"Lower train.batch_size, or use more devices. {cpu_scale_hint(config['name'])}"
+    try:
+        step = lowered.compile()
+    except jax.errors.JaxRuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise InputError(f"The training step does not fit in memory. {remedy}") from error
+
+    limit_gb = config["runtime"]["memory_limit_gb"]
+    free = memory.free_bytes(devices) if limit_gb is None else int(limit_gb * 1e9)
+    needed = memory.needed_bytes(step)
+    if needed > free:
+        raise InputError(
+            f"The training step needs {needed / 1e9:.3g} GB of memory on each device, "
+            f"but only {free / 1e9:.3g} GB is available. {remedy}"
+        )
+    return step, free - needed

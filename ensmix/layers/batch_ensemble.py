@@ -1,0 +1,77 @@
+"""BatchEnsemble's layers (Wen, Tran and Ba 2020, arXiv:2002.06715).
+
+Member k has the weights `W * s_k r_k^T`. They are never formed: all members run in one pass, as
+`op(x * s_k, W) * r_k`. The number of members is read from the input's second axis.
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ensmix.layers.convolution import convolve
+from ensmix.layers.members import spread
+
+
+class BatchEnsembleDense(nn.Module):
+    """A dense layer with a shared kernel, and factors and a bias for each member."""
+
+    features: int
+    use_bias: bool = True
+    random_sign_init: float = -0.5
+    """At v <= 0, r and s start as Normal(1, |v|); at v > 0, as +1 with probability v, else -1."""
+    kernel_init: nn.initializers.Initializer = nn.initializers.he_normal()
+    dtype: DTypeLike | None = None
+    """Of the computation; by default the input's. Parameters are always float32."""
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "B K ... C"]) -> Float[Array, "B K ... D"]:
+        if x.ndim < 3:
+            raise ValueError(f"Expected [batch, members, ..., features], but got {x.shape}.")
+        x = x.astype(self.dtype or jnp.result_type(x, float))
+        kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
+        s, r = _factors(self, x)
+        y = jnp.dot(x * spread(s, x), kernel.astype(x.dtype))
+        y = y * spread(r, y)
+        if self.use_bias:
+            y = y + spread(self.param("bias", nn.initializers.zeros, r.shape), y)
+        return y
+
+
+class BatchEnsembleConv(nn.Module):
+    """A two-dimensional convolution with a shared kernel, factors for each member, and no bias."""
+
+    features: int
+    kernel_size: tuple[int, int] = (3, 3)
+    strides: int = 1
+    padding: str = "SAME"
+    random_sign_init: float = -0.5
+    """As in `BatchEnsembleDense`."""
+    kernel_init: nn.initializers.Initializer = nn.initializers.he_normal()
+    dtype: DTypeLike | None = None
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "B K H W C"]) -> Float[Array, "B K H2 W2 D"]:
+        if x.ndim != 5:
+            raise ValueError(f"Expected [batch, members, H, W, channels], but got {x.shape}.")
+        x = x.astype(self.dtype or jnp.result_type(x, float))
+        shape = (*self.kernel_size, x.shape[-1], self.features)
+        kernel = self.param("kernel", self.kernel_init, shape)
+        s, r = _factors(self, x)
+        y = convolve(x * spread(s, x), kernel, self.strides, self.padding)
+        return y * spread(r, y)
+
+
+def _factors(
+    layer: BatchEnsembleDense | BatchEnsembleConv, x: Array
+) -> tuple[Float[Array, "K C"], Float[Array, "K D"]]:
+    def initial(key: PRNGKeyArray, shape: tuple[int, int]) -> Array:
+        if layer.random_sign_init > 0:
+            return jnp.where(jax.random.bernoulli(key, layer.random_sign_init, shape), 1.0, -1.0)
+        return 1 + abs(layer.random_sign_init) * jax.random.normal(key, shape)
+
+    members = x.shape[1]
+    s = layer.param("s", initial, (members, x.shape[-1]))
+    r = layer.param("r", initial, (members, layer.features))
+    return s, r

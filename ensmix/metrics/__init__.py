@@ -1,0 +1,6 @@
+"""Accuracy and calibration of predictions from any framework. Needs only NumPy."""
+
+from ensmix.metrics.figures import score
+from ensmix.metrics.predictions import LabelledPredictions, Predictions
+
+__all__ = ["LabelledPredictions", "Predictions", "score"]

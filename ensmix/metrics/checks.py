@@ -1,0 +1,83 @@
+"""Checks on predictions that come from outside. Rows are counted from 0."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ensmix.errors import InputError
+
+# What bfloat16, the coarsest float in use, can add to or take from a sum of probabilities.
+_FLOAT_TOLERANCE = 0.005
+
+
+def checked_probs(values: ArrayLike) -> np.ndarray:
+    """`values` as `[N, members, C]`, if they are probabilities up to rounding."""
+    probs = _with_member_axis(values, "probs")
+    remedy = "If they are logits, pass them as logits."
+    _refuse(np.isnan(probs), "probs holds a NaN. Mend or drop that row.")
+    _refuse((probs < 0) | (probs > 1 + _FLOAT_TOLERANCE), f"probs is outside [0, 1]. {remedy}")
+
+    sums = probs.sum(axis=-1, dtype=np.float64)
+    wrong = np.abs(sums - 1) > _FLOAT_TOLERANCE
+    if wrong.any():
+        wrong[wrong] = ~_rounding_explains(probs[wrong], sums[wrong])
+    if wrong.any():
+        _refuse(wrong, f"probs sums to {sums[wrong][0]:.4g}, not 1. {remedy}")
+    return probs
+
+
+def softmax_of_checked_logits(values: ArrayLike) -> np.ndarray:
+    """Probabilities `[N, members, C]`. A logit of minus infinity rules its class out."""
+    logits = _with_member_axis(values, "logits").astype(np.float64)
+    top = logits.max(axis=-1, keepdims=True)
+    _refuse(~np.isfinite(top), "logits holds a NaN or an infinity. Mend or drop that row.")
+    unnormalised = np.exp(logits - top)
+    return unnormalised / unnormalised.sum(axis=-1, keepdims=True)
+
+
+def checked_labels(values: ArrayLike, count: int, num_classes: int) -> np.ndarray:
+    labels = np.asarray(values)
+    if labels.shape not in ((count,), (count, 1)) or labels.dtype.kind not in "biuf":
+        raise InputError(
+            f"labels has shape {labels.shape} and type {labels.dtype}. "
+            f"Give one class number for each of the {count} predictions."
+        )
+    _refuse(
+        ~np.isin(labels, np.arange(num_classes)),
+        f"labels is not a class. Number the classes from 0 to {num_classes - 1}.",
+    )
+    return labels.reshape(count).astype(np.int64)
+
+
+def _with_member_axis(values: ArrayLike, name: str) -> np.ndarray:
+    array = np.asarray(values)
+    if array.ndim not in (2, 3) or array.size == 0 or array.shape[-1] < 2:
+        raise InputError(
+            f"{name} has shape {array.shape}. Give [N, C] or [N, members, C], "
+            "with at least one row and a column for each of two or more classes."
+        )
+    if array.dtype.kind != "f":
+        try:
+            array = array.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} must hold only numbers: {error}.") from error
+    return array if array.ndim == 3 else array[:, None]
+
+
+def _rounding_explains(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Whether each row may have summed to 1 before it was rounded to the decimals that it shows."""
+    # Any value may have been rounded down, but a zero cannot have been rounded up.
+    rounded_values = np.where(sums > 1, np.count_nonzero(rows, axis=-1), rows.shape[-1])
+    precision = np.finfo(rows.dtype).eps
+    explained = np.zeros(len(rows), bool)
+    for decimals in range(2, 7):
+        scaled = rows.astype(np.float64) * 10**decimals
+        shown = np.isclose(scaled, np.round(scaled), rtol=2 * precision, atol=0).all(axis=-1)
+        slack = rounded_values * 0.5 * 10**-decimals + 2 * precision
+        explained |= shown & (np.abs(sums - 1) <= slack)
+    return explained & (sums > 0)
+
+
+def _refuse(wrong: np.ndarray, problem: str) -> None:
+    if wrong.any():
+        row = np.unravel_index(wrong.argmax(), wrong.shape)[0]
+        raise InputError(f"Row {row} of {problem}")

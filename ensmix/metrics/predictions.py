@@ -1,0 +1,41 @@
+"""Predictions on the host."""
+
+import dataclasses
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Predictions:
+    """Class probabilities for N inputs."""
+
+    probs: np.ndarray
+    """The ensemble's, `[N, C]`."""
+    member_probs: np.ndarray
+    """Each member's, `[N, members, C]`."""
+    scores: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    """Whatever else the predictor gives, `[N]` each."""
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The most probable class of each input."""
+        return self.probs.argmax(axis=-1)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """The probability of that class."""
+        return self.probs.max(axis=-1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LabelledPredictions(Predictions):
+    """Predictions with the right answers."""
+
+    labels: np.ndarray
+    groups: np.ndarray | None = None
+
+    def views(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Probabilities and labels of the ensemble, and of its members pooled as K * N examples."""
+        _, members, num_classes = self.member_probs.shape
+        pooled = self.member_probs.reshape(-1, num_classes), np.repeat(self.labels, members)
+        return {"ensemble": (self.probs, self.labels), "individual": pooled}

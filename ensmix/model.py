@@ -1,0 +1,32 @@
+"""A trained model: everything that a predictor may use."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float
+
+from ensmix.dataset import Preprocess
+from ensmix.types import PyTree
+
+
+class Model(struct.PyTreeNode):
+    """An ensemble with its weights. As a pytree, it passes through `jax.jit` and `jax.grad`."""
+
+    variables: PyTree
+    ensemble: nn.Module = struct.field(pytree_node=False)
+    preprocess: Preprocess = struct.field(pytree_node=False)
+    num_classes: int = struct.field(pytree_node=False)
+
+    def logits(self, inputs: Float[Array, "B ..."]) -> Float[Array, "B K outputs"]:
+        """Every member's logits for each input: the classes, then any extra outputs."""
+        return jnp.asarray(self.ensemble.apply(self.variables, self._tile(inputs), train=False))
+
+    def features(self, inputs: Float[Array, "B ..."]) -> Float[Array, "B K F"]:
+        """What every member's head sees of each input."""
+        _, sown = self.ensemble.apply(
+            self.variables, self._tile(inputs), train=False, mutable="intermediates"
+        )
+        return sown["intermediates"]["features"][0]
+
+    def _tile(self, inputs: Float[Array, "B ..."]) -> Float[Array, "B K ..."]:
+        return jnp.repeat(self.preprocess(inputs)[:, None], self.ensemble.size, axis=1)

@@ -1,0 +1,42 @@
+"""A small convolutional network, sized for a CPU."""
+
+from typing import Annotated
+
+import flax.linen as nn
+from annotated_types import MinLen
+from jaxtyping import Array, Float
+
+from ensmix.fields import PositiveInt
+from ensmix.networks.base import Network
+from ensmix.types import Layers
+
+
+class ConvNet(Network):
+    """A stem, a 3x3 convolution and a 2x2 max-pool for each further width, and a residual 3x3."""
+
+    short_name = "convnet"
+    needs_images = True
+
+    widths: Annotated[tuple[PositiveInt, ...], MinLen(1)] = (32, 64, 128)
+    stem_size: PositiveInt = 4
+    stem_stride: PositiveInt = 2
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "B K H W C"], layers: Layers) -> Float[Array, "B K F"]:
+        x = layers.conv(x, self.widths[0], self.stem_size, stride=self.stem_stride, name="stem")
+        x = layers.norm(x, relu=True, name="stem_norm")
+        for stage, width in enumerate(self.widths[1:]):
+            x = _max_pool(layers.conv(x, width, 3, name=f"conv_{stage}"))
+            x = layers.norm(x, relu=True, name=f"norm_{stage}")
+        y = layers.conv(x, self.widths[-1], 3, name="residual")
+        x = x + layers.norm(y, relu=True, name="residual_norm")
+        return x.mean(axis=(2, 3))
+
+
+def _max_pool(x: Float[Array, "B K H W C"]) -> Float[Array, "B K H2 W2 C"]:
+    """Halves each side, dropping an odd last row or column. A side of one pixel stays."""
+    *rows, height, width, channels = x.shape
+    if min(height, width) < 2:
+        return x
+    even = x[..., : height - height % 2, : width - width % 2, :]
+    return even.reshape(*rows, height // 2, 2, width // 2, 2, channels).max(axis=(-4, -2))

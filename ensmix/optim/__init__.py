@@ -1,0 +1,5 @@
+"""Optimizers and learning-rate schedules."""
+
+from ensmix.optim.base import Optimizer, Schedule
+
+__all__ = ["Optimizer", "Schedule"]

@@ -1,0 +1,29 @@
+"""The contracts of an optimizer and of a schedule."""
+
+import abc
+import dataclasses
+
+import optax
+from jaxtyping import Array, Float
+
+from ensmix.fields import Positive
+from ensmix.types import PyTree
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Optimizer(abc.ABC):
+    learning_rate: Positive = 0.1
+    """The peak rate. It is never rescaled for the batch size or the number of devices."""
+
+    @abc.abstractmethod
+    def build(self, rate: optax.Schedule, roles: PyTree) -> optax.GradientTransformation:
+        """`rate` maps a step to its learning rate; `roles` has each parameter's `Role`."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Schedule(abc.ABC):
+    """Works in fractions of the run, so that it keeps its shape when `train.epochs` changes."""
+
+    @abc.abstractmethod
+    def __call__(self, progress: Float[Array, ""]) -> Float[Array, ""]:
+        """The share of the peak rate to use when `progress`, in (0, 1), of the run is done."""

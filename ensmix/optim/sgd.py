@@ -1,0 +1,29 @@
+"""Stochastic gradient descent with momentum."""
+
+import dataclasses
+
+import jax
+import optax
+
+from ensmix.fields import Fraction, NonNegative
+from ensmix.optim.base import Optimizer
+from ensmix.types import PyTree, Role
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SGD(Optimizer):
+    short_name = "sgd"
+
+    momentum: Fraction = 0.9
+    nesterov: bool = True
+    l2: NonNegative = 0.0
+    """Adds `l2 * sum(w^2)` to the loss: a weight decay of `2 * l2`, applied before momentum."""
+    l2_roles: tuple[Role, ...] = ("kernel", "norm", "head")
+    """The parameters that `l2` covers."""
+
+    def build(self, rate: optax.Schedule, roles: PyTree) -> optax.GradientTransformation:
+        decayed = jax.tree.map(lambda role: role in self.l2_roles, roles)
+        return optax.chain(
+            optax.add_decayed_weights(2 * self.l2, decayed),
+            optax.sgd(rate, self.momentum, self.nesterov),
+        )

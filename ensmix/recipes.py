@@ -1,0 +1,135 @@
+"""The shared starting points of experiment files, at each scale.
+
+paper   The paper's network and schedule.
+cpu     A small network on all the data, in minutes on two cores.
+fitted  That network on 5,000 images until it fits them: overconfident, as the paper's is.
+smoke   A few steps on a few images.
+"""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from ensmix.config.loading import locked
+from ensmix.config.overrides import overridden
+from ensmix.config.schema import completed, link_key
+from ensmix.errors import InputError, nearest
+
+__all__ = ["SCALES", "add_augmentation", "cifar10", "cifar100", "digits", "paper_row"]
+
+SCALES = ("paper", "cpu", "fitted", "smoke")
+
+_SMALL_ENSEMBLE = {"size": 4, "sampler": "dealt", "random_sign_init": -0.5, "sync_batch_norm": True}
+_SMALL_OPTIMIZER = {"name": "sgd", "learning_rate": 0.3, "l2": 2.5e-4}
+
+
+def cifar10(scale: str = "paper") -> ConfigDict:
+    """A BatchEnsemble of four on CIFAR-10, with crops and flips."""
+    return _cifar("cifar10", scale, l2=1e-4, random_sign_init=-0.5, sync_batch_norm=False)
+
+
+def cifar100(scale: str = "paper") -> ConfigDict:
+    """A BatchEnsemble of four on CIFAR-100, with crops and flips."""
+    return _cifar("cifar100", scale, l2=3e-4, random_sign_init=-0.75, sync_batch_norm=True)
+
+
+def digits(scale: str = "paper") -> ConfigDict:
+    """A BatchEnsemble of four on scikit-learn's digits. Only the smoke scale is any smaller."""
+    recipe = {
+        "data": {"name": "digits", "validation_size": 250},
+        "network": {"name": "convnet", "widths": (32, 64), "stem_size": 3, "stem_stride": 1},
+        "ensemble": _SMALL_ENSEMBLE,
+        "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 1, "flip": False}},
+        "optimizer": _SMALL_OPTIMIZER,
+        "schedule": {"name": "linear_decay"},
+        "train": {"epochs": 40, "batch_size": 128},
+    }
+    smoke = {"data.train_size": 256, "train.epochs": 2}
+    return _finished(overridden(recipe, smoke if scale == "smoke" else {}), scale)
+
+
+def add_augmentation(config: ConfigDict, name: str, **settings: Any) -> None:
+    """Appends an augmentation, named by its short name or as `module:Class`, to the chain."""
+    with config.unlocked():
+        config.augment.chain = (*config.augment.chain, name)
+        config.augment[link_key(name)] = settings
+
+
+def paper_row(
+    table: str,
+    ensemble: tuple[float, float, float, float],
+    individual: tuple[float, float, float, float] | None = None,
+) -> ConfigDict:
+    """A paper's accuracy, ECE, cA and cE, given in percent as printed and kept as fractions."""
+    names = ("accuracy", "ece", "corrupted_accuracy", "corrupted_ece")
+    row: dict[str, Any] = {"table": table}
+    for view, percents in {"ensemble": ensemble, "individual": individual}.items():
+        if percents is not None:
+            row[view] = {n: round(p / 100, 6) for n, p in zip(names, percents, strict=True)}
+    return locked(row)
+
+
+def _cifar(
+    name: str, scale: str, *, l2: float, random_sign_init: float, sync_batch_norm: bool
+) -> ConfigDict:
+    # Table 3 of the calibration paper. Its 64 x 8 rows are 128 images, given to all 4 members.
+    table_3 = {
+        "data": {"name": name, "validation_size": 2500, "hold_out": "if_needed"},
+        "network": {"name": "wide_resnet", "depth": 28, "width": 10},
+        "ensemble": {
+            "size": 4,
+            "sampler": "tiled",
+            "random_sign_init": random_sign_init,
+            "sync_batch_norm": sync_batch_norm,
+        },
+        "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 4}},
+        "optimizer": {"name": "sgd", "learning_rate": 0.1, "momentum": 0.9, "l2": l2},
+        "schedule": {
+            "name": "step_decay",
+            "warmup": 1 / 250,
+            "milestones": (80 / 250, 160 / 250, 200 / 250),
+            "factor": 0.1,
+        },
+        "train": {"epochs": 250, "batch_size": 128},
+    }
+    small = {
+        "data": {"name": name, "validation_size": 2500},
+        "network": {"name": "convnet"},
+        "ensemble": _SMALL_ENSEMBLE,
+        "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 2, "fill": "reflect"}},
+        "optimizer": _SMALL_OPTIMIZER,
+        "schedule": {"name": "linear_decay"},
+        "train": {"epochs": 14, "batch_size": 128},
+    }
+    smoke = {
+        "data.hold_out": "always",
+        "data.validation_size": 100,
+        "data.train_size": 64,
+        "data.test_size": 100,
+        "network.depth": 10,
+        "network.width": 1,
+        "train.epochs": 2,
+        "train.batch_size": 16,
+        "evaluate.batch_size": 32,
+    }
+    recipe, changes = {
+        "paper": (table_3, {}),
+        "cpu": (small, {}),
+        "fitted": (small, {"data.train_size": 5000, "train.epochs": 100}),
+        "smoke": (table_3, smoke),
+    }[_known(scale)]
+    return _finished(overridden(recipe, changes), scale)
+
+
+def _finished(recipe: dict[str, Any], scale: str) -> ConfigDict:
+    """Complete, so that any key can be set, and unlocked, so that a section can be replaced."""
+    return locked(completed(recipe | {"scale": _known(scale)})).unlock()
+
+
+def _known(scale: str) -> str:
+    if scale not in SCALES:
+        raise InputError(
+            f"Unknown scale {scale!r}. Did you mean {nearest(scale, SCALES)!r}? "
+            f"The scales are {', '.join(SCALES)}."
+        )
+    return scale

@@ -1,0 +1,110 @@
+"""A finished run, read back from its folder."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+from numpy.typing import ArrayLike
+
+from ensmix import build, evaluation
+from ensmix.config.loading import locked
+from ensmix.data.loading import load_dataset
+from ensmix.dataset import Dataset
+from ensmix.errors import InputError
+from ensmix.metrics import Predictions
+from ensmix.model import Model
+from ensmix.runtime import checkpoints
+from ensmix.runtime.devices import Devices
+from ensmix.runtime.folder import RunFolder
+from ensmix.types import PredictFn
+from ensmix.workdir import Workdir, read_record
+
+
+class Run:
+    """What `train` and `load_run` return. It predicts without its training data."""
+
+    def __init__(self, workdir: Workdir) -> None:
+        self.workdir = Path(workdir).expanduser().absolute()
+        self._folder = RunFolder(self.workdir)
+        record, results = read_record(self._folder), self._folder.read_results()
+        if record is None:
+            raise InputError(f"{workdir} holds no run. Give the folder that `ensmix train` wrote.")
+        if results is None:
+            raise InputError(f"The run in {workdir} is unfinished. Train it again to resume it.")
+        self._record = record
+        self.results: dict[str, Any] = results
+        """The content of `results.json`."""
+
+    @property
+    def config(self) -> ConfigDict:
+        return locked(self._record.config)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self._record.dataset.class_names
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """The lines of `metrics.jsonl`, one an epoch."""
+        return self._folder.read_history()
+
+    @functools.cached_property
+    def model(self) -> Model:
+        """The trained ensemble, as a pytree."""
+        data = self._record.dataset
+        step = checkpoints.latest_step(self._folder.checkpoints)
+        if step is None or any(epoch["step"] > step for epoch in self.history):
+            raise InputError(
+                f"{self._folder.checkpoints} lacks the run's last checkpoint. Restore it from a "
+                "copy, or delete results.json and train again."
+            )
+        ensemble = build.ensemble(self._record.config, self._record.num_outputs)
+        blank = np.zeros((1, ensemble.size, *data.input_shape), np.float32)
+        like = jax.eval_shape(lambda: dict(ensemble.init(jax.random.key(0), blank, train=False)))
+        like.pop("losses", None)
+        restored = checkpoints.restore(
+            self._folder.checkpoints, step, {"variables": like}, Devices.first().replicated
+        )
+        return Model(restored["variables"], ensemble, data.preprocess, len(data.class_names))
+
+    def predict(self, inputs: ArrayLike) -> Predictions:
+        """Probabilities for inputs like the training data's: uint8 images, or vectors."""
+        batch_size = build.settings(self._record.config, "evaluate").batch_size
+        checked = self._checked(np.asarray(inputs))
+        return evaluation.predict(self._predictor, checked, Devices.first(), batch_size)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.workdir)!r})"
+
+    @functools.cached_property
+    def _predictor(self) -> PredictFn:
+        return build.component(self._record.config, "predictor").bind(self.model, self._dataset)
+
+    def _dataset(self) -> Dataset:
+        source = build.component(self._record.config, "data")
+        return load_dataset(source, needs_validation="validation" in self._record.dataset.counts)
+
+    def _checked(self, inputs: np.ndarray) -> np.ndarray:
+        shape, dtype = self._record.dataset.input_shape, self._record.dataset.input_dtype
+        if (*inputs.shape[1:], 1) == shape:
+            inputs = inputs[..., None]
+        if inputs.shape[1:] != shape or not len(inputs):
+            raise InputError(
+                f"The inputs have shape {inputs.shape}. "
+                f"Give one or more, stacked as [N, {', '.join(map(str, shape))}]."
+            )
+        if dtype == "uint8" and inputs.dtype != np.uint8:
+            raise InputError(f"The images are {inputs.dtype}. Give uint8 pixels, from 0 to 255.")
+        if not np.isfinite(inputs).all():
+            raise InputError("The inputs hold a NaN or an infinity. Mend or drop those rows.")
+        return inputs.astype(dtype, copy=False)
+
+
+def load_run(workdir: Workdir) -> Run:
+    """Opens a finished run and reads its weights."""
+    run = Run(workdir)
+    run.model  # noqa: B018 - a missing checkpoint should fail here, not at the first prediction.
+    return run

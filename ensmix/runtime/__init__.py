@@ -1,0 +1,1 @@
+"""Devices, memory, checkpoints, logs and the run's folder."""

@@ -1,0 +1,132 @@
+"""A run's folder. docs/runs.md describes its files."""
+
+import contextlib
+import dataclasses
+import io
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from ensmix.errors import InputError, writing_to
+from ensmix.metrics import LabelledPredictions
+
+FORMAT = 1
+_CONTENTS = ("metrics.jsonl", "results.json", "report.html", "predictions", "checkpoints")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out. The operating system holds the lock, so a kill frees it."""
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        with writing_to(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise InputError(
+                    f"Another run is using {self.path}. Wait for it, or choose another --workdir."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read_config(self) -> dict[str, Any] | None:
+        """The content of `config.json`, or None if no run has started here."""
+        stored = self._read_json("config.json")
+        if stored is None and (taken := [n for n in _CONTENTS if (self.path / n).exists()]):
+            raise InputError(
+                f"{self.path} holds {taken[0]} but no config.json, so it is not a run's folder. "
+                "Choose another --workdir."
+            )
+        return stored
+
+    def write_config(self, content: Mapping[str, Any]) -> None:
+        self._write_json("config.json", content)
+
+    def read_results(self) -> dict[str, Any] | None:
+        """The content of `results.json`, which is written last; None if the run is unfinished."""
+        return self._read_json("results.json")
+
+    def write_results(self, content: Mapping[str, Any]) -> None:
+        self._write_json("results.json", content)
+
+    def write_report(self, page: str) -> None:
+        self._write("report.html", page.encode())
+
+    def write_predictions(self, split: str, predictions: LabelledPredictions) -> None:
+        arrays: dict[str, Any] = {
+            "format": FORMAT,
+            "probs": predictions.probs,
+            "member_probs": predictions.member_probs,
+            "labels": predictions.labels,
+            **({} if predictions.groups is None else {"groups": predictions.groups}),
+            **{f"score_{name}": values for name, values in predictions.scores.items()},
+        }
+        content = io.BytesIO()
+        np.savez(content, **arrays)
+        self._write(f"predictions/{split}.npz", content.getvalue())
+
+    def read_history(self) -> list[dict[str, Any]]:
+        """The lines of `metrics.jsonl`, without one that a kill left half written."""
+        path = self.path / "metrics.jsonl"
+        *whole_lines, _ = path.read_text().split("\n") if path.exists() else [""]
+        return [json.loads(line) for line in whole_lines]
+
+    def rewind_history(self, step: int) -> None:
+        """Forgets the epochs after `step`, which a resumed run is about to repeat."""
+        kept = [record for record in self.read_history() if record["step"] <= step]
+        self._write("metrics.jsonl", "".join(f"{json.dumps(r)}\n" for r in kept).encode())
+
+    def append_history(self, record: Mapping[str, Any]) -> None:
+        path = self.path / "metrics.jsonl"
+        with writing_to(path), path.open("a") as file:
+            file.write(f"{json.dumps(record)}\n")
+
+    def _read_json(self, name: str) -> dict[str, Any] | None:
+        path = self.path / name
+        try:
+            content = json.loads(path.read_bytes())
+            version = int(content["format"])
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is damaged, or is not from ensmix. Restore it, or choose another folder."
+            ) from error
+        if version > FORMAT:
+            raise InputError(
+                f"{path} has format {version}, and this ensmix reads up to {FORMAT}. Upgrade it."
+            )
+        return content
+
+    def _write_json(self, name: str, content: Mapping[str, Any]) -> None:
+        text = json.dumps({"format": FORMAT, **content}, indent=2)
+        self._write(name, f"{text}\n".encode())
+
+    def _write(self, name: str, content: bytes) -> None:
+        """Replaces a file in one move, so that a kill leaves the old one or the new one."""
+        path = self.path / name
+        partial = path.with_name(f".{path.name}.partial")
+        with writing_to(path):
+            path.parent.mkdir(exist_ok=True)
+            partial.write_bytes(content)
+            partial.replace(path)

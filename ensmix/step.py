@@ -1,0 +1,122 @@
+"""The train state, and the one step that is compiled."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import optax
+from clu import metrics
+from flax import struct, traverse_util
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+
+from ensmix.augment.chain import Chain, ChainState
+from ensmix.dataset import Preprocess, to_float
+from ensmix.ensembles import Ensemble
+from ensmix.model import Model
+from ensmix.optim import Optimizer, Schedule
+from ensmix.types import Batch, Examples, Problem, PyTree
+
+EpochMetrics = metrics.Collection.create(
+    loss=metrics.Average.from_output("loss"), accuracy=metrics.Average.from_output("correct")
+)
+
+
+class TrainState(struct.PyTreeNode):
+    """Everything that changes in training. Random keys derive from `seed` and `step` alone."""
+
+    seed: UInt32[Array, ""]
+    step: Int[Array, ""]
+    variables: dict[str, PyTree]
+    optimizer: optax.OptState
+    augment: ChainState
+    metrics: metrics.Collection
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Trainer:
+    """The pure functions of training, `init` and `step`, with the components that they use."""
+
+    ensemble: Ensemble
+    augmentation: Chain
+    optimizer: Optimizer
+    schedule: Schedule
+    preprocess: Preprocess
+    problem: Problem
+    total_steps: int
+
+    def init(self, seed: UInt32[Array, ""]) -> TrainState:
+        blank = jnp.zeros((1, self.problem.members, *self.problem.input_shape))
+        variables = dict(self.ensemble.init(jax.random.key(seed), blank, train=False))
+        variables.pop("losses", None)
+        return TrainState(
+            seed=seed,
+            step=jnp.zeros((), jnp.int32),
+            variables=variables,
+            optimizer=self._transformation(variables["params"]).init(variables["params"]),
+            augment=self.augmentation.init(self.problem),
+            metrics=EpochMetrics.empty(),
+        )
+
+    def step(self, state: TrainState, examples: Examples) -> tuple[TrainState, Float[Array, ""]]:
+        """The state after one update, and the loss before it."""
+        key = jax.random.fold_in(jax.random.key(state.seed), state.step)
+        augment_key, dropout_key, sample_key = jax.random.split(key, 3)
+        batch = self.augmented(state.augment, augment_key, examples)
+
+        params = state.variables["params"]
+        (loss, (logits, cross_entropy, updated)), grads = jax.value_and_grad(
+            self._loss, has_aux=True
+        )(params, state.variables, batch, {"dropout": dropout_key, "sample": sample_key})
+        updates, optimizer = self._transformation(params).update(grads, state.optimizer, params)
+
+        seen = EpochMetrics.single_from_model_output(
+            loss=cross_entropy, correct=logits.argmax(axis=-1) == batch.labels, mask=batch.mask
+        )
+        return state.replace(
+            step=state.step + 1,
+            variables={**updated, "params": optax.apply_updates(params, updates)},
+            optimizer=optimizer,
+            augment=self.augmentation.observe(state.augment, batch, logits),
+            metrics=state.metrics.merge(seen),
+        ), loss
+
+    def augmented(self, state: ChainState, key: PRNGKeyArray, examples: Examples) -> Batch:
+        batch = Batch(
+            inputs=to_float(examples.inputs),
+            targets=jax.nn.one_hot(examples.labels, self.ensemble.num_outputs),
+            labels=examples.labels,
+            index=examples.index,
+            group=examples.group,
+            mask=jnp.ones_like(examples.labels, bool),
+        )
+        return self.augmentation.apply(state, key, batch)
+
+    def learning_rate(self, step: jax.typing.ArrayLike) -> Float[Array, ""]:
+        # Taken at the middle of the step, so that neither the first nor the last has rate 0.
+        progress = (jnp.asarray(step, jnp.float32) + 0.5) / self.total_steps
+        return self.optimizer.learning_rate * self.schedule(progress)
+
+    def model(self, state: TrainState) -> Model:
+        return Model(state.variables, self.ensemble, self.preprocess, self.problem.num_classes)
+
+    def _loss(
+        self, params: PyTree, variables: PyTree, batch: Batch, keys: dict[str, PRNGKeyArray]
+    ) -> tuple[Array, tuple[Array, Array, dict[str, PyTree]]]:
+        logits, updated = self.ensemble.apply(
+            {**variables, "params": params},
+            self.preprocess(batch.inputs),
+            train=True,
+            rngs=keys,
+            mutable=[*(variables.keys() - {"params"}), "losses"],
+        )
+        updated = dict(updated)
+        cross_entropy = optax.softmax_cross_entropy(logits, batch.targets)
+        counted = batch.mask.astype(jnp.float32)
+        by_member = (cross_entropy * counted).sum(axis=0) / jnp.maximum(counted.sum(axis=0), 1)
+        loss = by_member.sum() if self.ensemble.member_losses == "sum" else by_member.mean()
+        loss += sum(jnp.sum(term) for term in jax.tree.leaves(updated.pop("losses", {})))
+        return loss, (logits, cross_entropy, updated)
+
+    def _transformation(self, params: PyTree) -> optax.GradientTransformation:
+        roles = traverse_util.path_aware_map(lambda path, _: self.ensemble.role(path), params)
+        return self.optimizer.build(self.learning_rate, roles)

@@ -1,0 +1,77 @@
+"""What components pass to one another.
+
+Shapes: B rows a step, K members, C classes, S predictions an input. The batch axis comes first
+and the member axis second, so that sharding the batch never moves activations between devices.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal, Protocol
+
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
+
+PyTree = Any
+Role = Literal["kernel", "factor", "norm", "member_norm", "head", "other"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Problem:
+    """The sizes that a component needs to lay out its state."""
+
+    members: int
+    num_classes: int
+    num_examples: int
+    input_shape: tuple[int, ...]
+
+
+class Examples(struct.PyTreeNode):
+    """The rows that a sampler chose, as they are stored."""
+
+    inputs: Shaped[Array, "B K ..."]
+    labels: Int[Array, "B K"]
+    index: Int[Array, "B K"]
+    group: Int[Array, "B K"]
+
+
+class Batch(struct.PyTreeNode):
+    """What augmentations transform. Images are in [0, 1]; the model normalises them afterwards."""
+
+    inputs: Float[Array, "B K ..."]
+    targets: Float[Array, "B K C"]
+    labels: Int[Array, "B K"]
+    """Each row's class before any mixing."""
+    index: Int[Array, "B K"]
+    """Each row's position in the training split."""
+    group: Int[Array, "B K"]
+    """Each row's group; its class, where the data has no groups."""
+    mask: Bool[Array, "B K"]
+    """Rows that count towards the loss."""
+
+
+class Prediction(struct.PyTreeNode):
+    """A predictor's answer, as log-probabilities, and any other scores that it has."""
+
+    log_probs: Float[Array, "B C"]
+    members: Float[Array, "B S C"]
+    scores: dict[str, Float[Array, " B"]] = struct.field(default_factory=dict)
+
+
+PredictFn = Callable[[PRNGKeyArray, Float[Array, "B ..."]], Prediction]
+
+
+class Layers(Protocol):
+    """The layers that an ensemble lends to a network. Each maps `[B, K, ...]` to `[B, K, ...]`."""
+
+    @property
+    def train(self) -> bool:
+        """Whether this is a training pass."""
+
+    def conv(self, x: Array, features: int, size: int, *, stride: int = 1, name: str) -> Array:
+        """A square convolution with "same" padding and no bias."""
+
+    def dense(self, x: Array, features: int, *, name: str) -> Array:
+        """A dense layer with a bias."""
+
+    def norm(self, x: Array, *, relu: bool = False, name: str) -> Array:
+        """Batch norm, then a ReLU if asked."""

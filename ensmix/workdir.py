@@ -1,0 +1,48 @@
+"""Which folder an experiment trains in, and whether it may."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ensmix.config.identity import differences
+from ensmix.errors import InputError
+from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.record import RunRecord
+
+Workdir = str | os.PathLike[str]
+
+
+def folder_for(config: Mapping[str, Any], workdir: Workdir | None) -> RunFolder:
+    default = Path("runs", f"{config['name']}-{config['scale']}-seed{config['seed']}")
+    return RunFolder(default if workdir is None else Path(workdir).expanduser())
+
+
+def read_record(folder: RunFolder) -> RunRecord | None:
+    stored = folder.read_config()
+    try:
+        return None if stored is None else RunRecord.from_json(stored)
+    except (KeyError, TypeError) as error:
+        raise InputError(
+            f"The config.json in {folder.path} is damaged, or is not from ensmix ({error!r}). "
+            "Restore it, or choose another folder."
+        ) from error
+
+
+def earlier_record(folder: RunFolder, config: Mapping[str, Any]) -> RunRecord | None:
+    """The record of this experiment's earlier start in `folder`. Any other's is an error."""
+    record = read_record(folder)
+    if record is not None and (changed := differences(record.config, config)):
+        raise InputError(
+            f"{folder.path} holds another experiment. These keys differ: {'; '.join(changed)}. "
+            "Choose another --workdir, or delete that folder."
+        )
+    return record
+
+
+def check_same_data(folder: RunFolder, earlier: RunRecord, now: RunRecord) -> None:
+    if earlier.dataset.checksum != now.dataset.checksum:
+        raise InputError(
+            f"The run in {folder.path} began on other training data. "
+            "Point data.dir to the data that it began on, or choose another --workdir."
+        )

@@ -14,6 +14,8 @@ from ensmix.data.samplers import Sampler
 from ensmix.dataset import DatasetInfo
 from ensmix.ensembles import Ensemble
 from ensmix.errors import InputError
+from ensmix.runtime.devices import Devices
+from ensmix.runtime.tuning import tuning_for
 from ensmix.step import Trainer
 from ensmix.types import Problem
 
@@ -37,15 +39,22 @@ def augmentation(config: Config) -> Chain:
     return Chain({k: registry.resolve("augment", name)(**section[k]) for k, name in names.items()})
 
 
-def ensemble(config: Config, num_outputs: int) -> Ensemble:
+def ensemble(config: Config, num_outputs: int, devices: Devices) -> Ensemble:
     network, dtype = component(config, "network"), jnp.dtype(config["train"]["dtype"])
-    return component(config, "ensemble", network=network, num_outputs=num_outputs, dtype=dtype)
+    return component(
+        config,
+        "ensemble",
+        network=network,
+        num_outputs=num_outputs,
+        dtype=dtype,
+        convolve=tuning_for(devices).convolve,
+    )
 
 
-def trainer(config: Config, data: DatasetInfo, devices: int) -> tuple[Trainer, Sampler]:
+def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Trainer, Sampler]:
     """What trains on such data, once it is clear that the parts fit together."""
     chain = augmentation(config)
-    members = ensemble(config, len(data.class_names) + chain.extra_classes)
+    members = ensemble(config, len(data.class_names) + chain.extra_classes, devices)
     for part in (members.network, *chain.links.values()):
         if getattr(part, "needs_images", False) and len(data.input_shape) != 3:
             raise InputError(
@@ -57,7 +66,7 @@ def trainer(config: Config, data: DatasetInfo, devices: int) -> tuple[Trainer, S
         batch_size=config["train"]["batch_size"],
         members=members.size,
     )
-    _check_divisible(sampler, devices)
+    _check_divisible(sampler, devices.count)
     return Trainer(
         ensemble=members,
         augmentation=chain,

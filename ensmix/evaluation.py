@@ -1,5 +1,7 @@
 """Runs a predictor over inputs, each exactly once, whatever the batch size and the devices."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from jaxtyping import Array, Int
 from ensmix.dataset import Split, to_float
 from ensmix.metrics import LabelledPredictions, Predictions
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.tuning import tuning_for
 from ensmix.types import PredictFn, PyTree
 
 
@@ -17,7 +20,7 @@ def predict(
     """The last batch is padded and its padding dropped, so the predictor compiles once."""
     size = -(-batch_size // devices.count) * devices.count
     predictor = jax.device_put(predictor, devices.replicated)
-    pieces = []
+    predict_batch, pieces = batch_predictor(devices), []
     for number, start in enumerate(range(0, len(inputs), size)):
         rows = np.arange(start, start + size).clip(max=len(inputs) - 1)
         batch = jax.device_put(inputs[rows], devices.by_row)
@@ -35,8 +38,12 @@ def predict_split(
     return LabelledPredictions(**vars(predictions), labels=split.labels, groups=split.groups)
 
 
-@jax.jit
-def predict_batch(predictor: PredictFn, number: Int[Array, ""], inputs: Array) -> PyTree:
+@functools.cache
+def batch_predictor(devices: Devices) -> jax.stages.Wrapped:
+    return jax.jit(_predict_batch, compiler_options=tuning_for(devices).compiler_options)
+
+
+def _predict_batch(predictor: PredictFn, number: Int[Array, ""], inputs: Array) -> PyTree:
     prediction = predictor(jax.random.fold_in(jax.random.key(0), number), to_float(inputs))
     return {
         "probs": jnp.minimum(jnp.exp(prediction.log_probs), 1),

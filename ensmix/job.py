@@ -20,6 +20,7 @@ from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import Feed, abstract_examples
 from ensmix.runtime.progress import cpu_scale_hint
 from ensmix.runtime.record import RunRecord
+from ensmix.runtime.tuning import accepted, keep_freed_memory, tuning_for
 from ensmix.step import Trainer, TrainState
 from ensmix.types import Examples
 
@@ -39,10 +40,11 @@ class Job:
     @classmethod
     def prepare(cls, config: Mapping[str, Any]) -> Self:
         """Does every check that can be done before training, and writes nothing."""
+        keep_freed_memory()
         devices = Devices.first(config["runtime"]["devices"])
         needs_validation = build.augmentation(config).needs_validation
         dataset = load_dataset(build.component(config, "data"), needs_validation=needs_validation)
-        trainer, sampler = build.trainer(config, dataset.info, devices.count)
+        trainer, sampler = build.trainer(config, dataset.info, devices)
 
         train = dataset.splits["train"]
         abstract_state = jax.eval_shape(trainer.init, np.uint32(0))
@@ -52,6 +54,7 @@ class Job:
             in_shardings=(devices.replicated, devices.by_row),
             out_shardings=devices.replicated,
             donate_argnums=0,
+            compiler_options=tuning_for(devices).compiler_options,
         ).lower(abstract_state, examples)
         step, spare_bytes = _compile_within_memory(lowered, devices, config)
         return cls(
@@ -75,7 +78,13 @@ class Job:
         return int(parameter_overview.count_parameters(self.abstract_state.variables["params"]))
 
     def initial_state(self) -> TrainState:
-        init = jax.jit(self.trainer.init, out_shardings=self.devices.replicated)
+        # It runs once, so for a small model, optimising it would take longer than it saves.
+        small = self.num_parameters < 1e6 and self.devices.one.platform == "cpu"
+        init = jax.jit(
+            self.trainer.init,
+            out_shardings=self.devices.replicated,
+            compiler_options=accepted({"xla_backend_optimization_level": 0} if small else {}),
+        )
         return init(np.uint32(self.config["seed"]))
 
     def examples(self, step: int) -> Examples:

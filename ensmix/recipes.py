@@ -37,7 +37,7 @@ def digits(scale: str = "paper") -> ConfigDict:
     """A BatchEnsemble of four on scikit-learn's digits. Only the smoke scale is any smaller."""
     recipe = {
         "data": {"name": "digits", "validation_size": 250},
-        "network": {"name": "convnet", "widths": (32, 64), "stem_size": 3, "stem_stride": 1},
+        "network": {"name": "convnet", "widths": (16, 24), "stem_size": 3, "stem_stride": 1},
         "ensemble": _SMALL_ENSEMBLE,
         "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 1, "flip": False}},
         "optimizer": _SMALL_OPTIMIZER,

@@ -61,12 +61,13 @@ class Run:
                 f"{self._folder.checkpoints} lacks the run's last checkpoint. Restore it from a "
                 "copy, or delete results.json and train again."
             )
-        ensemble = build.ensemble(self._record.config, self._record.num_outputs)
+        devices = Devices.first()
+        ensemble = build.ensemble(self._record.config, self._record.num_outputs, devices)
         blank = np.zeros((1, ensemble.size, *data.input_shape), np.float32)
         like = jax.eval_shape(lambda: dict(ensemble.init(jax.random.key(0), blank, train=False)))
         like.pop("losses", None)
         restored = checkpoints.restore(
-            self._folder.checkpoints, step, {"variables": like}, Devices.first().replicated
+            self._folder.checkpoints, step, {"variables": like}, devices.replicated
         )
         return Model(restored["variables"], ensemble, data.preprocess, len(data.class_names))
 

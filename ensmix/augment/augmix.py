@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ensmix.augment import image_ops
 from ensmix.augment.base import Augmentation
+from ensmix.augment.distributions import dirichlet, symmetric_beta
 from ensmix.fields import Positive, PositiveInt
 from ensmix.types import Batch, PyTree
 
@@ -45,9 +46,9 @@ class AugMix(Augmentation):
         each_chain = jax.vmap(_run_chain, in_axes=(None, 0, 0, 0))
         chained = jax.vmap(jax.vmap(each_chain))(pixels, *self._draw_chains(chain_key, rows))
 
-        weights = jax.random.dirichlet(weight_key, jnp.full(self.chains, c), rows)
+        weights = dirichlet(weight_key, jnp.full((*rows, self.chains), c))
         mixed = (weights[..., None, None, None] * chained.astype(jnp.float32)).sum(axis=2) / 255
-        kept = jax.random.beta(blend_key, c, c, (*rows, 1, 1, 1))
+        kept = symmetric_beta(blend_key, jnp.full((*rows, 1, 1, 1), c))
         if self.clean_member:
             kept = kept.at[:, 0].set(1)
         return batch.replace(inputs=jnp.clip(kept * batch.inputs + (1 - kept) * mixed, 0, 1))

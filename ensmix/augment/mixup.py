@@ -2,11 +2,11 @@
 
 import dataclasses
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
+from ensmix.augment.distributions import symmetric_beta
 from ensmix.fields import NonNegative
 from ensmix.types import Batch, PyTree
 
@@ -30,8 +30,7 @@ def mix(key: PRNGKeyArray, batch: Batch, alpha: Float[Array, "B K"]) -> Batch:
     Batches are already shuffled; a random partner would only add an all-gather.
     """
     mixed = alpha > 0
-    concentration = jnp.where(mixed, alpha, 1.0)
-    lam = jax.random.beta(key, concentration, concentration)
+    lam = symmetric_beta(key, jnp.where(mixed, alpha, 1.0))
     lam = jnp.where(mixed, jnp.maximum(lam, 1 - lam), 1.0)
 
     def blend(values: Array) -> Array:

@@ -8,6 +8,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from ensmix.fields import PositiveInt
+from ensmix.layers.convolution import Convolve, convolve
 from ensmix.types import Layers, Role
 
 _ROLE_OF_NAME: dict[str, Role] = {
@@ -29,13 +30,14 @@ class Ensemble(nn.Module):
     collection is added to the loss.
     """
 
-    supplied: ClassVar[tuple[str, ...]] = ("network", "num_outputs", "dtype")
+    supplied: ClassVar[tuple[str, ...]] = ("network", "num_outputs", "dtype", "convolve")
     """Fields that come from the rest of the experiment, and so are not config keys."""
     member_losses: ClassVar[Literal["mean", "sum"]] = "mean"
 
     network: nn.Module
     num_outputs: int
     dtype: DTypeLike = jnp.float32
+    convolve: Convolve = convolve
 
     size: PositiveInt = 4
     """K, the number of members."""

@@ -10,6 +10,7 @@ from jaxtyping import Array
 from ensmix.ensembles.base import Ensemble
 from ensmix.layers import BatchEnsembleConv, BatchEnsembleDense, SyncEnsembleBatchNorm
 from ensmix.layers.batch_norm import SharedBatchNorm
+from ensmix.layers.convolution import Convolve
 
 
 class BatchEnsemble(Ensemble):
@@ -23,7 +24,7 @@ class BatchEnsemble(Ensemble):
     """SyncEnsemble BN: a scale, an offset and statistics for each member."""
 
     def layers(self, train: bool) -> "_Layers":
-        return _Layers(train, self.random_sign_init, self.sync_batch_norm)
+        return _Layers(train, self.random_sign_init, self.sync_batch_norm, self.convolve)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,10 +32,16 @@ class _Layers:
     train: bool
     random_sign_init: float
     sync_batch_norm: bool
+    convolve: Convolve
 
     def conv(self, x: Array, features: int, size: int, *, stride: int = 1, name: str) -> Array:
         return BatchEnsembleConv(
-            features, (size, size), stride, random_sign_init=self.random_sign_init, name=name
+            features,
+            (size, size),
+            stride,
+            random_sign_init=self.random_sign_init,
+            convolve=self.convolve,
+            name=name,
         )(x)
 
     def dense(self, x: Array, features: int, *, name: str) -> Array:

@@ -9,7 +9,7 @@ from ensmix.ensembles.base import Ensemble
 from ensmix.errors import InputError
 from ensmix.fields import PositiveInt
 from ensmix.layers.batch_norm import SharedBatchNorm
-from ensmix.layers.convolution import convolve
+from ensmix.layers.convolution import Convolve
 
 
 class Single(Ensemble):
@@ -26,15 +26,16 @@ class Single(Ensemble):
         super().__post_init__()
 
     def layers(self, train: bool) -> "PlainLayers":
-        return PlainLayers(train)
+        return PlainLayers(train, self.convolve)
 
 
 @dataclasses.dataclass(frozen=True)
 class PlainLayers:
     train: bool
+    convolve: Convolve
 
     def conv(self, x: Array, features: int, size: int, *, stride: int = 1, name: str) -> Array:
-        return _Conv(features, size, stride, name=name)(x)
+        return _Conv(features, size, stride, self.convolve, name=name)(x)
 
     def dense(self, x: Array, features: int, *, name: str) -> Array:
         he_normal = nn.initializers.he_normal()
@@ -49,9 +50,10 @@ class _Conv(nn.Module):
     features: int
     size: int
     stride: int
+    convolve: Convolve
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         shape = (self.size, self.size, x.shape[-1], self.features)
         kernel = self.param("kernel", nn.initializers.he_normal(), shape)
-        return convolve(x, kernel, self.stride, "SAME")
+        return self.convolve(x, None, kernel, self.stride, "SAME")

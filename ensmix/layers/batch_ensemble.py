@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ensmix.layers.convolution import convolve
+from ensmix.layers.convolution import Convolve, convolve
 from ensmix.layers.members import spread
 
 
@@ -50,6 +50,7 @@ class BatchEnsembleConv(nn.Module):
     """As in `BatchEnsembleDense`."""
     kernel_init: nn.initializers.Initializer = nn.initializers.he_normal()
     dtype: DTypeLike | None = None
+    convolve: Convolve = convolve
 
     @nn.compact
     def __call__(self, x: Float[Array, "B K H W C"]) -> Float[Array, "B K H2 W2 D"]:
@@ -59,7 +60,7 @@ class BatchEnsembleConv(nn.Module):
         shape = (*self.kernel_size, x.shape[-1], self.features)
         kernel = self.param("kernel", self.kernel_init, shape)
         s, r = _factors(self, x)
-        y = convolve(x * spread(s, x), kernel, self.strides, self.padding)
+        y = self.convolve(x, s, kernel, self.strides, self.padding)
         return y * spread(r, y)
 
 

@@ -47,8 +47,9 @@ class SharedBatchNorm(nn.Module):
                 running_mean.value += (1 - self.momentum) * (mean - running_mean.value)
                 running_var.value += (1 - self.momentum) * (var - running_var.value)
 
+        # One multiply-add an activation, which also keeps the backward pass to two sums.
         gain = scale * jax.lax.rsqrt(var + self.epsilon)
-        y = (precise - spread(mean, precise)) * spread(gain, precise) + spread(offset, precise)
+        y = precise * spread(gain, precise) + spread(offset - mean * gain, precise)
         return y.astype(x.dtype)
 
 

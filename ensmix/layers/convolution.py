@@ -1,17 +1,37 @@
 """A convolution whose kernel all members share."""
 
+from typing import Protocol
+
 import jax
 from jaxtyping import Array, Float
 
+from ensmix.layers.members import spread
 
-def convolve(
-    x: Float[Array, "B K H W C"], kernel: Float[Array, "h w C D"], stride: int, padding: str
-) -> Float[Array, "B K H2 W2 D"]:
-    y = jax.lax.conv_general_dilated(
-        x.reshape(-1, *x.shape[2:]),
-        kernel.astype(x.dtype),
-        (stride, stride),
-        padding,
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
-    )
+
+class Convolve(Protocol):
+    """`conv(x * s, kernel)`, for each member's factors `s` if there are any."""
+
+    def __call__(
+        self,
+        x: Float[Array, "B K H W C"],
+        s: Float[Array, "K C"] | None,
+        kernel: Float[Array, "h w C D"],
+        stride: int,
+        padding: str,
+    ) -> Float[Array, "B K H2 W2 D"]: ...
+
+
+def convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding: str) -> Array:
+    """The definition of `Convolve`, and what accelerators run."""
+    y = convolve_images(scaled_images(x, s), kernel.astype(x.dtype), stride, padding)
     return y.reshape(*x.shape[:2], *y.shape[1:])
+
+
+def scaled_images(x: Float[Array, "B K H W C"], s: Array | None) -> Float[Array, "N H W C"]:
+    return (x if s is None else x * spread(s, x)).reshape(-1, *x.shape[2:])
+
+
+def convolve_images(x: Float[Array, "N H W C"], kernel: Array, stride: int, padding: str) -> Array:
+    return jax.lax.conv_general_dilated(
+        x, kernel, (stride, stride), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 
 from ensmix.fields import PositiveInt
 from ensmix.networks.base import Network
+from ensmix.networks.pooling import max_pool
 from ensmix.types import Layers
 
 
@@ -26,17 +27,8 @@ class ConvNet(Network):
         x = layers.conv(x, self.widths[0], self.stem_size, stride=self.stem_stride, name="stem")
         x = layers.norm(x, relu=True, name="stem_norm")
         for stage, width in enumerate(self.widths[1:]):
-            x = _max_pool(layers.conv(x, width, 3, name=f"conv_{stage}"))
+            x = max_pool(layers.conv(x, width, 3, name=f"conv_{stage}"))
             x = layers.norm(x, relu=True, name=f"norm_{stage}")
         y = layers.conv(x, self.widths[-1], 3, name="residual")
         x = x + layers.norm(y, relu=True, name="residual_norm")
         return x.mean(axis=(2, 3))
-
-
-def _max_pool(x: Float[Array, "B K H W C"]) -> Float[Array, "B K H2 W2 C"]:
-    """Halves each side, dropping an odd last row or column. A side of one pixel stays."""
-    *rows, height, width, channels = x.shape
-    if min(height, width) < 2:
-        return x
-    even = x[..., : height - height % 2, : width - width % 2, :]
-    return even.reshape(*rows, height // 2, 2, width // 2, 2, channels).max(axis=(-4, -2))

@@ -1,0 +1,66 @@
+"""The one place where the platform changes how things are computed. Results stay the same."""
+
+import ctypes
+import dataclasses
+import functools
+import importlib.util
+import platform
+from typing import Any
+
+import jax
+
+from ensmix.layers.convolution import Convolve, convolve
+from ensmix.layers.cpu_convolution import cpu_convolve
+from ensmix.runtime.devices import Devices
+
+_CPU_OPTIONS = {
+    # YNNPACK's reductions and products, but Eigen's convolutions: YNNPACK's kernel gradient is
+    # several times slower.
+    "xla_cpu_experimental_ynn_fusion_type": (
+        "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+    ),
+    # JAX 0.10 would drop the barriers of `cpu_convolve` before it fuses.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+}
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+@dataclasses.dataclass(frozen=True)
+class Tuning:
+    convolve: Convolve = convolve
+    compiler_options: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def tuning_for(devices: Devices) -> Tuning:
+    """Several CPU devices stand in for accelerators, so they run what accelerators run."""
+    if devices.one.platform != "cpu" or devices.count > 1:
+        return Tuning()
+    return Tuning(cpu_convolve, accepted(_CPU_OPTIONS))
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from handing freed memory back to the system, for the rest of the process.
+
+    XLA allocates a step's temporaries afresh each time, and would fault every page in again.
+    This works only before JAX starts its threads, so it goes by whether JAX has an accelerator's
+    plugin. `_M_ARENA_MAX` is there because only the main arena can hold blocks over 64 MB.
+    """
+    accelerated = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    if platform.libc_ver()[0] == "glibc" and not accelerated:
+        mallopt = ctypes.CDLL(None).mallopt
+        for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
+            mallopt(setting, value)
+
+
+def accepted(options: dict[str, Any]) -> dict[str, Any]:
+    """XLA's options are not a stable interface, so one that it does not know is left out."""
+    return {name: value for name, value in options.items() if _is_known(name, value)}
+
+
+@functools.cache
+def _is_known(name: str, value: Any) -> bool:
+    try:
+        jax.jit(lambda: 0).lower().compile({name: value})
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True

@@ -22,10 +22,10 @@ from ensmix.types import Problem
 Config = Mapping[str, Any]
 
 
-def component(config: Config, family: str, **supplied: Any) -> Any:
+def component(config: Config, family: str, **on_offer: Any) -> Any:
     """The component that the section `family` describes."""
     _, cls, given = schema.named_component(family, config[family])
-    return cls(**checked_section(cls, given, f"{family}."), **supplied)
+    return _made(cls, checked_section(cls, given, f"{family}."), on_offer)
 
 
 def settings(config: Config, section: str) -> Any:
@@ -33,27 +33,28 @@ def settings(config: Config, section: str) -> Any:
     return cls(**checked_section(cls, config[section], f"{section}."))
 
 
-def augmentation(config: Config) -> Chain:
-    section = config["augment"]
-    names = {schema.link_key(name): name for name in section["chain"]}
-    return Chain({k: registry.resolve("augment", name)(**section[k]) for k, name in names.items()})
+def augmentation(config: Config, devices: Devices) -> Chain:
+    links = {}
+    for name in config["augment"]["chain"]:
+        key, cls = schema.link_key(name), registry.resolve("augment", name)
+        links[key] = _made(cls, config["augment"][key], vars(tuning_for(devices)))
+    return Chain(links)
 
 
 def ensemble(config: Config, num_outputs: int, devices: Devices) -> Ensemble:
-    network, dtype = component(config, "network"), jnp.dtype(config["train"]["dtype"])
     return component(
         config,
         "ensemble",
-        network=network,
+        network=component(config, "network"),
         num_outputs=num_outputs,
-        dtype=dtype,
-        convolve=tuning_for(devices).convolve,
+        dtype=jnp.dtype(config["train"]["dtype"]),
+        **vars(tuning_for(devices)),
     )
 
 
 def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Trainer, Sampler]:
     """What trains on such data, once it is clear that the parts fit together."""
-    chain = augmentation(config)
+    chain = augmentation(config, devices)
     members = ensemble(config, len(data.class_names) + chain.extra_classes, devices)
     for part in (members.network, *chain.links.values()):
         if getattr(part, "needs_images", False) and len(data.input_shape) != 3:
@@ -81,6 +82,10 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
         ),
         total_steps=config["train"]["epochs"] * sampler.steps_per_epoch,
     ), sampler
+
+
+def _made(cls: type, values: Mapping[str, Any], on_offer: Mapping[str, Any]) -> Any:
+    return cls(**values, **{name: on_offer[name] for name in getattr(cls, "supplied", ())})
 
 
 def _check_divisible(sampler: Sampler, devices: int) -> None:

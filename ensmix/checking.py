@@ -1,7 +1,6 @@
 """A dress rehearsal of an experiment: what it needs, and how long it will take."""
 
 import dataclasses
-import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -9,11 +8,10 @@ from typing import Any
 
 import jax
 
-from ensmix.errors import cannot_write
 from ensmix.job import Job
 from ensmix.runtime import checkpoints, memory
 from ensmix.runtime.folder import RunFolder
-from ensmix.workdir import Workdir, check_same_data, earlier_record, folder_for
+from ensmix.workdir import Workdir, check_same_data, check_usable, earlier_record, folder_for
 
 _TIMED_CALLS = 10
 _TIMING_SECONDS = 10
@@ -38,7 +36,7 @@ def rehearse(config: Mapping[str, Any], workdir: Workdir | None) -> Rehearsal:
     """Makes every check that training would, and times some steps. It leaves no run behind."""
     folder = folder_for(config, workdir)
     earlier = earlier_record(folder, config)
-    _check_writable(folder)
+    check_usable(folder)
     job = Job.prepare(config)
     if earlier is not None:
         check_same_data(folder, earlier, job.record)
@@ -62,16 +60,6 @@ def rehearse(config: Mapping[str, Any], workdir: Workdir | None) -> Rehearsal:
         step_bytes=memory.needed_bytes(job.step),
         free_bytes=free_bytes,
     )
-
-
-def _check_writable(folder: RunFolder) -> None:
-    path = folder.path.absolute()
-    existing = next(part for part in (path, *path.parents) if part.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-        raise cannot_write(folder.path, f"{existing} is not a writable folder")
-    if existing == path and (path / "config.json").exists():
-        with folder.locked():
-            pass
 
 
 def _median_seconds(work: Callable[[], object]) -> float:

@@ -16,6 +16,7 @@ from ensmix.errors import InputError
 from ensmix.metrics import LabelledPredictions
 from ensmix.predictors import Predictor
 from ensmix.runtime import memory
+from ensmix.runtime.compilation_cache import enable_compilation_cache
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import Feed, abstract_examples
 from ensmix.runtime.progress import cpu_scale_hint
@@ -41,8 +42,9 @@ class Job:
     def prepare(cls, config: Mapping[str, Any]) -> Self:
         """Does every check that can be done before training, and writes nothing."""
         keep_freed_memory()
+        enable_compilation_cache()
         devices = Devices.first(config["runtime"]["devices"])
-        needs_validation = build.augmentation(config).needs_validation
+        needs_validation = build.augmentation(config, devices).needs_validation
         dataset = load_dataset(build.component(config, "data"), needs_validation=needs_validation)
         trainer, sampler = build.trainer(config, dataset.info, devices)
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from ensmix.metrics.figures import summarise
 from ensmix.predictors.members import Members
 from ensmix.runtime import checkpoints
 from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.profiler import Profiler
 from ensmix.runtime.progress import Progress
 from ensmix.runtime.tensorboard import TensorBoard
 from ensmix.step import TrainState
@@ -35,10 +37,11 @@ def run_epochs(job: Job, folder: RunFolder) -> TrainState:
             epochs=epochs,
             name=job.config["name"],
         ) as progress,
+        Profiler(folder.tensorboard, job.config["runtime"]["profile_steps"]) as profiler,
     ):
         for epoch in range(first_step // job.sampler.steps_per_epoch + 1, epochs + 1):
             started, step = time.monotonic(), epoch * job.sampler.steps_per_epoch
-            state = _train_until(step, job, state, progress)
+            state = _train_until(step, job, state, (progress.step, profiler.step))
             state, figures = _end_epoch(job, state)
 
             record = {"epoch": epoch, "step": step, "seconds": time.monotonic() - started} | figures
@@ -60,11 +63,14 @@ def _resumed_or_new(job: Job, folder: RunFolder) -> TrainState:
     return checkpoints.restore(folder.checkpoints, step, job.abstract_state, job.devices.replicated)
 
 
-def _train_until(stop: int, job: Job, state: TrainState, progress: Progress) -> TrainState:
+def _train_until(
+    stop: int, job: Job, state: TrainState, listeners: Sequence[Callable[[float], None]]
+) -> TrainState:
     def report(step: int, loss: jax.Array) -> None:
         if not math.isfinite(value := float(loss)):
             raise _diverged(f"The loss became {value} at step {step + 1}")
-        progress.step(value)
+        for listener in listeners:
+            listener(value)
 
     # Each loss is read one step late, so that the device never waits for the host.
     pending = None

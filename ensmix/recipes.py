@@ -42,7 +42,7 @@ def digits(scale: str = "paper") -> ConfigDict:
         "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 1, "flip": False}},
         "optimizer": _SMALL_OPTIMIZER,
         "schedule": {"name": "linear_decay"},
-        "train": {"epochs": 40, "batch_size": 128},
+        "train": {"epochs": 30, "batch_size": 128},
     }
     smoke = {"data.train_size": 256, "train.epochs": 2}
     return _finished(overridden(recipe, smoke if scale == "smoke" else {}), scale)
@@ -112,13 +112,13 @@ def _cifar(
         "train.batch_size": 16,
         "evaluate.batch_size": 32,
     }
-    recipe, changes = {
+    scales: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         "paper": (table_3, {}),
         "cpu": (small, {}),
         "fitted": (small, {"data.train_size": 5000, "train.epochs": 100}),
         "smoke": (table_3, smoke),
-    }[_known(scale)]
-    return _finished(overridden(recipe, changes), scale)
+    }
+    return _finished(overridden(*scales[_known(scale)]), scale)
 
 
 def _finished(recipe: dict[str, Any], scale: str) -> ConfigDict:

@@ -118,5 +118,6 @@ class Trainer:
         return loss, (logits, cross_entropy, updated)
 
     def _transformation(self, params: PyTree) -> optax.GradientTransformation:
-        roles = traverse_util.path_aware_map(lambda path, _: self.ensemble.role(path), params)
+        paths = traverse_util.flatten_dict(params)
+        roles = traverse_util.unflatten_dict({path: self.ensemble.role(path) for path in paths})
         return self.optimizer.build(self.learning_rate, roles)

@@ -15,7 +15,7 @@ from ensmix.metrics.figures import summarise
 from ensmix.run import Run
 from ensmix.runtime.folder import RunFolder
 from ensmix.step import TrainState
-from ensmix.workdir import Workdir, check_same_data, earlier_record, folder_for
+from ensmix.workdir import Workdir, check_same_data, check_usable, earlier_record, folder_for
 
 
 def train(
@@ -41,9 +41,10 @@ def train(
         say(f"{folder.path} holds this run, already finished.")
         return Run(folder.path)
 
+    check_usable(folder)
+    job = Job.prepare(checked)
     with folder.locked():
         earlier = earlier_record(folder, checked)
-        job = Job.prepare(checked)
         if earlier is None:
             folder.write_config(job.record.to_json(job.devices))
         else:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ensmix.config.identity import differences
-from ensmix.errors import InputError
+from ensmix.errors import InputError, cannot_write
 from ensmix.runtime.folder import RunFolder
 from ensmix.runtime.record import RunRecord
 
@@ -38,6 +38,17 @@ def earlier_record(folder: RunFolder, config: Mapping[str, Any]) -> RunRecord | 
             "Choose another --workdir, or delete that folder."
         )
     return record
+
+
+def check_usable(folder: RunFolder) -> None:
+    """Finds, without making the folder, whether it is unwritable or another run is using it."""
+    path = folder.path.absolute()
+    existing = next(part for part in (path, *path.parents) if os.path.lexists(part))
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise cannot_write(folder.path, f"{existing} is not a writable folder")
+    if existing == path and folder.read_config() is not None:
+        with folder.locked():
+            pass
 
 
 def check_same_data(folder: RunFolder, earlier: RunRecord, now: RunRecord) -> None:

@@ -1,6 +1,8 @@
 """AugMix (Hendrycks et al. 2020, arXiv:1912.02781), without its Jensen-Shannon loss."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Annotated
 
 import jax
@@ -10,7 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ensmix.augment import image_ops
 from ensmix.augment.base import Augmentation
-from ensmix.augment.distributions import dirichlet, symmetric_beta
+from ensmix.augment.distributions import below, dirichlet, symmetric_beta, uniform
 from ensmix.fields import Positive, PositiveInt
 from ensmix.types import Batch, PyTree
 
@@ -26,6 +28,7 @@ class AugMix(Augmentation):
 
     short_name = "augmix"
     needs_images = True
+    supplied = ("map_rows",)
 
     operations: Annotated[tuple[image_ops.Operation, ...], MinLen(1)] = image_ops.OPERATIONS
     severity: Annotated[float, Interval(ge=_LOWEST_LEVEL, le=10)] = 3.0
@@ -37,17 +40,23 @@ class AugMix(Augmentation):
     """c, for both distributions."""
     clean_member: bool = False
     """Leave member 0's images as they are."""
+    map_rows: Callable[[Callable], Callable] = jax.vmap
 
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
         chain_key, weight_key, blend_key = jax.random.split(key, 3)
         rows, c = batch.labels.shape, self.concentration
 
-        pixels = jnp.round(jnp.clip(batch.inputs, 0, 1) * 255).astype(jnp.uint8)
-        each_chain = jax.vmap(_run_chain, in_axes=(None, 0, 0, 0))
-        chained = jax.vmap(jax.vmap(each_chain))(pixels, *self._draw_chains(chain_key, rows))
+        def blend_chains(image: image_ops.Planes, weights: Array, chains: tuple) -> Array:
+            chained = self.map_rows(functools.partial(_run_chain, image))(*chains)
+            terms = [w * c.astype(jnp.float32) for w, c in zip(weights, chained, strict=True)]
+            return functools.reduce(jnp.add, terms)
 
+        pixels = jnp.round(jnp.clip(batch.inputs, 0, 1) * 255).astype(jnp.uint8)
         weights = dirichlet(weight_key, jnp.full((*rows, self.chains), c))
-        mixed = (weights[..., None, None, None] * chained.astype(jnp.float32)).sum(axis=2) / 255
+        mixed = self.map_rows(self.map_rows(blend_chains))(
+            jnp.moveaxis(pixels, -1, 2), weights, self._draw_chains(chain_key, rows)
+        )
+        mixed = jnp.moveaxis(mixed, 2, -1) / 255
         kept = symmetric_beta(blend_key, jnp.full((*rows, 1, 1, 1), c))
         if self.clean_member:
             kept = kept.at[:, 0].set(1)
@@ -55,24 +64,25 @@ class AugMix(Augmentation):
 
     def _draw_chains(self, key: PRNGKeyArray, rows: tuple[int, ...]) -> tuple[Array, Array, Array]:
         """Operations, levels and signs, each `[B, K, chains, max_depth]`."""
-        operation_key, depth_key, level_key, sign_key = jax.random.split(key, 4)
-        shape = (*rows, self.chains, self.max_depth)
+        draws = uniform(key, (*rows, self.chains, 4, self.max_depth))
+        for_operation, for_depth, for_level, for_sign = jnp.unstack(draws, axis=-2)
         allowed = jnp.array([image_ops.OPERATIONS.index(name) for name in self.operations])
-        depths = jax.random.randint(depth_key, (*shape[:-1], 1), 1, self.max_depth + 1)
-        in_use = jnp.broadcast_to(jnp.arange(self.max_depth), shape) < depths
+        position = jnp.broadcast_to(jnp.arange(self.max_depth), for_depth.shape)
+        in_use = position <= below(self.max_depth, for_depth[..., :1])
         return (
-            jnp.where(in_use, jax.random.choice(operation_key, allowed, shape), image_ops.IDENTITY),
-            jax.random.uniform(level_key, shape, minval=_LOWEST_LEVEL, maxval=self.severity),
-            jax.random.rademacher(sign_key, shape, jnp.float32),
+            jnp.where(in_use, allowed[below(len(allowed), for_operation)], image_ops.IDENTITY),
+            _LOWEST_LEVEL + (self.severity - _LOWEST_LEVEL) * for_level,
+            jnp.where(for_sign < 0.5, 1.0, -1.0),
         )
 
 
 def _run_chain(
-    image: image_ops.Image,
+    image: image_ops.Planes,
     operations: Int[Array, " depth"],
     levels: Float[Array, " depth"],
     signs: Float[Array, " depth"],
-) -> image_ops.Image:
-    for operation, level, sign in zip(operations, levels, signs, strict=True):
-        image = image_ops.apply_operation(image, operation, level, sign)
-    return image
+) -> image_ops.Planes:
+    def link(image: image_ops.Planes, drawn: tuple[Array, ...]) -> tuple[image_ops.Planes, None]:
+        return image_ops.apply_operation(image, *drawn), None
+
+    return jax.lax.scan(link, image, (operations, levels, signs))[0]

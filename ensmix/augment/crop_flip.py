@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
+from ensmix.augment.distributions import below, uniform
 from ensmix.fields import Count
 from ensmix.types import Batch, PyTree
 
@@ -25,12 +26,11 @@ class CropFlip(Augmentation):
     flip: bool = True
 
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
-        crop_key, flip_key = jax.random.split(key)
-        rows = batch.labels.shape
-        corners = jax.random.randint(crop_key, (*rows, 2), 0, 2 * self.padding + 1)
+        draws = uniform(key, (*batch.labels.shape, 3))
+        corners = below(2 * self.padding + 1, draws[..., :2])
         images = jax.vmap(jax.vmap(self._crop))(batch.inputs, corners)
         if self.flip:
-            mirrored = jax.random.bernoulli(flip_key, shape=(*rows, 1, 1, 1))
+            mirrored = draws[..., 2, None, None, None] < 0.5
             images = jnp.where(mirrored, images[..., ::-1, :], images)
         return batch.replace(inputs=images)
 

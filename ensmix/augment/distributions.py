@@ -1,14 +1,27 @@
-"""Dirichlet and Beta samples without a loop.
+"""Random samples that compile quickly.
 
 `jax.random.beta` rejects in nested loops, which take longer to compile than a small network does.
 """
 
+import math
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 # Each is accepted 95% of the time or more, so all fail for fewer than one sample in 10^10.
 _PROPOSALS = 8
+
+
+def uniform(key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "..."]:
+    """In (0, 1). Drawn flat, which gives the same values and compiles far faster on a CPU."""
+    flat = jax.random.uniform(key, (math.prod(shape),), minval=1e-7)
+    return jax.lax.optimization_barrier(flat).reshape(shape)
+
+
+def below(count: int, uniforms: Float[Array, "..."]) -> Int[Array, "..."]:
+    """Uniform samples as whole numbers from 0 to `count - 1`."""
+    return jnp.minimum((uniforms * count).astype(jnp.int32), count - 1)
 
 
 def dirichlet(key: PRNGKeyArray, concentration: Float[Array, "... N"]) -> Float[Array, "... N"]:
@@ -21,12 +34,12 @@ def symmetric_beta(key: PRNGKeyArray, concentration: Float[Array, "..."]) -> Flo
 
 def _log_gamma(key: PRNGKeyArray, shape: Float[Array, "..."]) -> Float[Array, "..."]:
     """Marsaglia and Tsang (2000) for `shape + 1`, times `U^(1 / shape)`, which may underflow."""
-    uniform = jax.random.uniform(key, (*shape.shape, _PROPOSALS, 3), minval=1e-7)
-    for_normal, for_test, for_power = jnp.unstack(uniform, axis=-1)
+    draws = uniform(key, (shape.size, 3, _PROPOSALS))
+    for_normal, for_test, for_power = jnp.unstack(draws, axis=1)
     normal = jnp.sqrt(2) * jax.lax.erf_inv(2 * for_normal - 1)
 
-    d = shape[..., None] + 2 / 3
+    d = shape.reshape(-1, 1) + 2 / 3
     v = jnp.maximum(1 + normal * jax.lax.rsqrt(9 * d), 1e-10) ** 3
     accepted = jnp.log(for_test) < normal**2 / 2 + d * (1 - v + jnp.log(v))
     first = jnp.take_along_axis(d * v, accepted.argmax(axis=-1, keepdims=True), axis=-1)
-    return jnp.log(first[..., 0]) + jnp.log(for_power[..., 0]) / shape
+    return (jnp.log(first[:, 0]) + jnp.log(for_power[:, 0]) / shape.ravel()).reshape(shape.shape)

@@ -1,11 +1,12 @@
 """AugMix's nine operations on one uint8 image, as Pillow computes them.
 
 Each colour operation is a table of 256 values a channel, and each geometric one an affine map.
-So an operation that is chosen at run time costs one look-up and one warp, not nine branches.
+So under `jax.vmap`, where every branch runs, an operation costs one look-up and one warp, not nine.
 """
 
 from typing import Literal, get_args
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt8
 
@@ -24,55 +25,77 @@ OPERATIONS: tuple[Operation, ...] = get_args(Operation)
 IDENTITY = len(OPERATIONS)
 """The number of the operation that does nothing; the others are numbered as in `OPERATIONS`."""
 
-Image = UInt8[Array, "H W C"]
+Planes = UInt8[Array, "C H W"]
 Scalar = Float[Array, ""]
 
 
-def apply_operation(image: Image, operation: Int[Array, ""], level: Scalar, sign: Scalar) -> Image:
+def apply_operation(
+    image: Planes, operation: Int[Array, ""], level: Scalar, sign: Scalar
+) -> Planes:
     """`level` runs from 0 to 10; `sign`, +1 or -1, is the direction of a geometric operation."""
-    table = _colour_table(image, operation, level)
-    recoloured = table[jnp.arange(image.shape[-1])[None, None], image.astype(jnp.int32)]
-    return _warp(recoloured, _affine_map(image.shape, operation, level, sign))
+    geometric = operation >= OPERATIONS.index("rotate")
+    return jax.lax.switch(
+        jnp.where(operation == IDENTITY, 2, geometric.astype(jnp.int32)),
+        [
+            lambda: _look_up(_colour_table(image, operation, level), image),
+            lambda: _warp(image, _affine_map(image.shape, operation, level, sign)),
+            lambda: image,
+        ],
+    )
 
 
-def _is(operation: Int[Array, ""], name: Operation) -> Array:
-    return operation == OPERATIONS.index(name)
-
-
-def _colour_table(image: Image, operation: Int[Array, ""], level: Scalar) -> UInt8[Array, "C 256"]:
-    channels = image.shape[-1]
-    pixels = image.reshape(-1, channels).T.astype(jnp.int32)
+def _colour_table(image: Planes, operation: Int[Array, ""], level: Scalar) -> UInt8[Array, "C 256"]:
+    channels = len(image)
     values = jnp.broadcast_to(jnp.arange(256), (channels, 256))
-    darkest, lightest = pixels.min(axis=1, keepdims=True), pixels.max(axis=1, keepdims=True)
 
-    span = lightest - darkest
-    stretched = jnp.where(span > 0, (values - darkest) * 255 // jnp.maximum(span, 1), values)
+    def autocontrast() -> Array:
+        darkest = image.min(axis=(1, 2)).astype(jnp.int32)[:, None]
+        span = image.max(axis=(1, 2)).astype(jnp.int32)[:, None] - darkest
+        return jnp.where(span > 0, jax.lax.div((values - darkest) * 255, span), values)
 
-    counts = jnp.zeros_like(values).at[jnp.arange(channels)[:, None], pixels].add(1)
-    darker = jnp.cumsum(counts, axis=1) - counts
-    step = jnp.take_along_axis(darker, lightest, axis=1) // 255
-    equalized = jnp.where(step > 0, (darker + step // 2) // jnp.maximum(step, 1), values)
+    def equalize() -> Array:
+        counts = jnp.zeros(channels * 256, jnp.int32).at[_table_index(image)].add(1)
+        counts = counts.reshape(channels, 256)
+        darker = jax.lax.associative_scan(jnp.add, counts, axis=1) - counts
+        step = jnp.where(counts > 0, darker, 0).max(axis=1, keepdims=True) // 255
+        return jnp.where(step > 0, jax.lax.div(darker + step // 2, step), values)
 
-    dropped_bits = 4 + jnp.floor(0.4 * level).astype(jnp.int32)
-    threshold = 256 - jnp.floor(25.6 * level).astype(jnp.int32)
-    tables: dict[Operation, Array] = {
-        "autocontrast": stretched,
-        "equalize": equalized,
-        "posterize": values >> dropped_bits << dropped_bits,
-        "solarize": jnp.where(values < threshold, values, 255 - values),
-    }
-    table = jnp.select([_is(operation, name) for name in tables], list(tables.values()), values)
+    def posterize() -> Array:
+        dropped_bits = 4 + jnp.floor(0.4 * level).astype(jnp.int32)
+        return values >> dropped_bits << dropped_bits
+
+    def solarize() -> Array:
+        threshold = 256 - jnp.floor(25.6 * level).astype(jnp.int32)
+        return jnp.where(values < threshold, values, 255 - values)
+
+    table = jax.lax.switch(operation, [autocontrast, equalize, posterize, solarize])
     return jnp.clip(table, 0, 255).astype(jnp.uint8)
+
+
+def _table_index(image: Planes) -> Int[Array, "C H W"]:
+    """Each pixel's place in its channel's table, with the tables laid end to end."""
+    return image.astype(jnp.int32) + 256 * jnp.arange(len(image))[:, None, None]
+
+
+def _look_up(table: UInt8[Array, "C 256"], image: Planes) -> Planes:
+    return _take(table.ravel(), _table_index(image))
+
+
+def _take(values: Array, index: Array) -> Array:
+    """A gather on its own. Fused with the arithmetic around it, it stops that from vectorising."""
+    index = jax.lax.optimization_barrier(index)
+    taken = values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return jax.lax.optimization_barrier(taken)
 
 
 def _affine_map(
     shape: tuple[int, ...], operation: Int[Array, ""], level: Scalar, sign: Scalar
 ) -> Float[Array, "2 3"]:
     """From an output position (x, y, 1) to the input position that it shows."""
-    height, width, _ = shape
+    _, height, width = shape
 
     def amount(name: Operation, size: Array) -> Array:
-        return jnp.where(_is(operation, name), sign * size, 0.0)
+        return jnp.where(operation == OPERATIONS.index(name), sign * size, 0.0)
 
     angle = jnp.deg2rad(amount("rotate", jnp.floor(3 * level)))
     cos, sin = jnp.cos(angle), jnp.sin(angle)
@@ -88,23 +111,24 @@ def _affine_map(
     )
 
 
-def _warp(image: Image, affine: Float[Array, "2 3"]) -> Image:
+def _warp(image: Planes, affine: Float[Array, "2 3"]) -> Planes:
     """Samples bilinearly between pixel centres. What falls outside the image is black."""
-    height, width, _ = image.shape
-    rows, columns = jnp.indices((height, width), jnp.float32) + 0.5
-    x, y = (a * columns + b * rows + c for a, b, c in affine)
+    channels, height, width = image.shape
+    rows, columns = jnp.arange(height)[:, None], jnp.arange(width)[None, :]
+    centre_x, centre_y = columns.astype(jnp.float32) + 0.5, rows.astype(jnp.float32) + 0.5
+    x, y = (a * centre_x + b * centre_y + c for a, b, c in affine)
     inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
     left, top = jnp.floor(x - 0.5), jnp.floor(y - 0.5)
 
-    def pixel(row: Array, column: Array) -> Array:
-        row = jnp.clip(row, 0, height - 1).astype(jnp.int32)
-        column = jnp.clip(column, 0, width - 1).astype(jnp.int32)
-        return image[row, column].astype(jnp.float32)
+    def pixels(row: Array, column: Array) -> Float[Array, "C H W"]:
+        row, column = jnp.clip(row, 0, height - 1), jnp.clip(column, 0, width - 1)
+        place = row.astype(jnp.int32) * width + column.astype(jnp.int32)
+        index = place[None] + height * width * jnp.arange(channels)[:, None, None]
+        return _take(image.ravel(), index).astype(jnp.float32)
 
     def between(start: Array, end: Array, share: Array) -> Array:
-        return start + (end - start) * share[..., None]
+        return start + (end - start) * share[None]
 
-    upper = between(pixel(top, left), pixel(top, left + 1), x - 0.5 - left)
-    lower = between(pixel(top + 1, left), pixel(top + 1, left + 1), x - 0.5 - left)
-    sampled = between(upper, lower, y - 0.5 - top)
-    return jnp.where(inside[..., None], sampled, 0).astype(jnp.uint8)
+    upper = between(pixels(top, left), pixels(top, left + 1), x - 0.5 - left)
+    lower = between(pixels(top + 1, left), pixels(top + 1, left + 1), x - 0.5 - left)
+    return jnp.where(inside[None], between(upper, lower, y - 0.5 - top), 0).astype(jnp.uint8)

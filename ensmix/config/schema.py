@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ensmix import registry
 from ensmix.config.values import checked_section, checked_value
 from ensmix.errors import InputError
-from ensmix.fields import NonNegative, Positive, PositiveInt, Seed
+from ensmix.fields import Count, NonNegative, Positive, PositiveInt, Seed
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,6 +43,8 @@ class RuntimeSettings:
     """How many devices to use; by default, all."""
     checkpoint_seconds: NonNegative = 10.0
     """An epoch ends with a checkpoint if the last is this old. The first and last always do."""
+    profile_steps: Count = 0
+    """Trace this many steps, after the first few, into the run's `tensorboard` folder."""
     memory_limit_gb: Positive | None = None
     """Refuse a step that needs more on one device; by default, more than is free."""
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from ensmix.console import say
 from ensmix.data import download
 from ensmix.data.array_pickle import as_text, load_array_pickle
 from ensmix.data.source import Source
@@ -14,6 +15,7 @@ from ensmix.errors import InputError
 
 _SIDE = 32
 _IMAGE_BYTES = 3 * _SIDE * _SIDE
+_PUBLISHED_COUNTS = {"train": 50_000, "test": 10_000}
 _PUBLISHER = "https://www.cs.toronto.edu/~kriz"
 
 
@@ -42,6 +44,9 @@ class _Cifar(Source):
             folder = self.folder / self.layout.binary_folder
         reader = _Reader(self.layout, folder)
         splits = {name: reader.split(stems) for name, stems in self.layout.stems.items()}
+        for name, split in splits.items():
+            if len(split) != (published := _PUBLISHED_COUNTS[name]):
+                say(f"{folder} has {len(split):,} {name} images, not the published {published:,}.")
         return splits, reader.class_names()
 
     def _find(self) -> Path | None:
@@ -107,10 +112,10 @@ class _Reader:
         return records
 
     def _check_equal_lengths(self, paths: list[Path], files: list[np.ndarray]) -> None:
-        """Catches a file that was cut exactly between two images."""
+        """Catches a file that was cut exactly between two images. Even shares differ by one."""
         longest = max(map(len, files))
         for path, records in zip(paths, files, strict=True):
-            if len(records) < longest:
+            if len(records) < longest - 1:
                 raise self._damaged(path, f"it is truncated, at {len(records)} of {longest} images")
 
     def _damaged(self, path: Path, reason: object) -> InputError:

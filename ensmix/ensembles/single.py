@@ -9,7 +9,7 @@ from ensmix.ensembles.base import Ensemble
 from ensmix.errors import InputError
 from ensmix.fields import PositiveInt
 from ensmix.layers.batch_norm import SharedBatchNorm
-from ensmix.layers.convolution import Convolve
+from ensmix.layers.convolution import Convolve, he_normal
 
 
 class Single(Ensemble):
@@ -38,7 +38,6 @@ class PlainLayers:
         return _Conv(features, size, stride, self.convolve, name=name)(x)
 
     def dense(self, x: Array, features: int, *, name: str) -> Array:
-        he_normal = nn.initializers.he_normal()
         return nn.Dense(features, dtype=x.dtype, kernel_init=he_normal, name=name)(x)
 
     def norm(self, x: Array, *, relu: bool = False, name: str) -> Array:
@@ -55,5 +54,5 @@ class _Conv(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         shape = (self.size, self.size, x.shape[-1], self.features)
-        kernel = self.param("kernel", nn.initializers.he_normal(), shape)
+        kernel = self.param("kernel", he_normal, shape)
         return self.convolve(x, None, kernel, self.stride, "SAME")

@@ -4,13 +4,15 @@ Member k has the weights `W * s_k r_k^T`. They are never formed: all members run
 `op(x * s_k, W) * r_k`. The number of members is read from the input's second axis.
 """
 
+from collections.abc import Callable
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ensmix.layers.convolution import Convolve, convolve
+from ensmix.layers.convolution import Convolve, convolve, he_normal
 from ensmix.layers.members import spread
 
 
@@ -21,7 +23,7 @@ class BatchEnsembleDense(nn.Module):
     use_bias: bool = True
     random_sign_init: float = -0.5
     """At v <= 0, r and s start as Normal(1, |v|); at v > 0, as +1 with probability v, else -1."""
-    kernel_init: nn.initializers.Initializer = nn.initializers.he_normal()
+    kernel_init: Callable[..., Array] = he_normal
     dtype: DTypeLike | None = None
     """Of the computation; by default the input's. Parameters are always float32."""
 
@@ -48,7 +50,7 @@ class BatchEnsembleConv(nn.Module):
     padding: str = "SAME"
     random_sign_init: float = -0.5
     """As in `BatchEnsembleDense`."""
-    kernel_init: nn.initializers.Initializer = nn.initializers.he_normal()
+    kernel_init: Callable[..., Array] = he_normal
     dtype: DTypeLike | None = None
     convolve: Convolve = convolve
 

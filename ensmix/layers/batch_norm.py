@@ -44,8 +44,8 @@ class SharedBatchNorm(nn.Module):
             mean = precise.mean(axes)
             var = jnp.maximum(jnp.square(precise).mean(axes) - jnp.square(mean), 0)
             if not self.is_initializing():
-                running_mean.value += (1 - self.momentum) * (mean - running_mean.value)
-                running_var.value += (1 - self.momentum) * (var - running_var.value)
+                for running, now in ((running_mean, mean), (running_var, var)):
+                    running.value = self.momentum * running.value + (1 - self.momentum) * now
 
         # One multiply-add an activation, which also keeps the backward pass to two sums.
         gain = scale * jax.lax.rsqrt(var + self.epsilon)

@@ -1,9 +1,12 @@
 """A convolution whose kernel all members share."""
 
-from typing import Protocol
+import math
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import jax
-from jaxtyping import Array, Float
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.layers.members import spread
 
@@ -25,6 +28,12 @@ def convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding: str
     """The definition of `Convolve`, and what accelerators run."""
     y = convolve_images(scaled_images(x, s), kernel.astype(x.dtype), stride, padding)
     return y.reshape(*x.shape[:2], *y.shape[1:])
+
+
+def he_normal(key: PRNGKeyArray, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
+    """Flax's initializer of that name, drawn as a matrix, which compiles several times as fast."""
+    matrix = (math.prod(shape[:-1]), shape[-1])
+    return jax.nn.initializers.he_normal()(key, matrix, dtype).reshape(shape)
 
 
 def scaled_images(x: Float[Array, "B K H W C"], s: Array | None) -> Float[Array, "N H W C"]:

@@ -49,7 +49,9 @@ def _by_patches(x: Array, s: Array | None, kernel: Array, stride: int, padding: 
         index = sliding_window_view(positions, (*size, channels))[::stride, ::stride]
         patches = materialised(padded.reshape(rows, -1)).at[:, index.ravel()]
         patches = materialised(patches.get(mode="promise_in_bounds"))
-        folded = (kernel if s is None else kernel * s[k][:, None]).reshape(-1, kernel.shape[-1])
+        folded = (kernel if s is None else kernel * s[k].reshape(1, 1, -1, 1)).reshape(
+            -1, kernel.shape[-1]
+        )
         y = materialised(patches.reshape(-1, len(folded)) @ folded)
         return y.reshape(rows, *index.shape[:2], -1)
 

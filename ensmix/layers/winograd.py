@@ -50,7 +50,7 @@ def _backward(saved: tuple[Images, Kernel], dy: Images) -> tuple[Images, Kernel]
     windows = _from_windows(dy)
     dx = _to_images(windows @ _from_kernel(kernel[::-1, ::-1].swapaxes(2, 3)), x.shape)
     products = jnp.einsum("tnc,tnd->tcd", _from_tiles(x), windows)
-    dkernel = _G_BOTH_SIDES.T @ products.reshape(_WINDOW**2, -1)
+    dkernel = jnp.dot(_G_BOTH_SIDES.T, products.reshape(_WINDOW**2, -1))
     return dx, dkernel.reshape(kernel.shape)[::-1, ::-1]
 
 
@@ -59,7 +59,7 @@ winograd.defvjp(_forward, _backward)
 
 def _from_kernel(kernel: Kernel) -> Float[Array, "36 C D"]:
     """`G w G^T`."""
-    return (_G_BOTH_SIDES @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    return jnp.dot(_G_BOTH_SIDES, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
 
 
 def _from_windows(x: Images) -> Tiles:

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Callable
 
-from jax.tree_util import Partial
+from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.dataset import Dataset
@@ -31,4 +31,12 @@ class Predictor(abc.ABC):
 
     def bind(self, model: Model, data: Callable[[], Dataset]) -> PredictFn:
         """`predict` with its state, as a pytree: new weights do not make it compile again."""
-        return Partial(self.predict, self.prepare(model, data))
+        return _Bound(self.prepare(model, data), self)
+
+
+class _Bound(struct.PyTreeNode):
+    state: PyTree
+    predictor: Predictor = struct.field(pytree_node=False)
+
+    def __call__(self, key: PRNGKeyArray, inputs: Float[Array, "B ..."]) -> Prediction:
+        return self.predictor.predict(self.state, key, inputs)

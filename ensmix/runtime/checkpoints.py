@@ -5,6 +5,7 @@ weights can be read alone, and nothing in it depends on the classes that held it
 """
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,6 +27,8 @@ class CheckpointWriter(contextlib.AbstractContextManager):
         options = ocp.CheckpointManagerOptions(max_to_keep=_KEPT, cleanup_tmp_directories=True)
         with self._reporting_failure():
             self._manager = ocp.CheckpointManager(folder.absolute(), options=options)
+        # Orbax logs a traceback from each thread that a failure reaches. It is reported once, here.
+        logging.getLogger("absl").addFilter(self._is_news)
 
     def save(self, step: int, tree: PyTree) -> None:
         with self._reporting_failure():
@@ -33,8 +36,14 @@ class CheckpointWriter(contextlib.AbstractContextManager):
             self._manager.save(step, args=arguments, custom_metadata={"format": FORMAT})
 
     def __exit__(self, *_: object) -> None:
-        with self._reporting_failure():
-            self._manager.close()
+        try:
+            with self._reporting_failure():
+                self._manager.close()
+        finally:
+            logging.getLogger("absl").removeFilter(self._is_news)
+
+    def _is_news(self, record: logging.LogRecord) -> bool:
+        return record.levelno < logging.ERROR or "orbax" not in record.pathname
 
     @contextlib.contextmanager
     def _reporting_failure(self) -> Iterator[None]:

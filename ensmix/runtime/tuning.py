@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import importlib.util
 import platform
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -27,7 +28,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 @dataclasses.dataclass(frozen=True)
 class Tuning:
+    """A component gets any of these that it names in its `supplied`."""
+
     convolve: Convolve = convolve
+    map_rows: Callable[[Callable], Callable] = jax.vmap
     compiler_options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
@@ -35,7 +39,12 @@ def tuning_for(devices: Devices) -> Tuning:
     """Several CPU devices stand in for accelerators, so they run what accelerators run."""
     if devices.one.platform != "cpu" or devices.count > 1:
         return Tuning()
-    return Tuning(cpu_convolve, accepted(_CPU_OPTIONS))
+    return Tuning(cpu_convolve, _row_by_row, accepted(_CPU_OPTIONS))
+
+
+def _row_by_row(function: Callable) -> Callable:
+    """`jax.vmap` as a loop, in which a `switch` runs only the branch that is chosen."""
+    return lambda *arrays: jax.lax.map(lambda row: function(*row), arrays)
 
 
 def keep_freed_memory() -> None:

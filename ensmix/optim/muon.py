@@ -1,0 +1,42 @@
+"""Muon (Jordan et al. 2024): momentum, made orthogonal. It needs far fewer epochs than SGD."""
+
+import dataclasses
+
+import jax
+import optax
+from optax.contrib import MuonDimensionNumbers, scale_by_muon
+
+from ensmix.fields import Fraction, NonNegative, Positive
+from ensmix.optim.base import Optimizer
+from ensmix.types import PyTree
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Muon(Optimizer):
+    """Muon for the kernels. The head, norms and factors take Nesterov SGD at `learning_rate`."""
+
+    short_name = "muon"
+
+    kernel_rate: Positive = 0.04
+    """The peak rate of the kernels. It follows the same schedule."""
+    momentum: Fraction = 0.9
+    weight_decay: NonNegative = 0.1
+    """Each step shrinks the kernels by this times their rate."""
+
+    def build(self, rate: optax.Schedule, roles: PyTree) -> optax.GradientTransformation:
+        kernels = optax.chain(
+            scale_by_muon(beta=self.momentum, weight_dimension_numbers=_as_matrices),
+            optax.add_decayed_weights(self.weight_decay),
+            optax.scale(self.kernel_rate / self.learning_rate),
+            optax.scale_by_learning_rate(rate),
+        )
+        others = optax.sgd(rate, self.momentum, nesterov=True)
+        labels = jax.tree.map(lambda role: "kernels" if role == "kernel" else "others", roles)
+        return optax.partition({"kernels": kernels, "others": others}, labels)
+
+
+def _as_matrices(kernels: PyTree) -> PyTree:
+    """Each kernel as a matrix from all its other axes to its last."""
+    return jax.tree.map(
+        lambda w: MuonDimensionNumbers(tuple(range(w.ndim - 1)), w.ndim - 1), kernels
+    )

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from ensmix.data.samplers import Dealt, Tiled
+
+
+def epoch(sampler, number, seed=0):
+    steps = range(number * sampler.steps_per_epoch, (number + 1) * sampler.steps_per_epoch)
+    return np.concatenate([sampler(seed, step) for step in steps])
+
+
+def test_tiled_gives_every_member_the_whole_epoch():
+    index = epoch(Tiled(num_examples=24, batch_size=8, members=3), 0)
+    assert (index == index[:, :1]).all()
+    assert sorted(index[:, 0]) == list(range(24))
+
+
+@pytest.mark.parametrize(("batch_size", "rows"), [(12, 4), (14, 4), (2, 1)])
+def test_dealt_gives_each_example_to_one_member(batch_size, rows):
+    sampler = Dealt(num_examples=24, batch_size=batch_size, members=3)
+    assert sampler(0, 0).shape == (rows, 3)
+    assert sorted(epoch(sampler, 1).ravel()) == list(range(24))
+
+
+def test_the_order_depends_only_on_seed_and_step():
+    sampler = Dealt(num_examples=50, batch_size=8, members=2)
+    later = epoch(sampler, 5).tolist()
+    assert epoch(sampler, 0).tolist() != later != epoch(sampler, 5, seed=1).tolist()
+    assert epoch(sampler, 5).tolist() == later
+
+
+def test_a_split_smaller_than_a_batch_repeats():
+    sampler = Tiled(num_examples=3, batch_size=9, members=1)
+    assert sampler.steps_per_epoch == 1
+    assert np.bincount(sampler(0, 0).ravel()).tolist() == [3, 3, 3]

@@ -1,0 +1,80 @@
+import jax
+import numpy as np
+import pytest
+
+from ensmix import build, load_config
+from ensmix.catalogue import shipped_experiments
+from ensmix.config.loading import checked_config
+from ensmix.data import Split
+from ensmix.dataset import DatasetInfo, Preprocess
+from ensmix.recipes import SCALES
+from ensmix.runtime.devices import Devices
+from ensmix.runtime.feed import abstract_examples
+
+ROWS = {
+    "be": {},
+    "mixup02": {"mixup": 0.2},
+    "mixup1": {"mixup": 1},
+    "camixup02": {"camixup": 0.2},
+    "camixup1": {"camixup": 1},
+    "augmix": {"augmix": None},
+    "augmixup": {"augmix": None, "mixup": 0.2},
+    "caugmixup": {"augmix": None, "camixup": 0.2},
+}
+
+
+def trainer_of(config):
+    shape, classes = {
+        "digits": ((8, 8, 1), 10),
+        "cifar10": ((32, 32, 3), 10),
+        "cifar100": ((32, 32, 3), 100),
+    }[config.data.name]
+    info = DatasetInfo(
+        class_names=tuple(map(str, range(classes))),
+        input_shape=shape,
+        input_dtype="uint8",
+        preprocess=Preprocess((0.5,) * shape[-1], (0.25,) * shape[-1]),
+        counts={"train": 50_000},
+        checksum="",
+    )
+    return build.trainer(checked_config(config), info, Devices.first(8))
+
+
+@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("name", shipped_experiments())
+def test_every_experiment_builds_for_eight_devices(name, scale):
+    trainer, sampler = trainer_of(load_config(f"{name}:{scale}"))
+    split = Split(np.zeros((1, *trainer.problem.input_shape), np.uint8), np.zeros(1, np.int32))
+    state = jax.eval_shape(trainer.init, np.uint32(0))
+    examples = abstract_examples(split, sampler.rows, sampler.members)
+    assert jax.eval_shape(trainer.step, state, examples)[0] == state
+
+
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize(
+    ("data", "l2", "sign", "sync"),
+    [("cifar10", 1e-4, -0.5, False), ("cifar100", 3e-4, -0.75, True)],
+)
+def test_the_paper_scale_is_table_3(data, l2, sign, sync, row):
+    config = load_config(f"{data}_{row}")
+    assert config.network.to_dict() == {"name": "wide_resnet", "depth": 28, "width": 10}
+    assert (config.ensemble.random_sign_init, config.ensemble.sync_batch_norm) == (sign, sync)
+    assert (config.data.name, config.optimizer.l2, config.train.epochs) == (data, l2, 250)
+    assert (config.data.validation_size, config.data.hold_out) == (2500, "if_needed")
+    assert config.augment.chain == ("crop_flip", *ROWS[row])
+    assert {name: config.augment[name].get("alpha") for name in ROWS[row]} == ROWS[row]
+
+    trainer, sampler = trainer_of(config)
+    assert sampler(0, 0).shape == (128, 4)
+    assert len(set(sampler(0, 0).ravel())) == 128
+    starts = np.array([0.5, 1, 80, 160, 200]) * sampler.steps_per_epoch
+    np.testing.assert_allclose(trainer.learning_rate(starts), [0.05, 0.1, 0.01, 1e-3, 1e-4], 0.01)
+    np.testing.assert_allclose(trainer.learning_rate(starts[2:] - 1), [0.1, 0.01, 1e-3], 0.01)
+
+
+@pytest.mark.parametrize("scale", ["cpu", "fitted"])
+def test_rows_differ_only_in_their_augmentations(scale):
+    plain, *others = (load_config(f"cifar10_{row}:{scale}").to_dict() for row in ROWS)
+    for other in others:
+        assert {key for key in plain if plain[key] != other[key]} == {"name", "paper", "augment"}
+    assert plain["data"]["hold_out"] == "always"

@@ -20,7 +20,6 @@ __all__ = ["SCALES", "add_augmentation", "cifar10", "cifar100", "digits", "paper
 SCALES = ("paper", "cpu", "fitted", "smoke")
 
 _SMALL_ENSEMBLE = {"size": 4, "sampler": "dealt", "random_sign_init": -0.5, "sync_batch_norm": True}
-_SMALL_OPTIMIZER = {"name": "sgd", "learning_rate": 0.3, "l2": 2.5e-4}
 
 
 def cifar10(scale: str = "paper") -> ConfigDict:
@@ -40,7 +39,7 @@ def digits(scale: str = "paper") -> ConfigDict:
         "network": {"name": "convnet", "widths": (16, 24), "stem_size": 3, "stem_stride": 1},
         "ensemble": _SMALL_ENSEMBLE,
         "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 1, "flip": False}},
-        "optimizer": _SMALL_OPTIMIZER,
+        "optimizer": {"name": "sgd", "learning_rate": 0.3, "l2": 2.5e-4},
         "schedule": {"name": "linear_decay"},
         "train": {"epochs": 30, "batch_size": 128},
     }
@@ -97,9 +96,9 @@ def _cifar(
         "network": {"name": "convnet"},
         "ensemble": _SMALL_ENSEMBLE,
         "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 2, "fill": "reflect"}},
-        "optimizer": _SMALL_OPTIMIZER,
-        "schedule": {"name": "linear_decay"},
-        "train": {"epochs": 14, "batch_size": 128},
+        "optimizer": {"name": "muon", "learning_rate": 0.6},
+        "schedule": {"name": "linear_decay", "warmup": 0.05},
+        "train": {"epochs": 8, "batch_size": 128},
     }
     smoke = {
         "data.hold_out": "always",
@@ -115,7 +114,7 @@ def _cifar(
     scales: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         "paper": (table_3, {}),
         "cpu": (small, {}),
-        "fitted": (small, {"data.train_size": 5000, "train.epochs": 100}),
+        "fitted": (small, {"data.train_size": 5000, "train.epochs": 40}),
         "smoke": (table_3, smoke),
     }
     return _finished(overridden(*scales[_known(scale)]), scale)

@@ -1,0 +1,67 @@
+"""The examples in the docs run as they are written."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+import ensmix
+from ensmix import registry
+from ensmix.cli import main
+from ensmix.config import schema
+from ensmix.config.values import config_fields
+from tests.tiny import ROOT
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run(source):
+    Path("example.py").write_text(source)
+    return runpy.run_path("example.py")
+
+
+def test_your_own_augmentation(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    method, experiment, _ = blocks("docs/extending.md", "python")
+    Path("noise.py").write_text(method)
+    Path("digits_noise.py").write_text(experiment)
+    (command,) = blocks("docs/extending.md", "sh")
+    assert main(shlex.split(command)[1:]) == 0
+
+    Path("noise.py").unlink()
+    del sys.modules["noise"]
+    trained = ensmix.load_run("runs/digits_noise-smoke-seed0")
+    assert trained.config.augment.gaussian_noise.deviation == 0.05
+
+
+def test_the_layers_in_your_own_model():
+    assert "batch_stats" in run(blocks("docs/extending.md", "python")[-1])["variables"]
+
+
+@pytest.mark.slow
+def test_the_readmes_python():
+    assert run(*blocks("README.md", "python"))["predictions"].classes.tolist() == [0, 1, 2, 3, 4]
+
+
+def test_the_public_api_is_what_the_docs_list():
+    table = (ROOT / "docs/extending.md").read_text().partition("## The public API")[2]
+    rows = re.findall(r"^\| `(ensmix[\w.]*)` \| (.*) \|$", table, re.MULTILINE)
+    assert len(rows) == 10
+    for name, listed in rows:
+        module = __import__(name, fromlist=["__all__"])
+        assert sorted(re.findall(r"`(\w+)`", listed)) == sorted(module.__all__)
+        assert all(hasattr(module, public) for public in module.__all__)
+
+
+def test_every_component_and_key_is_documented():
+    words = set(re.findall(r"\w+", (ROOT / "docs/config.md").read_text()))
+    components = {n: c for f in registry.FAMILIES for n, c in registry.built_in(f).items()}
+    assert components.keys() <= words
+    for cls in (*components.values(), *schema.SETTINGS.values(), schema.TopLevel):
+        if not issubclass(cls, registry.FAMILIES["sampler"]):
+            assert config_fields(cls).keys() <= words

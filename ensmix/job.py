@@ -21,7 +21,7 @@ from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import Feed, abstract_examples
 from ensmix.runtime.progress import cpu_scale_hint
 from ensmix.runtime.record import RunRecord
-from ensmix.runtime.tuning import accepted, keep_freed_memory, tuning_for
+from ensmix.runtime.tuning import keep_freed_memory, run_once_options, tuning_for
 from ensmix.step import Trainer, TrainState
 from ensmix.types import Examples
 
@@ -80,12 +80,10 @@ class Job:
         return int(parameter_overview.count_parameters(self.abstract_state.variables["params"]))
 
     def initial_state(self) -> TrainState:
-        # It runs once, so for a small model, optimising it would take longer than it saves.
-        small = self.num_parameters < 1e6 and self.devices.one.platform == "cpu"
         init = jax.jit(
             self.trainer.init,
             out_shardings=self.devices.replicated,
-            compiler_options=accepted({"xla_backend_optimization_level": 0} if small else {}),
+            compiler_options=run_once_options(self.devices, self.num_parameters),
         )
         return init(np.uint32(self.config["seed"]))
 

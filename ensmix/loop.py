@@ -116,5 +116,5 @@ def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]
 def _diverged(what: str) -> DivergedError:
     return DivergedError(
         f"{what}, so training has stopped. Any checkpoint in the run's folder is from before "
-        "that. Try a lower optimizer.learning_rate, in another --workdir."
+        "that. Lower the rates under optimizer, and try again in another --workdir."
     )

@@ -7,6 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ensmix import build
+from ensmix.config.identity import evaluation_differences
 from ensmix.config.loading import checked_config, load_config
 from ensmix.console import say
 from ensmix.job import Job
@@ -37,18 +38,21 @@ def train(
     folder = folder_for(checked, workdir)
 
     # Looking before locking lets a finished run be read from a folder that is not writable.
-    if earlier_record(folder, checked) and folder.read_results():
+    if (earlier := earlier_record(folder, checked)) and folder.read_results():
         say(f"{folder.path} holds this run, already finished.")
+        if changed := "; ".join(evaluation_differences(earlier.config, checked)):
+            say(
+                f"Its results are from other settings: {changed}. Delete results.json to redo them."
+            )
         return Run(folder.path)
 
     check_usable(folder)
     job = Job.prepare(checked)
     with folder.locked():
         earlier = earlier_record(folder, checked)
-        if earlier is None:
-            folder.write_config(job.record.to_json(job.devices))
-        else:
+        if earlier is not None:
             check_same_data(folder, earlier, job.record)
+        folder.write_config(job.record.to_json(job.devices))
         say(
             f"Training {checked['name']}:{checked['scale']} in {folder.path}: "
             f"{job.num_parameters:,} parameters, {job.sampler.num_examples:,} examples, "
@@ -71,4 +75,4 @@ def _evaluate_and_report(job: Job, state: TrainState, folder: RunFolder) -> None
     results = {split: summarise(predictions[split]) for split in splits}
     folder.write_report(render_page(job.record, results, predictions["test"], history))
     cost = {"parameters": job.num_parameters, "train_seconds": sum(r["seconds"] for r in history)}
-    folder.write_results(results | cost)
+    folder.write_results(results | {"cost": cost})

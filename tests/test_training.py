@@ -107,6 +107,21 @@ def test_a_run_resumes_on_other_devices(tiny_run, monkeypatch):
     assert_same_run(train_tiny("run", {"runtime.devices": 8}), tiny_run, tolerance=1e-3)
 
 
+def test_other_evaluation_settings_are_pointed_out_and_can_be_applied(tiny_run, capsys):
+    shutil.copytree(tiny_run.workdir, "run")
+    assert train_tiny("run", {"data.test_size": 100}).results["test"]["count"] == 450
+    assert "data.test_size (None there, 100 here)" in capsys.readouterr().err
+    Path("run/results.json").unlink()
+    run = train_tiny("run", {"data.test_size": 100})
+    assert run.results["test"]["count"] == run.config.data.test_size == 100
+    assert run.history == tiny_run.history
+
+
+def test_mixup_with_no_partner_is_refused():
+    with pytest.raises(InputError, match="no partner"):
+        train_tiny("run", {"train.batch_size": 2})
+
+
 def test_a_run_does_not_resume_on_other_data(tiny_run):
     shutil.copytree(tiny_run.workdir, "run", ignore=shutil.ignore_patterns("results.json"))
     stored = Path("run/config.json")
@@ -144,7 +159,7 @@ def test_a_folder_that_cannot_be_made_is_named():
 
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint():
     with pytest.raises(DivergedError, match="nan at step 13"):
-        train_tiny("run", {"augment.chain": "tests.outside:Poison"})
+        train_tiny("run", {"augment.chain": "tests.outside:Poison", "data.hold_out": "if_needed"})
     assert checkpoints.latest_step(Path("run/checkpoints")) == 12
     assert not Path("run/results.json").exists()
 

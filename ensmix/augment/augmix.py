@@ -48,7 +48,7 @@ class AugMix(Augmentation):
 
         def blend_chains(image: image_ops.Planes, weights: Array, chains: tuple) -> Array:
             chained = self.map_rows(functools.partial(_run_chain, image))(*chains)
-            terms = [w * c.astype(jnp.float32) for w, c in zip(weights, chained, strict=True)]
+            terms = [w * x.astype(jnp.float32) for w, x in zip(weights, chained, strict=True)]
             return functools.reduce(jnp.add, terms)
 
         pixels = jnp.round(jnp.clip(batch.inputs, 0, 1) * 255).astype(jnp.uint8)

@@ -22,7 +22,11 @@ class Chain:
 
     @property
     def needs_validation(self) -> bool:
-        return any(link.needs_validation for link in self.links.values())
+        """A link that adapts needs it, even if it does not say so."""
+        return any(
+            link.needs_validation or type(link).adapt is not Augmentation.adapt
+            for link in self.links.values()
+        )
 
     @property
     def extra_classes(self) -> int:

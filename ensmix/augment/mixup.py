@@ -7,6 +7,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
 from ensmix.augment.distributions import symmetric_beta
+from ensmix.errors import InputError
 from ensmix.fields import NonNegative
 from ensmix.types import Batch, PyTree
 
@@ -29,6 +30,11 @@ def mix(key: PRNGKeyArray, batch: Batch, alpha: Float[Array, "B K"]) -> Batch:
     The weight is folded to `max(lam, 1 - lam)`, so a row's own label stays the dominant one.
     Batches are already shuffled; a random partner would only add an all-gather.
     """
+    if len(alpha) < 2:
+        raise InputError(
+            "Each member sees one example a step, so mixup has no partner for it. "
+            "Raise train.batch_size until each sees two or more."
+        )
     mixed = alpha > 0
     lam = symmetric_beta(key, jnp.where(mixed, alpha, 1.0))
     lam = jnp.where(mixed, jnp.maximum(lam, 1 - lam), 1.0)

@@ -14,7 +14,8 @@ from ml_collections import ConfigDict
 
 from ensmix.catalogue import shipped_experiments
 from ensmix.config.overrides import overridden
-from ensmix.config.schema import completed
+from ensmix.config.schema import TopLevel, completed
+from ensmix.console import say
 from ensmix.errors import InputError, nearest
 
 
@@ -29,7 +30,10 @@ def load_config(
     """
     name, scale = _split_scale(os.fspath(experiment))
     path = _find(name)
-    config = _run_file(path, scale) | {"name": path.stem}
+    scale = (overrides or {}).get("scale", scale)
+    config = _run_file(path, scale)
+    if config.get("name", TopLevel.name) == TopLevel.name:
+        config["name"] = path.stem
     if scale is not None:
         config["scale"] = scale
     return locked(checked_config(overridden(config, overrides or {})))
@@ -74,6 +78,8 @@ def _find(name: str) -> Path:
     key = path.as_posix().removeprefix("experiments/").removesuffix(".py")
     for shipped_name, shipped_path in shipped.items():
         if key in (shipped_name, shipped_path.stem):
+            if path.suffix == ".py":
+                say(f"There is no file {path}; using the experiment that ships as {shipped_name}.")
             return shipped_path
     guess = nearest(key, [*shipped, *map(str, path.parent.glob("*.py"))])
     raise InputError(f"There is no config file or experiment {name}. Did you mean {guess}?")

@@ -34,7 +34,7 @@ class TrainSettings:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EvaluateSettings:
     batch_size: PositiveInt = 128
-    """Examples a prediction step. It changes only speed and memory."""
+    """Examples a prediction step."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

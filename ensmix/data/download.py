@@ -7,6 +7,7 @@ import tempfile
 import time
 import zlib
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import pooch
 import requests
@@ -20,6 +21,9 @@ _PAUSE_SECONDS = 1.0
 _CONNECT_SECONDS = 3
 _READ_SECONDS = 30
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+
+# Python before 3.11.4 has no filters, and relies on `_check_member` alone.
+_EXTRACTION: dict[str, Any] = {"filter": "data"} if hasattr(tarfile, "data_filter") else {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +67,7 @@ def unpack(archive: Path, folder: Path) -> None:
             with tarfile.open(archive) as tar:
                 for member in tar:
                     _check_member(member, archive)
-                    tar.extract(member, staging, filter="data")
+                    tar.extract(member, staging, set_attrs=False, **_EXTRACTION)
         except (tarfile.TarError, EOFError, zlib.error) as error:
             raise InputError(f"Cannot unpack {archive}: {error}. Delete it and retry.") from error
         for entry in staging.iterdir():

@@ -70,13 +70,16 @@ def restore(folder: Path, step: int, like: PyTree, sharding: jax.sharding.Shardi
     try:
         with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as reader:
             arrays = reader.restore(folder.absolute() / str(step) / "default", args=arguments)
-        if missing := [path for path in wanted if not isinstance(arrays.get(path), jax.Array)]:
-            raise ValueError(f"it lacks {missing[0]}")
     except Exception as error:  # Orbax wraps what a damaged file raises in a bare Exception.
         raise InputError(
             f"Cannot read the checkpoint {folder / str(step)}: {_first_clause(error)}. "
             "Restore it from a copy, or delete it to fall back on an earlier one."
         ) from error
+    if missing := [path for path in wanted if not isinstance(arrays.get(path), jax.Array)]:
+        raise InputError(
+            f"The checkpoint {folder / str(step)} has no {missing[0]}. Use the same code for your "
+            "own components as the run did, and the package versions in its config.json."
+        )
 
     def restored(path: jax.tree_util.KeyPath, leaf: PyTree) -> jax.Array:
         if leaf.size == 0:

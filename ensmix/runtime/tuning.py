@@ -39,7 +39,13 @@ def tuning_for(devices: Devices) -> Tuning:
     """Several CPU devices stand in for accelerators, so they run what accelerators run."""
     if devices.one.platform != "cpu" or devices.count > 1:
         return Tuning()
-    return Tuning(cpu_convolve, _row_by_row, accepted(_CPU_OPTIONS))
+    return Tuning(cpu_convolve, _row_by_row, _accepted(_CPU_OPTIONS))
+
+
+def run_once_options(devices: Devices, parameters: int) -> dict[str, Any]:
+    """For a model's initialiser. If it is small, optimising would take longer than it saves."""
+    small_on_cpu = parameters < 1e6 and devices.one.platform == "cpu"
+    return _accepted({"xla_backend_optimization_level": 0} if small_on_cpu else {})
 
 
 def _row_by_row(function: Callable) -> Callable:
@@ -61,7 +67,7 @@ def keep_freed_memory() -> None:
             mallopt(setting, value)
 
 
-def accepted(options: dict[str, Any]) -> dict[str, Any]:
+def _accepted(options: dict[str, Any]) -> dict[str, Any]:
     """XLA's options are not a stable interface, so one that it does not know is left out."""
     return {name: value for name, value in options.items() if _is_known(name, value)}
 

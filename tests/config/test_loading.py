@@ -39,6 +39,15 @@ def test_overrides_are_read_as_typed(key, text, value):
     assert load_config("digits_camixup", {key: text})[key] == value
 
 
+def test_the_scale_as_an_override_is_the_real_scale():
+    assert load_config("cifar10_be", {"scale": "cpu"}) == load_config("cifar10_be:cpu")
+
+
+def test_a_file_may_name_its_experiment():
+    Path("mine.py").write_text("def get_config(): return {'name': 'other'}")
+    assert load_config("mine.py").name == "other"
+
+
 def test_changing_a_component_brings_its_own_keys():
     overrides = {"network.depth": "16", "network.name": "wide_resnet", "ensemble.name": "single"}
     config = load_config("digits_be", overrides | {"data.name": "cifar10"})

@@ -1,0 +1,1 @@
+"""Speed and memory. `python -m benchmarks.suite` runs them all; see docs/performance.md."""

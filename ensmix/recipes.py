@@ -39,9 +39,9 @@ def digits(scale: str = "paper") -> ConfigDict:
         "network": {"name": "convnet", "widths": (16, 24), "stem_size": 3, "stem_stride": 1},
         "ensemble": _SMALL_ENSEMBLE,
         "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 1, "flip": False}},
-        "optimizer": {"name": "sgd", "learning_rate": 0.3, "l2": 2.5e-4},
+        "optimizer": {"name": "sgd", "learning_rate": 0.15, "l2": 2.5e-4},
         "schedule": {"name": "linear_decay"},
-        "train": {"epochs": 30, "batch_size": 128},
+        "train": {"epochs": 30, "batch_size": 64},
     }
     smoke = {"data.train_size": 256, "train.epochs": 2}
     return _finished(overridden(recipe, smoke if scale == "smoke" else {}), scale)

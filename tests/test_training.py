@@ -193,7 +193,8 @@ def test_a_profile_is_written_on_request_and_changes_nothing(tiny_run):
 def test_bfloat16_learns_from_fewer_images_than_an_odd_batch():
     changes = {"data.train_size": 10, "ensemble.sampler": "tiled", "train.batch_size": 33}
     changes |= {"train.dtype": "bfloat16", "augment.chain": "mixup", "train.epochs": 30}
-    history = train_tiny("run", changes | {"runtime.checkpoint_seconds": 99}).history
+    changes |= {"optimizer.learning_rate": 0.3, "runtime.checkpoint_seconds": 99}
+    history = train_tiny("run", changes).history
     assert history[-1]["train"]["loss"] < 0.8 * history[0]["train"]["loss"]
 
 

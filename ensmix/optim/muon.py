@@ -1,12 +1,15 @@
 """Muon (Jordan et al. 2024): momentum, made orthogonal. It needs far fewer epochs than SGD."""
 
 import dataclasses
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import optax
+from jaxtyping import Array
 from optax.contrib import MuonDimensionNumbers, scale_by_muon
 
-from ensmix.fields import Fraction, NonNegative, Positive
+from ensmix.fields import Fraction, NonNegative, Positive, PositiveInt
 from ensmix.optim.base import Optimizer
 from ensmix.types import PyTree
 
@@ -22,6 +25,8 @@ class Muon(Optimizer):
     momentum: Fraction = 0.9
     weight_decay: NonNegative = 0.1
     """Each step shrinks the kernels by this times their rate."""
+    min_warmup_steps: PositiveInt = 50
+    """SGD's rate takes at least this long to rise. A short run's warm-up would let it diverge."""
 
     def build(self, rate: optax.Schedule, roles: PyTree) -> optax.GradientTransformation:
         kernels = optax.chain(
@@ -30,7 +35,12 @@ class Muon(Optimizer):
             optax.scale(self.kernel_rate / self.learning_rate),
             optax.scale_by_learning_rate(rate),
         )
-        others = optax.sgd(rate, self.momentum, nesterov=True)
+
+        def ramped(step: Any) -> Array:
+            ramp = (jnp.asarray(step, jnp.float32) + 0.5) / self.min_warmup_steps
+            return jnp.minimum(rate(step), self.learning_rate * ramp)
+
+        others = optax.sgd(ramped, self.momentum, nesterov=True)
         labels = jax.tree.map(lambda role: "kernels" if role == "kernel" else "others", roles)
         return optax.partition({"kernels": kernels, "others": others}, labels)
 

@@ -37,7 +37,8 @@ def test_muon_steps_a_kernel_along_the_polar_factor_of_its_gradient():
     in_that_basis = left.T @ np.reshape(updates["w"], (36, 8)) @ right.T / -0.02
     # Five Newton-Schulz steps bring singular values only near to 1.
     np.testing.assert_allclose(in_that_basis, np.eye(8), atol=0.35)
-    assert updates["r"] == pytest.approx(-0.1 * 1.9)
+    # The rest take Nesterov's first step, at the rate that the least warm-up allows by then.
+    assert updates["r"] == pytest.approx(-0.2 * 0.5 / 50 * 1.9)
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ def main() -> None:
         "data.validation_size": arguments.images // 20,
         "train.epochs": arguments.epochs,
         "runtime.checkpoint_seconds": 0,
+        "shift.source": "none",
     } | ({"network.widths": arguments.widths} if arguments.widths else {})
     config = checked_config(ensmix.load_config("cifar10_camixup1:cpu", overrides))
 

@@ -19,5 +19,5 @@ def first_step(*_: object) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as workdir, mock.patch.object(Progress, "step", first_step):
-        noise = "--config.data.name=benchmarks.noise:Noise"
-        sys.exit(ensmix(["--config=cifar10_caugmixup:cpu", noise, f"--workdir={workdir}"]))
+        noise = "--config.data.name=benchmarks.noise:Noise", "--config.shift.source=none"
+        sys.exit(ensmix(["--config=cifar10_caugmixup:cpu", *noise, f"--workdir={workdir}"]))

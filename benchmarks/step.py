@@ -10,7 +10,7 @@ if not __package__:  # Run by its path.
 import jax
 
 from benchmarks import measuring
-from ensmix import evaluation, load_config
+from ensmix import inference, load_config
 from ensmix.config.loading import checked_config
 from ensmix.job import Job
 from ensmix.predictors.members import Members
@@ -45,8 +45,8 @@ def main() -> None:
         state, _ = jax.block_until_ready(job.step(state, job.examples(0)))
 
     def predict() -> None:
-        predictor = Members().bind(job.trainer.model(state), lambda: job.dataset)
-        evaluation.predict(predictor, job.dataset.splits["train"].inputs, job.devices, images)
+        predictor = Members().bind(job.trainer.model(state), {})
+        inference.predict(predictor, job.dataset.splits["train"].inputs, job.devices, images)
 
     def peak_bytes() -> int:
         return (device.memory_stats() or {}).get("peak_bytes_in_use") or measuring.peak_host_bytes()

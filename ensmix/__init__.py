@@ -9,15 +9,27 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ensmix.config import load_config
     from ensmix.errors import DivergedError, InputError
+    from ensmix.evaluation import Evaluation, evaluate
     from ensmix.run import Run, load_run
     from ensmix.training import train
 
-__all__ = ["DivergedError", "InputError", "Run", "load_config", "load_run", "train"]
+__all__ = [
+    "DivergedError",
+    "Evaluation",
+    "InputError",
+    "Run",
+    "evaluate",
+    "load_config",
+    "load_run",
+    "train",
+]
 
 _MODULE_OF = {
     "DivergedError": "errors",
+    "Evaluation": "evaluation",
     "InputError": "errors",
     "Run": "run",
+    "evaluate": "evaluation",
     "load_config": "config",
     "load_run": "run",
     "train": "training",

@@ -10,10 +10,12 @@ from ensmix import registry
 from ensmix.augment.chain import Chain
 from ensmix.config import schema
 from ensmix.config.values import checked_section
+from ensmix.data.loading import load_dataset
 from ensmix.data.samplers import Sampler
-from ensmix.dataset import DatasetInfo
+from ensmix.dataset import Dataset, DatasetInfo
 from ensmix.ensembles import Ensemble
 from ensmix.errors import InputError
+from ensmix.predictors import Predictor
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.tuning import tuning_for
 from ensmix.step import Trainer
@@ -25,6 +27,8 @@ Config = Mapping[str, Any]
 def component(config: Config, family: str, **on_offer: Any) -> Any:
     """The component that the section `family` describes."""
     _, cls, given = schema.named_component(family, config[family])
+    if schema.wraps_another(cls):
+        on_offer["inner"] = component({family: given.pop("inner", {})}, family, **on_offer)
     return _made(cls, checked_section(cls, given, f"{family}."), on_offer)
 
 
@@ -39,6 +43,11 @@ def augmentation(config: Config, devices: Devices) -> Chain:
         key, cls = schema.link_key(name), registry.resolve("augment", name)
         links[key] = _made(cls, config["augment"][key], vars(tuning_for(devices)))
     return Chain(links)
+
+
+def dataset(config: Config, devices: Devices) -> Dataset:
+    needs_validation = augmentation(config, devices).needs_validation
+    return load_dataset(component(config, "data"), needs_validation=needs_validation)
 
 
 def ensemble(config: Config, num_outputs: int, devices: Devices) -> Ensemble:
@@ -56,12 +65,7 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
     """What trains on such data, once it is clear that the parts fit together."""
     chain = augmentation(config, devices)
     members = ensemble(config, len(data.class_names) + chain.extra_classes, devices)
-    for part in (members.network, *chain.links.values()):
-        if getattr(part, "needs_images", False) and len(data.input_shape) != 3:
-            raise InputError(
-                f"{type(part).__name__} works only on images, but {config['data']['name']} holds "
-                f"vectors of shape {data.input_shape}. Choose another, or other data."
-            )
+    _check_images(config, data, members.network, *chain.links.values())
     sampler = registry.resolve("sampler", members.sampler)(
         num_examples=data.counts["train"],
         batch_size=config["train"]["batch_size"],
@@ -79,9 +83,32 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
             num_classes=len(data.class_names),
             num_examples=data.counts["train"],
             input_shape=data.input_shape,
+            num_groups=len(data.group_names),
         ),
         total_steps=config["train"]["epochs"] * sampler.steps_per_epoch,
     ), sampler
+
+
+def predictor(config: Config, data: DatasetInfo) -> Predictor:
+    """The predictor, once it is clear that it can work for a run on such data."""
+    made: Predictor = component(config, "predictor")
+    _check_images(config, data, *made.parts())
+    for part in made.parts():
+        if part.needs_validation and "validation" not in data.counts:
+            raise InputError(
+                f"{type(part).__name__} is fitted on validation data, but this run holds none "
+                "out. Train with data.hold_out=always and a data.validation_size above 0."
+            )
+    return made
+
+
+def _check_images(config: Config, data: DatasetInfo, *parts: object) -> None:
+    for part in parts:
+        if getattr(part, "needs_images", False) and len(data.input_shape) != 3:
+            raise InputError(
+                f"{type(part).__name__} works only on images, but {config['data']['name']} holds "
+                f"vectors of shape {data.input_shape}. Choose another, or other data."
+            )
 
 
 def _made(cls: type, values: Mapping[str, Any], on_offer: Mapping[str, Any]) -> Any:

@@ -11,6 +11,7 @@ import jax
 from ensmix.job import Job
 from ensmix.runtime import checkpoints, memory
 from ensmix.runtime.folder import RunFolder
+from ensmix.scoring import Scorer
 from ensmix.workdir import Workdir, check_same_data, check_usable, earlier_record, folder_for
 
 _TIMED_CALLS = 10
@@ -20,6 +21,7 @@ _TIMING_SECONDS = 10
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rehearsal:
     job: Job
+    scorer: Scorer
     folder: RunFolder
     steps_done: int
     step_seconds: float
@@ -38,6 +40,7 @@ def rehearse(config: Mapping[str, Any], workdir: Workdir | None) -> Rehearsal:
     earlier = earlier_record(folder, config)
     check_usable(folder)
     job = Job.prepare(config)
+    scorer = Scorer.prepare(job.record, job.devices, job.dataset.splits)
     if earlier is not None:
         check_same_data(folder, earlier, job.record)
     free_bytes = memory.free_bytes(job.devices)
@@ -53,6 +56,7 @@ def rehearse(config: Mapping[str, Any], workdir: Workdir | None) -> Rehearsal:
     augment, key, examples = jax.jit(job.trainer.augmented), jax.random.key(0), job.examples(0)
     return Rehearsal(
         job=job,
+        scorer=scorer,
         folder=folder,
         steps_done=checkpoints.latest_step(folder.checkpoints) or 0,
         step_seconds=step_seconds,

@@ -1,6 +1,7 @@
 """A data set in memory, and what a run remembers of it."""
 
 import dataclasses
+import zlib
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -11,7 +12,11 @@ from jaxtyping import Array, Float
 
 @dataclasses.dataclass(frozen=True)
 class Split:
-    """Inputs (uint8 images `[N, H, W, channels]` or float vectors `[N, D]`) and their labels."""
+    """Inputs (uint8 images `[N, H, W, channels]` or float vectors `[N, D]`) and their labels.
+
+    `groups` is any other attribute of each example. A source may give numbers or names; they are
+    numbered from 0, in sorted order, when it is loaded.
+    """
 
     inputs: np.ndarray
     labels: np.ndarray
@@ -27,6 +32,14 @@ class Split:
     @property
     def groups_or_labels(self) -> np.ndarray:
         return self.labels if self.groups is None else self.groups
+
+
+def checksum(*splits: Split) -> str:
+    value = 0
+    for split in splits:
+        for array in (split.inputs, split.labels):
+            value = zlib.crc32(np.ascontiguousarray(array).data, value)
+    return f"crc32:{value:08x}"
 
 
 def to_float(inputs: Array) -> Float[Array, "..."]:
@@ -73,6 +86,7 @@ class DatasetInfo:
     counts: dict[str, int]
     checksum: str
     """Of the training and validation splits, so that a run never resumes on other data."""
+    group_names: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -84,6 +98,7 @@ class DatasetInfo:
             preprocess=Preprocess(tuple(preprocess["mean"]), tuple(preprocess["std"])),
             counts=stored["counts"],
             checksum=stored["checksum"],
+            group_names=tuple(stored["group_names"]),
         )
 
 

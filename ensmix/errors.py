@@ -33,3 +33,12 @@ def writing_to(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise cannot_write(path, error.strerror or error) from error
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replaces a file in one move, so that a kill leaves the old one or the new one."""
+    partial = path.with_name(f".{path.name}.partial")
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(content)
+        partial.replace(path)

@@ -1,52 +1,164 @@
-"""Runs a predictor over inputs, each exactly once, whatever the batch size and the devices."""
+"""Scores a trained run again, with another predictor or on other data."""
 
-import functools
+import dataclasses
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-import jax
-import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Int
-
-from ensmix.dataset import Split, to_float
-from ensmix.metrics import LabelledPredictions, Predictions
+from ensmix import build, registry
+from ensmix.config import identity
+from ensmix.config.loading import checked_config
+from ensmix.config.overrides import overridden
+from ensmix.console import say
+from ensmix.data.loading import checked_split, load_dataset
+from ensmix.data.npz import read_npz
+from ensmix.data.splits import stratified_split
+from ensmix.dataset import Split
+from ensmix.errors import InputError
+from ensmix.run import final_model
+from ensmix.runtime.compilation_cache import enable_compilation_cache
 from ensmix.runtime.devices import Devices
-from ensmix.runtime.tuning import tuning_for
-from ensmix.types import PredictFn, PyTree
+from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.record import RunRecord
+from ensmix.runtime.tuning import keep_freed_memory
+from ensmix.scoring import Scorer
+from ensmix.workdir import Workdir, check_same_data, read_finished, read_record
+
+_LONGEST_NAME = 80
 
 
-def predict(
-    predictor: PredictFn, inputs: np.ndarray, devices: Devices, batch_size: int
-) -> Predictions:
-    """The last batch is padded and its padding dropped, so the predictor compiles once."""
-    size = -(-batch_size // devices.count) * devices.count
-    predictor = jax.device_put(predictor, devices.replicated)
-    predict_batch, pieces = batch_predictor(devices), []
-    for number, start in enumerate(range(0, len(inputs), size)):
-        rows = np.arange(start, start + size).clip(max=len(inputs) - 1)
-        batch = jax.device_put(inputs[rows], devices.by_row)
-        pieces.append(predict_batch(predictor, np.int32(number), batch))
-        if number:  # Fetching one batch behind keeps the device busy and its memory flat.
-            pieces[-2] = jax.device_get(pieces[-2])
-    joined = jax.tree.map(lambda *parts: np.concatenate(parts)[: len(inputs)], *pieces)
-    return Predictions(**joined)
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    workdir: Path
+    results: dict[str, Any]
+    """The content of its `results.json`."""
 
 
-def predict_split(
-    predictor: PredictFn, split: Split, devices: Devices, batch_size: int
-) -> LabelledPredictions:
-    predictions = predict(predictor, split.inputs, devices, batch_size)
-    return LabelledPredictions(**vars(predictions), labels=split.labels, groups=split.groups)
+def evaluate(
+    workdir: Workdir,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    data: Workdir | None = None,
+    name: str | None = None,
+) -> Evaluation:
+    """Scores the run in `workdir`, into its folder `evaluations/NAME`.
+
+    Args:
+        workdir: The folder of a finished run.
+        overrides: Values by dotted key, for keys that do not affect training.
+        data: The name of a data source, an `.npz` of images and labels, or a folder in the layout
+            of CIFAR-10-C. By default, the run's own data.
+        name: By default, one made of what differs from the run.
+    """
+    run = RunFolder(Path(workdir).expanduser())
+    stored, overrides = read_finished(run)[0].config, dict(overrides or {})
+    name = _checked_name(name) if name else _default_name(overrides, data)
+    implied: dict[str, Any] = {"runtime.devices": None}  # It may have trained on other devices.
+    if data is not None and Path(data).expanduser().is_dir():
+        implied |= {"shift.source": "published", "shift.dir": Path(data).expanduser().absolute()}
+        implied["shift.size"], data = None, None
+    elif data is not None:
+        implied["data.test_size"] = None
+        if stored["shift"]["source"] == "published":  # Those are not corruptions of this data.
+            implied |= {"shift.source": "none", "shift.dir": None}
+    config = checked_config(overridden(stored, implied | overrides))
+    return evaluate_as(run, config, name, None if data is None else str(data))
 
 
-@functools.cache
-def batch_predictor(devices: Devices) -> jax.stages.Wrapped:
-    return jax.jit(_predict_batch, compiler_options=tuning_for(devices).compiler_options)
+def evaluate_as(
+    run: RunFolder, config: Mapping[str, Any], name: str, data: str | None = None
+) -> Evaluation:
+    """Scores `run` as `config` says, which must be the same experiment."""
+    trained, _ = read_finished(run)
+    if changed := identity.differences(trained.config, config):
+        raise InputError(
+            f"These keys would change the training: {'; '.join(changed)}. An evaluation may set "
+            "predictor, shift, evaluate, runtime, data.dir and data.test_size."
+        )
+    keep_freed_memory()
+    enable_compilation_cache()
+    record = dataclasses.replace(trained, config=config)
+    devices = Devices.first(config["runtime"]["devices"])
+    model = final_model(run, record, devices)
+
+    same_predictor = checked_config(trained.config)["predictor"] == config["predictor"]
+    own = _own_splits(run, record) if data is None or not same_predictor else {}
+    splits = own if data is None else {"test": _other_split(data, record)}
+    scorer = Scorer.prepare(record, devices, splits, Path(data).name if data else "")
+
+    folder = run.evaluation(name)
+    with folder.locked():
+        _check_same_evaluation(folder, scorer)
+        say(f"Evaluating {run.path} on {scorer.data_name}, into {folder.path}.")
+        state = run.read_predictor_state() if same_predictor else scorer.fit_predictor(model, own)
+        folder.write_config(record.to_json(devices))
+        scorer.write(folder, model, state, run.read_history())
+    return Evaluation(folder.path.absolute(), read_finished(folder)[1])
 
 
-def _predict_batch(predictor: PredictFn, number: Int[Array, ""], inputs: Array) -> PyTree:
-    prediction = predictor(jax.random.fold_in(jax.random.key(0), number), to_float(inputs))
-    return {
-        "probs": jnp.minimum(jnp.exp(prediction.log_probs), 1),
-        "member_probs": jnp.exp(prediction.members),
-        "scores": prediction.scores,
-    }
+def _own_splits(run: RunFolder, record: RunRecord) -> Mapping[str, Split]:
+    source = build.component(record.config, "data")
+    dataset = load_dataset(source, needs_validation="validation" in record.dataset.counts)
+    check_same_data(run, record, dataclasses.replace(record, dataset=dataset.info))
+    return dataset.splits
+
+
+def _other_split(data: str, record: RunRecord) -> Split:
+    section, info = record.config["data"], record.dataset
+    if data in registry.built_in("data") or re.fullmatch(r"[\w.]+:\w+", data):
+        source = build.component({"data": {"name": data, "dir": section["dir"]}}, "data")
+        other = load_dataset(source, needs_validation=False)
+        if other.info.class_names != info.class_names:
+            raise InputError(
+                f"{data} has other classes than {section['name']}, which the run was trained on. "
+                "Give data with the same classes, in the same order."
+            )
+        split = other.splits["test"]
+    elif (path := Path(data).expanduser()).exists():
+        split = checked_split(read_npz(path), len(info.class_names), str(path))
+    else:
+        raise InputError(
+            f"There is no file, folder or data source {data}. Give an .npz, a folder like "
+            f"CIFAR-10-C, module:Class, or one of {', '.join(sorted(registry.built_in('data')))}."
+        )
+    if split.inputs.shape[1:] != info.input_shape:
+        raise InputError(
+            f"{data} has inputs of shape {split.inputs.shape[1:]}, but the run takes "
+            f"{info.input_shape}. Resize them."
+        )
+    # Its groups, if any, are not those that the run names.
+    split = Split(split.inputs, split.labels)
+    return stratified_split(split, section["test_size"] or len(split), section["seed"])[0]
+
+
+def _check_same_evaluation(folder: RunFolder, scorer: Scorer) -> None:
+    """An evaluation may be redone, but never replaces a different one."""
+    earlier, results = read_record(folder), folder.read_results()
+    if earlier is None or results is None:
+        return
+    changed = identity.evaluation_differences(earlier.config, scorer.record.config)
+    if changed or results["data"] != scorer.data:
+        raise InputError(
+            f"{folder.path} holds another evaluation: {'; '.join(changed) or 'its data differs'}. "
+            "Choose another --name, or delete that folder."
+        )
+
+
+def _default_name(overrides: Mapping[str, Any], data: Workdir | None) -> str:
+    parts = [] if data is None else [Path(data).absolute().stem]
+    for key, value in sorted(overrides.items(), key=lambda item: item[0].removesuffix(".name")):
+        if key.partition(".")[0] not in ("runtime", "evaluate") and key != "data.dir":
+            parts.append(
+                str(value) if key.endswith(".name") else f"{key.rpartition('.')[2]}={value}"
+            )
+    name = re.sub(r"[^\w.=-]+", "_", "-".join(parts)).lstrip(".-") or "default"
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[:_LONGEST_NAME]}-{identity.fingerprint({'name': name})}"
+    return name
+
+
+def _checked_name(name: str) -> str:
+    if Path(name).name != name or name == "..":
+        raise InputError(f"--name {name} is a path. Give a plain name for the evaluation's folder.")
+    return name

@@ -8,13 +8,12 @@ import jax
 import numpy as np
 from clu import parameter_overview
 
-from ensmix import build, evaluation
-from ensmix.data.loading import load_dataset
+from ensmix import build, inference
 from ensmix.data.samplers import Sampler
 from ensmix.dataset import Dataset
 from ensmix.errors import InputError
 from ensmix.metrics import LabelledPredictions
-from ensmix.predictors import Predictor
+from ensmix.predictors.members import Members
 from ensmix.runtime import memory
 from ensmix.runtime.compilation_cache import enable_compilation_cache
 from ensmix.runtime.devices import Devices
@@ -44,8 +43,7 @@ class Job:
         keep_freed_memory()
         enable_compilation_cache()
         devices = Devices.first(config["runtime"]["devices"])
-        needs_validation = build.augmentation(config, devices).needs_validation
-        dataset = load_dataset(build.component(config, "data"), needs_validation=needs_validation)
+        dataset = build.dataset(config, devices)
         trainer, sampler = build.trainer(config, dataset.info, devices)
 
         train = dataset.splits["train"]
@@ -90,10 +88,14 @@ class Job:
     def examples(self, step: int) -> Examples:
         return self.feed(self.sampler(self.config["seed"], step))
 
-    def predict(self, predictor: Predictor, state: TrainState, split: str) -> LabelledPredictions:
-        bound = predictor.bind(self.trainer.model(state), lambda: self.dataset)
+    def validate(self, state: TrainState) -> LabelledPredictions:
+        """The members' own predictions, whatever predictor the finished run will use."""
+        members, split = (
+            Members().bind(self.trainer.model(state), {}),
+            self.dataset.splits["validation"],
+        )
         batch_size = self.config["evaluate"]["batch_size"]
-        return evaluation.predict_split(bound, self.dataset.splits[split], self.devices, batch_size)
+        return inference.predict_split(members, split, self.devices, batch_size)
 
 
 def _compile_within_memory(

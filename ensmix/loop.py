@@ -11,8 +11,7 @@ import numpy as np
 from ensmix.console import say
 from ensmix.errors import DivergedError
 from ensmix.job import Job
-from ensmix.metrics.figures import summarise
-from ensmix.predictors.members import Members
+from ensmix.metrics.figures import headline
 from ensmix.runtime import checkpoints
 from ensmix.runtime.folder import RunFolder
 from ensmix.runtime.profiler import Profiler
@@ -96,10 +95,10 @@ def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]
 
     chain = job.trainer.augmentation
     if "validation" in job.dataset.splits:
-        validation = job.predict(Members(), state, "validation")
+        validation = job.validate(state)
         if not np.isfinite(validation.probs).all():
             raise _diverged(f"The predictions became NaN at step {state.step}")
-        figures["validation"] = summarise(validation)
+        figures["validation"] = headline(validation)
         # NumPy's arithmetic likes to widen types, and the compiled step takes only its own.
         adapted = chain.adapt(augment, validation)
         augment = jax.tree.map(lambda new, old: np.asarray(new, old.dtype), adapted, augment)

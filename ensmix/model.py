@@ -17,6 +17,11 @@ class Model(struct.PyTreeNode):
     preprocess: Preprocess = struct.field(pytree_node=False)
     num_classes: int = struct.field(pytree_node=False)
 
+    @property
+    def log_weights(self) -> Float[Array, " K"]:
+        """Of the members in the ensemble's prediction."""
+        return self.ensemble.log_weights(self.variables["params"])
+
     def logits(self, inputs: Float[Array, "B ..."]) -> Float[Array, "B K outputs"]:
         """Every member's logits for each input: the classes, then any extra outputs."""
         return jnp.asarray(self.ensemble.apply(self.variables, self._tile(inputs), train=False))

@@ -15,7 +15,15 @@ from ensmix.config.overrides import overridden
 from ensmix.config.schema import completed, link_key
 from ensmix.errors import InputError, nearest
 
-__all__ = ["SCALES", "add_augmentation", "cifar10", "cifar100", "digits", "paper_row"]
+__all__ = [
+    "SCALES",
+    "add_augmentation",
+    "cifar10",
+    "cifar100",
+    "deep_ensemble",
+    "digits",
+    "paper_row",
+]
 
 SCALES = ("paper", "cpu", "fitted", "smoke")
 
@@ -30,6 +38,22 @@ def cifar10(scale: str = "paper") -> ConfigDict:
 def cifar100(scale: str = "paper") -> ConfigDict:
     """A BatchEnsemble of four on CIFAR-100, with crops and flips."""
     return _cifar("cifar100", scale, l2=3e-4, random_sign_init=-0.75, sync_batch_norm=True)
+
+
+def deep_ensemble(config: ConfigDict) -> ConfigDict:
+    """A CIFAR recipe with four separate networks, each trained as a single one would be."""
+    changes: dict[str, Any] = {"ensemble.name": "deep"}
+    if config.scale == "paper":
+        changes |= {
+            "train.epochs": 200,
+            "train.batch_size": 512,
+            "optimizer.learning_rate": 0.4,
+            "optimizer.l2": 2e-4,
+            "schedule.warmup": 1 / 200,
+            "schedule.milestones": (60 / 200, 120 / 200, 160 / 200),
+            "schedule.factor": 0.2,
+        }
+    return _finished(overridden(config.to_dict(), changes), config.scale)
 
 
 def digits(scale: str = "paper") -> ConfigDict:
@@ -58,6 +82,7 @@ def paper_row(
     table: str,
     ensemble: tuple[float, float, float, float],
     individual: tuple[float, float, float, float] | None = None,
+    class_accuracy: tuple[float, ...] = (),
 ) -> ConfigDict:
     """A paper's accuracy, ECE, cA and cE, given in percent as printed and kept as fractions."""
     names = ("accuracy", "ece", "corrupted_accuracy", "corrupted_ece")
@@ -65,6 +90,8 @@ def paper_row(
     for view, percents in {"ensemble": ensemble, "individual": individual}.items():
         if percents is not None:
             row[view] = {n: round(p / 100, 6) for n, p in zip(names, percents, strict=True)}
+    if class_accuracy:
+        row["class_accuracy"] = tuple(round(percent / 100, 6) for percent in class_accuracy)
     return locked(row)
 
 
@@ -90,6 +117,7 @@ def _cifar(
             "factor": 0.1,
         },
         "train": {"epochs": 250, "batch_size": 128},
+        "shift": {"source": "published"},
     }
     small = {
         "data": {"name": name, "validation_size": 2500},
@@ -99,6 +127,7 @@ def _cifar(
         "optimizer": {"name": "muon", "learning_rate": 0.6},
         "schedule": {"name": "linear_decay", "warmup": 0.05},
         "train": {"epochs": 8, "batch_size": 128},
+        "shift": {"source": "generated", "size": 1000},
     }
     smoke = {
         "data.hold_out": "always",
@@ -109,7 +138,9 @@ def _cifar(
         "network.width": 1,
         "train.epochs": 2,
         "train.batch_size": 16,
-        "evaluate.batch_size": 32,
+        "evaluate.batch_size": 20,
+        "shift.source": "generated",
+        "shift.size": 4,
     }
     scales: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         "paper": (table_3, {}),

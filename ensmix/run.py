@@ -9,18 +9,17 @@ import numpy as np
 from ml_collections import ConfigDict
 from numpy.typing import ArrayLike
 
-from ensmix import build, evaluation
+from ensmix import build, inference
 from ensmix.config.loading import locked
-from ensmix.data.loading import load_dataset
-from ensmix.dataset import Dataset
 from ensmix.errors import InputError
 from ensmix.metrics import Predictions
 from ensmix.model import Model
 from ensmix.runtime import checkpoints
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.record import RunRecord
 from ensmix.types import PredictFn
-from ensmix.workdir import Workdir, read_record
+from ensmix.workdir import Workdir, read_finished
 
 
 class Run:
@@ -29,11 +28,7 @@ class Run:
     def __init__(self, workdir: Workdir) -> None:
         self.workdir = Path(workdir).expanduser().absolute()
         self._folder = RunFolder(self.workdir)
-        record, results = read_record(self._folder), self._folder.read_results()
-        if record is None:
-            raise InputError(f"{workdir} holds no run. Give the folder that `ensmix train` wrote.")
-        if results is None:
-            raise InputError(f"The run in {workdir} is unfinished. Train it again to resume it.")
+        record, results = read_finished(self._folder)
         self._record = record
         self.results: dict[str, Any] = results
         """The content of `results.json`."""
@@ -54,39 +49,21 @@ class Run:
     @functools.cached_property
     def model(self) -> Model:
         """The trained ensemble, as a pytree."""
-        data = self._record.dataset
-        step = checkpoints.latest_step(self._folder.checkpoints)
-        if step is None or any(epoch["step"] > step for epoch in self.history):
-            raise InputError(
-                f"{self._folder.checkpoints} lacks the run's last checkpoint. Restore it from a "
-                "copy, or delete results.json and train again."
-            )
-        devices = Devices.first()
-        ensemble = build.ensemble(self._record.config, self._record.num_outputs, devices)
-        blank = np.zeros((1, ensemble.size, *data.input_shape), np.float32)
-        like = jax.eval_shape(lambda: dict(ensemble.init(jax.random.key(0), blank, train=False)))
-        like.pop("losses", None)
-        restored = checkpoints.restore(
-            self._folder.checkpoints, step, {"variables": like}, devices.replicated
-        )
-        return Model(restored["variables"], ensemble, data.preprocess, len(data.class_names))
+        return final_model(self._folder, self._record, Devices.first())
 
     def predict(self, inputs: ArrayLike) -> Predictions:
         """Probabilities for inputs like the training data's: uint8 images, or vectors."""
         batch_size = build.settings(self._record.config, "evaluate").batch_size
         checked = self._checked(np.asarray(inputs))
-        return evaluation.predict(self._predictor, checked, Devices.first(), batch_size)
+        return inference.predict(self._predictor, checked, Devices.first(), batch_size)
 
     def __repr__(self) -> str:
         return f"Run({str(self.workdir)!r})"
 
     @functools.cached_property
     def _predictor(self) -> PredictFn:
-        return build.component(self._record.config, "predictor").bind(self.model, self._dataset)
-
-    def _dataset(self) -> Dataset:
-        source = build.component(self._record.config, "data")
-        return load_dataset(source, needs_validation="validation" in self._record.dataset.counts)
+        predictor = build.component(self._record.config, "predictor")
+        return predictor.bind(self.model, self._folder.read_predictor_state())
 
     def _checked(self, inputs: np.ndarray) -> np.ndarray:
         shape, dtype = self._record.dataset.input_shape, self._record.dataset.input_dtype
@@ -109,3 +86,26 @@ def load_run(workdir: Workdir) -> Run:
     run = Run(workdir)
     run.model  # noqa: B018 - a missing checkpoint should fail here, not at the first prediction.
     return run
+
+
+def final_model(folder: RunFolder, record: RunRecord, devices: Devices) -> Model:
+    """The weights that training ended on; never those of an earlier checkpoint."""
+    data = record.dataset
+    step = checkpoints.latest_step(folder.checkpoints)
+    if step is None and folder.evaluated_run is not None:
+        raise InputError(
+            f"{folder.path} is an evaluation. Give its run, {folder.evaluated_run.path}."
+        )
+    if step is None or any(epoch["step"] > step for epoch in folder.read_history()):
+        raise InputError(
+            f"{folder.checkpoints} lacks the run's last checkpoint. Restore it from a "
+            "copy, or delete results.json and train again."
+        )
+    ensemble = build.ensemble(record.config, record.num_outputs, devices)
+    blank = np.zeros((1, ensemble.size, *data.input_shape), np.float32)
+    like = jax.eval_shape(lambda: dict(ensemble.init(jax.random.key(0), blank, train=False)))
+    like.pop("losses", None)
+    restored = checkpoints.restore(
+        folder.checkpoints, step, {"variables": like}, devices.replicated
+    )
+    return Model(restored["variables"], ensemble, data.preprocess, len(data.class_names))

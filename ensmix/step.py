@@ -64,13 +64,15 @@ class Trainer:
         batch = self.augmented(state.augment, augment_key, examples)
 
         params = state.variables["params"]
-        (loss, (logits, cross_entropy, updated)), grads = jax.value_and_grad(
-            self._loss, has_aux=True
-        )(params, state.variables, batch, {"dropout": dropout_key, "sample": sample_key})
+        (loss, (logits, updated)), grads = jax.value_and_grad(self._loss, has_aux=True)(
+            params, state.variables, batch, {"dropout": dropout_key, "sample": sample_key}
+        )
         updates, optimizer = self._transformation(params).update(grads, state.optimizer, params)
 
         seen = EpochMetrics.single_from_model_output(
-            loss=cross_entropy, correct=logits.argmax(axis=-1) == batch.labels, mask=batch.mask
+            loss=optax.softmax_cross_entropy(logits, batch.targets),
+            correct=logits.argmax(axis=-1) == batch.labels,
+            mask=batch.mask,
         )
         return state.replace(
             step=state.step + 1,
@@ -101,7 +103,7 @@ class Trainer:
 
     def _loss(
         self, params: PyTree, variables: PyTree, batch: Batch, keys: dict[str, PRNGKeyArray]
-    ) -> tuple[Array, tuple[Array, Array, dict[str, PyTree]]]:
+    ) -> tuple[Array, tuple[Array, dict[str, PyTree]]]:
         logits, updated = self.ensemble.apply(
             {**variables, "params": params},
             self.preprocess(batch.inputs),
@@ -110,12 +112,8 @@ class Trainer:
             mutable=[*(variables.keys() - {"params"}), "losses"],
         )
         updated = dict(updated)
-        cross_entropy = optax.softmax_cross_entropy(logits, batch.targets)
-        counted = batch.mask.astype(jnp.float32)
-        by_member = (cross_entropy * counted).sum(axis=0) / jnp.maximum(counted.sum(axis=0), 1)
-        loss = by_member.sum() if self.ensemble.member_losses == "sum" else by_member.mean()
-        loss += sum(jnp.sum(term) for term in jax.tree.leaves(updated.pop("losses", {})))
-        return loss, (logits, cross_entropy, updated)
+        sown = sum(jnp.sum(term) for term in jax.tree.leaves(updated.pop("losses", {})))
+        return self.ensemble.loss(params, logits, batch) + sown, (logits, updated)
 
     def _transformation(self, params: PyTree) -> optax.GradientTransformation:
         paths = traverse_util.flatten_dict(params)

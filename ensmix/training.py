@@ -6,16 +6,13 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from ensmix import build
 from ensmix.config.identity import evaluation_differences
 from ensmix.config.loading import checked_config, load_config
 from ensmix.console import say
 from ensmix.job import Job
 from ensmix.loop import run_epochs
-from ensmix.metrics.figures import summarise
 from ensmix.run import Run
-from ensmix.runtime.folder import RunFolder
-from ensmix.step import TrainState
+from ensmix.scoring import Scorer
 from ensmix.workdir import Workdir, check_same_data, check_usable, earlier_record, folder_for
 
 
@@ -41,13 +38,12 @@ def train(
     if (earlier := earlier_record(folder, checked)) and folder.read_results():
         say(f"{folder.path} holds this run, already finished.")
         if changed := "; ".join(evaluation_differences(earlier.config, checked)):
-            say(
-                f"Its results are from other settings: {changed}. Delete results.json to redo them."
-            )
+            say(f"Its results are from other settings: {changed}. Use `ensmix evaluate` for these.")
         return Run(folder.path)
 
     check_usable(folder)
     job = Job.prepare(checked)
+    scorer = Scorer.prepare(job.record, job.devices, job.dataset.splits)
     with folder.locked():
         earlier = earlier_record(folder, checked)
         if earlier is not None:
@@ -58,21 +54,7 @@ def train(
             f"{job.num_parameters:,} parameters, {job.sampler.num_examples:,} examples, "
             f"on {job.devices}."
         )
-        _evaluate_and_report(job, run_epochs(job, folder), folder)
+        model = job.trainer.model(run_epochs(job, folder))
+        fitted = scorer.fit_predictor(model, job.dataset.splits)
+        scorer.write(folder, model, fitted, folder.read_history())
     return Run(folder.path)
-
-
-def _evaluate_and_report(job: Job, state: TrainState, folder: RunFolder) -> None:
-    from ensmix.report.page import render_page  # Matplotlib would delay the first step.
-
-    predictor = build.component(job.config, "predictor")
-    splits = sorted(job.dataset.splits.keys() - {"train"})
-    predictions = {split: job.predict(predictor, state, split) for split in splits}
-    for split in splits:
-        folder.write_predictions(split, predictions[split])
-
-    history = folder.read_history()
-    results = {split: summarise(predictions[split]) for split in splits}
-    folder.write_report(render_page(job.record, results, predictions["test"], history))
-    cost = {"parameters": job.num_parameters, "train_seconds": sum(r["seconds"] for r in history)}
-    folder.write_results(results | {"cost": cost})

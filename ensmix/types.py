@@ -23,6 +23,7 @@ class Problem:
     num_classes: int
     num_examples: int
     input_shape: tuple[int, ...]
+    num_groups: int = 0
 
 
 class Examples(struct.PyTreeNode):

@@ -29,6 +29,16 @@ def read_record(folder: RunFolder) -> RunRecord | None:
         ) from error
 
 
+def read_finished(folder: RunFolder) -> tuple[RunRecord, dict[str, Any]]:
+    """The record and the results of a run that must be finished."""
+    record, results = read_record(folder), folder.read_results()
+    if record is None:
+        raise InputError(f"{folder.path} holds no run. Give the folder that `ensmix train` wrote.")
+    if results is None:
+        raise InputError(f"The run in {folder.path} is unfinished. Train it again to resume it.")
+    return record, results
+
+
 def earlier_record(folder: RunFolder, config: Mapping[str, Any]) -> RunRecord | None:
     """The record of this experiment's earlier start in `folder`. Any other's is an error."""
     record = read_record(folder)

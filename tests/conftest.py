@@ -1,8 +1,10 @@
 """Eight CPU devices, strict broadcasting, only loopback, and none of the user's files."""
 
 import os
+import shutil
 import socket
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +57,13 @@ def strict_dtypes():
 def tiny_run(tmp_path_factory):
     """A finished run that tests may read, or copy and then change."""
     return train_tiny(tmp_path_factory.mktemp("tiny") / "run")
+
+
+@pytest.fixture
+def copy(tiny_run, tmp_path):
+    """The folder of a copy of `tiny_run`."""
+    shutil.copytree(tiny_run.workdir, tmp_path / "copy")
+    return Path("copy")
 
 
 @pytest.fixture

@@ -25,7 +25,9 @@ class Blobs(Source):
     def read(self):
         labels = np.arange(self.count) % 2
         points = np.random.default_rng(0).normal(size=(self.count, 3)) + 6 * labels[:, None]
-        split = Split(points + self.shift, labels)
+        split = Split(
+            points + self.shift, labels, np.resize(["north", "east", "south"], self.count)
+        )
         return {"train": split, "test": split}, ["<b>x", "$5 or $6"]
 
 
@@ -65,9 +67,17 @@ class CountSightings(Augmentation):
 
 @component
 class FirstMember(Predictor):
-    def predict(self, state, key, inputs):
-        members = jax.nn.log_softmax(state.logits(inputs)[..., : state.num_classes])
-        return Prediction(members[:, 0], members, {"size": jnp.abs(inputs).sum(axis=-1)})
+    counts: str = "train"
+
+    def prepare(self, model, data):
+        return {"examples": np.array(len(data.split(self.counts)))}
+
+    def predict(self, model, state, key, inputs):
+        members = jax.nn.log_softmax(model.logits(inputs)[..., : model.num_classes])
+        size = jnp.abs(inputs).sum(axis=-1)
+        return Prediction(
+            members[:, 0], members, {"size": size, "seen": 0 * size + state["examples"]}
+        )
 
 
 @component

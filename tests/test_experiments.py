@@ -43,7 +43,11 @@ def trainer_of(config):
 @pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("name", shipped_experiments())
 def test_every_experiment_builds_for_eight_devices(name, scale):
-    trainer, sampler = trainer_of(load_config(f"{name}:{scale}"))
+    # Tracing takes as long as a network is deep, and depth is tested with the networks.
+    config = load_config(f"{name}:{scale}")
+    if config.network.name == "wide_resnet":
+        config.network.depth = 10
+    trainer, sampler = trainer_of(config)
     split = Split(np.zeros((1, *trainer.problem.input_shape), np.uint8), np.zeros(1, np.int32))
     state = jax.eval_shape(trainer.init, np.uint32(0))
     examples = abstract_examples(split, sampler.rows, sampler.members)
@@ -70,6 +74,19 @@ def test_the_paper_scale_is_table_3(data, l2, sign, sync, row):
     starts = np.array([0.5, 1, 80, 160, 200]) * sampler.steps_per_epoch
     np.testing.assert_allclose(trainer.learning_rate(starts), [0.05, 0.1, 0.01, 1e-3, 1e-4], 0.01)
     np.testing.assert_allclose(trainer.learning_rate(starts[2:] - 1), [0.1, 0.01, 1e-3], 0.01)
+
+
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize("data", ["cifar10", "cifar100"])
+def test_deep_ensembles_train_as_single_networks_do(data, row):
+    config = load_config(f"{data}_de_{row}".removesuffix("_be"))
+    assert config.augment == load_config(f"{data}_{row}").augment
+    assert config.ensemble.to_dict() == {"name": "deep", "size": 4, "sampler": "independent"}
+    assert (config.data.name, config.optimizer.l2, config.train.epochs) == (data, 2e-4, 200)
+    trainer, sampler = trainer_of(config)
+    assert sampler(0, 0).shape == (512, 4)
+    starts = np.array([59, 60, 120, 160]) * sampler.steps_per_epoch
+    np.testing.assert_allclose(trainer.learning_rate(starts), 0.4 * 0.2 ** np.arange(4), 1e-5)
 
 
 @pytest.mark.parametrize("scale", ["cpu", "fitted"])

@@ -24,9 +24,33 @@ def test_components_from_outside_the_package_train_and_load():
     assert predictions.classes.tolist() == [0, 1]
     np.testing.assert_allclose(predictions.probs, predictions.member_probs[:, 0])
     assert predictions.scores["size"].tolist() == [0, 18]
+    assert predictions.scores["seen"].tolist() == [100, 100]
 
 
-@pytest.mark.parametrize("change", [{"network": {}}, {"augment": {"chain": ("augmix",)}}])
+def test_a_deep_ensemble_with_a_gate_for_each_group():
+    augment = {"chain": ("label_smoothing", "camixup"), "camixup": {"by": "group"}}
+    run = ensmix.train(
+        CONFIG | {"augment": augment, "ensemble": {"name": "deep", "size": 2}}, "run"
+    )
+    assert np.shape(run.history[-1]["augment"]["camixup/group_gate"]) == (2, 3)
+    assert [group["count"] for group in run.results["test"]["groups"]] == [40, 40, 40]
+    assert run.results["test"]["ensemble"]["accuracy"] > 0.95
+    page = (run.workdir / "report.html").read_text()
+    assert all(text in page for text in ("north", "camixup: group_gate", "&lt;b&gt;x"))
+
+    with pytest.raises(ensmix.InputError, match="asks for the test split"):
+        ensmix.evaluate("run", {"predictor.counts": "test"})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"network": {}},
+        {"augment": {"chain": ("augmix",)}},
+        {"predictor": {"name": "temperature", "inner": {"name": "mirror"}}},
+        {"shift": {"source": "generated"}},
+    ],
+)
 def test_what_needs_images_refuses_vectors(change):
-    with pytest.raises(ensmix.InputError, match="only on images"):
+    with pytest.raises(ensmix.InputError, match=r"only on images|Only images"):
         ensmix.train(CONFIG | change, "run")

@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -7,11 +6,6 @@ import pytest
 
 from ensmix import InputError, load_run
 from ensmix.data.digits import Digits
-
-
-@pytest.fixture
-def copy(tiny_run):
-    return Path(shutil.copytree(tiny_run.workdir, "copy"))
 
 
 def test_a_moved_run_predicts_what_it_saved(copy):

@@ -41,5 +41,8 @@ class Augmentation(abc.ABC):
         return state
 
     def summary(self, state: PyTree) -> dict[str, ArrayLike]:
-        """Values to log after each epoch. The report draws those shaped `[K, C]`."""
+        """Values to log after each epoch. The report draws those shaped `[K, C]`.
+
+        If a name starts with "group_", the second axis is taken to be over the groups.
+        """
         return {}

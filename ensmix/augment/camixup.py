@@ -1,6 +1,7 @@
 """Confidence-adjusted mixup (Wen et al. 2020, "Improving Calibration of BatchEnsemble...")."""
 
 import dataclasses
+from typing import Literal
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
 from ensmix.augment.mixup import mix
+from ensmix.errors import InputError
 from ensmix.fields import NonNegative
 from ensmix.metrics import LabelledPredictions, calibration
 from ensmix.types import Batch, Problem
@@ -28,22 +30,32 @@ class CAMixup(Augmentation):
     needs_validation = True
 
     alpha: NonNegative = 0.2
+    by: Literal["class", "group"] = "class"
+    """With "group", the examples' groups take the place of their classes."""
 
     def init(self, problem: Problem) -> Gate:
-        return jnp.zeros((problem.members, problem.num_classes))
+        columns = problem.num_classes if self.by == "class" else problem.num_groups
+        if not columns:
+            raise InputError(
+                "augment.camixup.by is group, but the data has no groups. "
+                "Set it to class, or give each Split of the data source its groups."
+            )
+        return jnp.zeros((problem.members, columns))
 
     def apply(self, state: Gate, key: PRNGKeyArray, batch: Batch) -> Batch:
         member = jnp.arange(len(state))[None, :]
-        return mix(key, batch, state[member, batch.labels])
+        return mix(key, batch, state[member, batch.labels if self.by == "class" else batch.group])
 
     def adapt(self, state: Gate, validation: LabelledPredictions) -> np.ndarray:
         gate, labels = np.array(state), validation.labels
+        columns = np.asarray(labels if self.by == "class" else validation.groups)
         for member, row in enumerate(gate):
             probs = validation.member_probs[:, member]
-            classes = calibration.by_group(probs, labels, labels, size=len(row))
+            classes = calibration.by_group(probs, labels, columns, size=len(row))
             seen = classes.count > 0  # A class with no validation example keeps its gate.
             row[seen] = np.where(classes.gap[seen] <= 0, self.alpha, 0)
         return gate
 
     def summary(self, state: Gate) -> dict[str, ArrayLike]:
-        return {"gate": state, "share_mixed": np.mean(np.asarray(state) > 0)}
+        name = "gate" if self.by == "class" else "group_gate"
+        return {name: state, "share_mixed": np.mean(np.asarray(state) > 0)}

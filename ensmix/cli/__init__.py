@@ -5,12 +5,20 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ensmix.cli import check, demo, listing, train
+from ensmix.cli import check, compare, demo, evaluate, listing, reproduce, train
 from ensmix.cli.options import split_overrides
 from ensmix.console import say
 from ensmix.errors import DivergedError, InputError
 
-_COMMANDS = {"train": train, "check": check, "list": listing, "demo": demo}
+_COMMANDS = {
+    "train": train,
+    "check": check,
+    "list": listing,
+    "evaluate": evaluate,
+    "reproduce": reproduce,
+    "compare": compare,
+    "demo": demo,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         words, overrides = split_overrides(words)
         arguments = _parser().parse_args(words)
-        _COMMANDS[arguments.command].run(arguments, overrides)
+        return _COMMANDS[arguments.command].run(arguments, overrides) or 0
     except InputError as error:
         say(f"error: {error}")
         return 2
@@ -35,7 +43,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("Interrupted. A run resumes from its last checkpoint when it is started again.")
         return 130
-    return 0
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -22,10 +22,12 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     job, sampler, info = found.job, found.job.sampler, found.job.dataset.info
     splits = ", ".join(f"{count:,} {name}" for name, count in info.counts.items())
     place = "on the device" if job.feed.on_device else "sent from the host each step"
+    shift = found.scorer.shift
     lines = {
         "experiment": f"{config['name']}:{config['scale']}",
         "devices": str(job.devices),
         "data": f"{config['data']['name']}, {len(info.class_names)} classes: {splits}; {place}",
+        "shift": f"75 {shift.source} sets of {shift.count:,} images" if shift else "not measured",
         "workdir": f"{found.folder.path}: "
         f"{found.steps_done:,} of {job.trainer.total_steps:,} steps done",
         "model": f"{job.num_parameters:,} parameters, ensemble of {sampler.members}, "

@@ -4,9 +4,10 @@ import argparse
 from collections.abc import Mapping
 from pathlib import Path
 
-from ensmix.report import table
-
-_ROWS = {"plain": "digits_be", "Mixup": "digits_mixup", "CAMixup": "digits_camixup"}
+from ensmix.report import columns as c
+from ensmix.report import formats
+from ensmix.report.sheet import Column, Sheet
+from ensmix.tables import TABLES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,12 +24,11 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     from ensmix.config import load_config
     from ensmix.training import train
 
-    tests = {}
-    for label, name in _ROWS.items():
+    rows = []
+    for name, label in TABLES["digits"].rows.items():
         config = load_config(name, overrides)
-        tests[label] = train(config, arguments.workdir / f"{name}-seed{config.seed}").results[
-            "test"
-        ]
-    rows = {label: test["ensemble"] for label, test in tests.items()}
-    print(table.as_text(f"{tests['plain']['count']} test digits", rows))
+        test = train(config, arguments.workdir / f"{name}-seed{config.seed}").results["test"]
+        rows.append({"method": label} | test["ensemble"])
+    first = Column("method", f"{test['count']} test digits", "")
+    print(formats.as_text(Sheet("", (first, c.ACCURACY, c.NLL, c.BRIER, c.ECE, c.GAP), rows)))
     print(f"Each run's folder in {arguments.workdir} has a report.html.")

@@ -1,20 +1,24 @@
-"""List the experiments that ship with ensmix."""
+"""List the experiments and tables that ship with ensmix."""
 
 import argparse
 from collections.abc import Mapping
 
 from ensmix import catalogue
-from ensmix.errors import InputError
+from ensmix.cli.options import refuse_overrides
+from ensmix.tables import TABLES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Give one of these names to `ensmix train --config`."
+    parser.epilog = "Give an experiment to `ensmix train --config`, a table to `ensmix reproduce`."
 
 
 def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
-    if overrides:
-        raise InputError("`ensmix list` has no config. Leave out --config.KEY.")
+    refuse_overrides("list", overrides)
     experiments = catalogue.shipped_experiments()
+    sections = {
+        "Experiments": {name: catalogue.description(path) for name, path in experiments.items()},
+        "Tables": {name: table.title for name, table in TABLES.items()},
+    }
     width = max(map(len, experiments))
-    for name, path in experiments.items():
-        print(f"{name:<{width}}  {catalogue.description(path)}")
+    for heading, lines in sections.items():
+        print(f"{heading}:", *(f"  {n:<{width}}  {text}" for n, text in lines.items()), sep="\n")

@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ensmix.errors import InputError
 
@@ -20,6 +20,11 @@ def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
         "--workdir", metavar="RUN", help="the run's folder (default: runs/EXPERIMENT-SCALE-seedN)"
     )
     parser.epilog = "--config.KEY=VALUE sets any key of the config, as in --config.train.epochs=3."
+
+
+def refuse_overrides(command: str, overrides: Mapping[str, str]) -> None:
+    if overrides:
+        raise InputError(f"`ensmix {command}` has no config. Leave out --config.KEY.")
 
 
 def split_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:

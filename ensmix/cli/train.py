@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Mapping
 
 from ensmix.cli.options import add_experiment_arguments
-from ensmix.report import table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,10 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     from ensmix.config import load_config
+    from ensmix.report import formats, tabulate
     from ensmix.training import train
 
     finished = train(load_config(arguments.config, overrides), arguments.workdir)
-    test = finished.results["test"]
-    rows = {view: test[view] for view in ("ensemble", "individual")}
-    print(table.as_text(f"{test['count']:,} test examples", rows))
+    print(formats.as_text(tabulate.one_run(finished.results)))
     print(f"Report: {finished.workdir / 'report.html'}")

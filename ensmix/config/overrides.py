@@ -18,8 +18,7 @@ def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
 
     # Which components there are decides which other keys exist, so they go first.
     for family in schema.DEFAULT_COMPONENTS:
-        if (name := remaining.pop(f"{family}.name", None)) is not None:
-            result[family] = _switched(family, result.get(family, {}), name)
+        result[family] = _renamed(family, result.get(family, {}), family, remaining)
     if "augment.chain" in remaining:
         chain = schema.checked_chain(remaining.pop("augment.chain"))
         old, keys = result.get("augment", {}), map(schema.link_key, chain)
@@ -36,6 +35,18 @@ def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
             section = section[part]
         section[last] = value
     return result
+
+
+def _renamed(family: str, section: Any, key: str, remaining: dict[str, Any]) -> Any:
+    """`section` with the names that `remaining` gives for it and those inside it, which it pops."""
+    if not isinstance(section, Mapping):
+        return section  # The schema reports it.
+    if (name := remaining.pop(f"{key}.name", None)) is not None:
+        section = _switched(family, section, name)
+    if schema.wraps_another(schema.named_component(family, section)[1]):
+        inner = _renamed(family, section.get("inner", {}), f"{key}.inner", remaining)
+        section = {**section, "inner": inner}
+    return section
 
 
 def _switched(family: str, section: Mapping[str, Any], name: str) -> dict[str, Any]:

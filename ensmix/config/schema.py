@@ -38,6 +38,16 @@ class EvaluateSettings:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class ShiftSettings:
+    source: Literal["none", "published", "generated"] = "none"
+    """The corrupted images to score on: CIFAR-10-C or CIFAR-100-C, or made from the test split."""
+    size: PositiveInt | None = None
+    """Use a stratified subset of at most this many images in each of the 75 sets."""
+    dir: str | None = None
+    """The folder of the published files; by default it is in `data.dir`, or is downloaded."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class RuntimeSettings:
     devices: PositiveInt | None = None
     """How many devices to use; by default, all."""
@@ -52,6 +62,7 @@ class RuntimeSettings:
 SETTINGS: dict[str, type] = {
     "train": TrainSettings,
     "evaluate": EvaluateSettings,
+    "shift": ShiftSettings,
     "runtime": RuntimeSettings,
 }
 DEFAULT_COMPONENTS = {
@@ -75,8 +86,7 @@ def completed(config: Mapping[str, Any], *, partial: bool = False) -> dict[str, 
 
     result = checked_section(TopLevel, loose, "")
     for family in DEFAULT_COMPONENTS:
-        name, cls, given = named_component(family, sections[family])
-        result[family] = {"name": name} | checked_section(cls, given, f"{family}.", partial=partial)
+        result[family] = _completed_component(family, sections[family], family, partial)
     result["augment"] = _completed_augment(sections["augment"], partial)
     for name, cls in SETTINGS.items():
         result[name] = checked_section(cls, sections[name], f"{name}.")
@@ -90,6 +100,11 @@ def named_component(family: str, section: Mapping[str, Any]) -> tuple[str, type,
     return name, registry.resolve(family, name), given
 
 
+def wraps_another(cls: type) -> bool:
+    """Whether its section has a section `inner`, for a component of the same family."""
+    return "inner" in getattr(cls, "supplied", ())
+
+
 def checked_chain(value: Any) -> tuple[str, ...]:
     return checked_value(value, tuple[str, ...], "augment.chain")
 
@@ -97,6 +112,18 @@ def checked_chain(value: Any) -> tuple[str, ...]:
 def link_key(name: str) -> str:
     """Where an augmentation's settings go: "mixup" under mixup, "mine:CutOut" under cut_out."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name.rpartition(":")[2]).lower()
+
+
+def _completed_component(
+    family: str, section: Mapping[str, Any], key: str, partial: bool
+) -> dict[str, Any]:
+    name, cls, given = named_component(family, section)
+    nested = {}
+    if wraps_another(cls):
+        inner = _section(given, "inner", f"{key}.inner")
+        nested["inner"] = _completed_component(family, inner, f"{key}.inner", partial)
+        given.pop("inner", None)
+    return {"name": name} | checked_section(cls, given, f"{key}.", partial=partial) | nested
 
 
 def _completed_augment(section: Mapping[str, Any], partial: bool) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """From a source to the data set that a run trains on."""
 
-import zlib
+import dataclasses
 from collections.abc import Mapping
 
 import numpy as np
 
 from ensmix.data.source import Source
 from ensmix.data.splits import stratified_split
-from ensmix.dataset import Dataset, DatasetInfo, Preprocess, Split
+from ensmix.dataset import Dataset, DatasetInfo, Preprocess, Split, checksum
 from ensmix.errors import InputError
 
 
@@ -15,6 +15,7 @@ def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
     """Reads and checks `source`, holds out its validation split, and draws its subsets."""
     published, class_names = source.read()
     splits = _checked(published, len(class_names), type(source).__name__)
+    splits, group_names = _numbered_groups(splits, type(source).__name__)
 
     wants_validation = needs_validation or source.hold_out == "always"
     if wants_validation and source.validation_size and "validation" not in splits:
@@ -42,48 +43,64 @@ def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
         input_dtype=inputs.dtype.name,
         preprocess=Preprocess.fit(inputs),
         counts={name: len(split) for name, split in splits.items()},
-        checksum=_checksum([splits[name] for name in ("train", "validation") if name in splits]),
+        checksum=checksum(*(splits[name] for name in ("train", "validation") if name in splits)),
+        group_names=group_names,
     )
     return Dataset(splits, info)
+
+
+def checked_split(split: Split, num_classes: int, where: str) -> Split:
+    """`split` in the types that training and prediction take. `where` begins any message."""
+    inputs, labels = np.asarray(split.inputs), np.asarray(split.labels)
+    if inputs.ndim == 3 and inputs.dtype == np.uint8:
+        inputs = inputs[..., None]
+    elif inputs.ndim == 2 and inputs.dtype.kind in "biuf":
+        inputs = inputs.astype(np.float32)
+        if not np.isfinite(inputs).all():
+            raise InputError(f"{where} holds a NaN or an infinity. Mend or drop those rows.")
+    elif inputs.ndim != 4 or inputs.dtype != np.uint8:
+        raise InputError(
+            f"{where} holds {inputs.dtype} inputs of shape {inputs.shape}. "
+            "Give uint8 images [N, H, W, channels] or vectors [N, D]."
+        )
+    if not len(inputs) or labels.shape not in ((len(inputs),), (len(inputs), 1)):
+        raise InputError(
+            f"{where} has {len(inputs)} inputs and labels of shape {labels.shape}. "
+            "Give at least one input, and one label for each."
+        )
+    if labels.dtype.kind not in "biuf" or not np.isin(labels, np.arange(num_classes)).all():
+        raise InputError(f"{where} has labels outside 0 to {num_classes - 1}. Renumber them.")
+    return Split(inputs, labels.ravel().astype(np.int32), split.groups)
 
 
 def _checked(splits: Mapping[str, Split], num_classes: int, source: str) -> dict[str, Split]:
     if not {"train", "test"} <= splits.keys():
         raise InputError(f'{source}.read() gave {list(splits)}; it must give "train" and "test".')
-    checked = {}
-    for name, split in splits.items():
-        where = f"The {name} split of {source}"
-        inputs, labels = np.asarray(split.inputs), np.asarray(split.labels)
-        if inputs.ndim == 3 and inputs.dtype == np.uint8:
-            inputs = inputs[..., None]
-        elif inputs.ndim == 2:
-            inputs = inputs.astype(np.float32)
-            if not np.isfinite(inputs).all():
-                raise InputError(f"{where} holds a NaN or an infinity. Mend or drop those rows.")
-        elif inputs.ndim != 4 or inputs.dtype != np.uint8:
-            raise InputError(
-                f"{where} holds {inputs.dtype} inputs of shape {inputs.shape}. "
-                "Give uint8 images [N, H, W, channels] or vectors [N, D]."
-            )
-        if not len(inputs) or labels.shape != (len(inputs),):
-            raise InputError(
-                f"{where} has {len(inputs)} inputs and labels of shape {labels.shape}. "
-                "Give at least one input, and one label for each."
-            )
-        if not np.isin(labels, np.arange(num_classes)).all():
-            raise InputError(f"{where} has labels outside 0 to {num_classes - 1}. Renumber them.")
-        groups = None if split.groups is None else np.asarray(split.groups, np.int32)
-        checked[name] = Split(inputs, labels.astype(np.int32), groups)
-
+    checked = {
+        name: checked_split(split, num_classes, f"The {name} split of {source}")
+        for name, split in splits.items()
+    }
     shapes = {name: split.inputs.shape[1:] for name, split in checked.items()}
     if len(set(shapes.values())) > 1:
         raise InputError(f"The splits of {source} differ in shape: {shapes}. Resize them alike.")
     return checked
 
 
-def _checksum(splits: list[Split]) -> str:
-    value = 0
-    for split in splits:
-        for array in (split.inputs, split.labels):
-            value = zlib.crc32(np.ascontiguousarray(array).data, value)
-    return f"crc32:{value:08x}"
+def _numbered_groups(
+    splits: Mapping[str, Split], source: str
+) -> tuple[dict[str, Split], tuple[str, ...]]:
+    """The splits with their groups numbered from 0, and the name of each group."""
+    groups = {name: np.asarray(s.groups) for name, s in splits.items() if s.groups is not None}
+    if not groups:
+        return dict(splits), ()
+    for name, split in splits.items():
+        if name not in groups or groups[name].shape != split.labels.shape:
+            raise InputError(
+                f"The {name} split of {source} does not have one group for each example. "
+                "Give groups to every example of every split, or to none."
+            )
+    names = np.unique(np.concatenate(list(groups.values())))
+    return {
+        name: dataclasses.replace(split, groups=names.searchsorted(groups[name]).astype(np.int32))
+        for name, split in splits.items()
+    }, tuple(map(str, names))

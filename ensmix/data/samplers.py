@@ -36,11 +36,14 @@ class Sampler(abc.ABC):
         """Examples that do not fill a last step wait for another epoch's shuffle."""
         return max(1, self.num_examples // self.examples_per_step)
 
-    def next_examples(self, seed: int, step: int) -> np.ndarray:
-        """This step's stretch of the shuffled epoch. A split smaller than that repeats."""
+    def next_examples(self, seed: int, step: int, orders: int = 1) -> np.ndarray:
+        """This step's stretch of the epoch, in a column for each of some shuffled orders.
+
+        A split smaller than the stretch repeats.
+        """
         epoch, position = divmod(step, self.steps_per_epoch)
         stretch = position * self.examples_per_step + np.arange(self.examples_per_step)
-        return _shuffled(seed, epoch, self.num_examples).take(stretch, mode="wrap")
+        return _shuffled(seed, epoch, self.num_examples, orders).take(stretch, axis=0, mode="wrap")
 
 
 class Tiled(Sampler):
@@ -57,7 +60,16 @@ class Tiled(Sampler):
         return self.batch_size
 
     def __call__(self, seed: int, step: int) -> np.ndarray:
-        return np.repeat(self.next_examples(seed, step)[:, None], self.members, axis=1)
+        return np.repeat(self.next_examples(seed, step), self.members, axis=1)
+
+
+class Independent(Tiled):
+    """Every member sees a whole batch, from its own order of the data."""
+
+    short_name = "independent"
+
+    def __call__(self, seed: int, step: int) -> np.ndarray:
+        return self.next_examples(seed, step, orders=self.members)
 
 
 class Dealt(Sampler):
@@ -78,6 +90,7 @@ class Dealt(Sampler):
 
 
 @functools.lru_cache(maxsize=2)
-def _shuffled(seed: int, epoch: int, count: int) -> np.ndarray:
+def _shuffled(seed: int, epoch: int, count: int, orders: int) -> np.ndarray:
     # RandomState's stream is frozen, so a run resumes exactly under a newer NumPy.
-    return np.random.RandomState([seed, epoch]).permutation(count).astype(np.int32)
+    random = np.random.RandomState([seed, epoch])
+    return np.stack([random.permutation(count) for _ in range(orders)], axis=1, dtype=np.int32)

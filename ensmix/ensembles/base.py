@@ -1,15 +1,17 @@
 """The contract of an ensemble."""
 
+import math
 from typing import ClassVar, Literal
 
 import flax.linen as nn
 import jax.numpy as jnp
+import optax
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from ensmix.fields import PositiveInt
 from ensmix.layers.convolution import Convolve, convolve
-from ensmix.types import Layers, Role
+from ensmix.types import Batch, Layers, PyTree, Role
 
 _ROLE_OF_NAME: dict[str, Role] = {
     "kernel": "kernel",
@@ -42,7 +44,7 @@ class Ensemble(nn.Module):
     size: PositiveInt = 4
     """K, the number of members."""
     sampler: str = "tiled"
-    """With "tiled" every member sees the whole batch; with "dealt" each sees its own share."""
+    """How a batch is shared among the members: "tiled", "dealt" or "independent"."""
 
     def layers(self, train: bool) -> Layers:
         raise NotImplementedError
@@ -56,7 +58,24 @@ class Ensemble(nn.Module):
         return layers.dense(features, self.num_outputs, name="head")
 
     @nn.nowrap
+    def loss(self, params: PyTree, logits: Float[Array, "B K C"], batch: Batch) -> Float[Array, ""]:
+        """The members' cross-entropies, summed or averaged as `member_losses` says."""
+        by_member = masked_mean(optax.softmax_cross_entropy(logits, batch.targets), batch.mask)
+        return by_member.sum() if self.member_losses == "sum" else by_member.mean()
+
+    @nn.nowrap
+    def log_weights(self, params: PyTree) -> Float[Array, " K"]:
+        """Of the members in the ensemble's prediction. By default they are equal."""
+        return jnp.full(self.size, -math.log(self.size))
+
+    @nn.nowrap
     def role(self, path: tuple[str, ...]) -> Role:
         """What the parameter at `path` is for. Weight decay selects parameters by their role."""
         role = _ROLE_OF_NAME.get(path[-1], "other")
         return "head" if "head" in path and role != "factor" else role
+
+
+def masked_mean(values: Float[Array, "B ..."], mask: Bool[Array, "B ..."]) -> Float[Array, "..."]:
+    """Over the rows that count."""
+    counted = mask.astype(values.dtype)
+    return (values * counted).sum(axis=0) / jnp.maximum(counted.sum(axis=0), 1)

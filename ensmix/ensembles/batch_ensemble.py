@@ -1,20 +1,24 @@
 """BatchEnsemble (Wen, Tran and Ba 2020, arXiv:2002.06715)."""
 
 import dataclasses
-from typing import Annotated
+from typing import Annotated, Any
 
 import flax.linen as nn
+import jax
 from annotated_types import Le
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
-from ensmix.ensembles.base import Ensemble
+from ensmix.ensembles.base import Ensemble, masked_mean
+from ensmix.errors import InputError
+from ensmix.fields import PositiveInt
 from ensmix.layers import BatchEnsembleConv, BatchEnsembleDense, SyncEnsembleBatchNorm
 from ensmix.layers.batch_norm import SharedBatchNorm
 from ensmix.layers.convolution import Convolve
+from ensmix.types import Batch, PyTree
 
 
 class BatchEnsemble(Ensemble):
-    """Members share every kernel, and differ by a rank-1 factor on each."""
+    """Members share every kernel, and differ by a low-rank factor on each."""
 
     short_name = "batch_ensemble"
 
@@ -22,30 +26,57 @@ class BatchEnsemble(Ensemble):
     """At v <= 0, r and s start as Normal(1, |v|); at v > 0, as +1 with probability v, else -1."""
     sync_batch_norm: bool = False
     """SyncEnsemble BN: a scale, an offset and statistics for each member."""
+    rank: PositiveInt = 1
+    """Of each factor. A layer costs this many times as much."""
+    learned_weights: bool = False
+    """Weight the members by a softmax of K parameters, and train on that mixture's loss."""
+
+    def __post_init__(self) -> None:
+        if self.learned_weights and self.sampler != "tiled":
+            raise InputError(
+                "ensemble.learned_weights mixes the members' predictions for one image, but the "
+                f"{self.sampler} sampler shows them different ones. Set ensemble.sampler to tiled."
+            )
+        super().__post_init__()
+
+    def setup(self) -> None:
+        if self.learned_weights:
+            self.param("member_logits", nn.initializers.zeros, (self.size,))
 
     def layers(self, train: bool) -> "_Layers":
-        return _Layers(train, self.random_sign_init, self.sync_batch_norm, self.convolve)
+        factors = {"random_sign_init": self.random_sign_init, "rank": self.rank}
+        return _Layers(train, factors, self.sync_batch_norm, self.convolve)
+
+    @nn.nowrap
+    def log_weights(self, params: PyTree) -> Float[Array, " K"]:
+        if not self.learned_weights:
+            return super().log_weights(params)
+        return jax.nn.log_softmax(params["member_logits"])
+
+    @nn.nowrap
+    def loss(self, params: PyTree, logits: Float[Array, "B K C"], batch: Batch) -> Float[Array, ""]:
+        if not self.learned_weights:
+            return super().loss(params, logits, batch)
+        weighted = jax.nn.log_softmax(logits) + self.log_weights(params)[None, :, None]
+        # Under mixup each member has its own target for a row.
+        cross_entropy = -(batch.targets.mean(axis=1) * jax.nn.logsumexp(weighted, axis=1)).sum(-1)
+        return masked_mean(cross_entropy, batch.mask.all(axis=1))
 
 
 @dataclasses.dataclass(frozen=True)
 class _Layers:
     train: bool
-    random_sign_init: float
+    factors: dict[str, Any]
     sync_batch_norm: bool
     convolve: Convolve
 
     def conv(self, x: Array, features: int, size: int, *, stride: int = 1, name: str) -> Array:
         return BatchEnsembleConv(
-            features,
-            (size, size),
-            stride,
-            random_sign_init=self.random_sign_init,
-            convolve=self.convolve,
-            name=name,
+            features, (size, size), stride, **self.factors, convolve=self.convolve, name=name
         )(x)
 
     def dense(self, x: Array, features: int, *, name: str) -> Array:
-        return BatchEnsembleDense(features, random_sign_init=self.random_sign_init, name=name)(x)
+        return BatchEnsembleDense(features, **self.factors, name=name)(x)
 
     def norm(self, x: Array, *, relu: bool = False, name: str) -> Array:
         batch_norm = SyncEnsembleBatchNorm if self.sync_batch_norm else SharedBatchNorm

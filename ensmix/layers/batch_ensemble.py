@@ -2,8 +2,10 @@
 
 Member k has the weights `W * s_k r_k^T`. They are never formed: all members run in one pass, as
 `op(x * s_k, W) * r_k`. The number of members is read from the input's second axis.
+At a higher rank the weights are `W * sum_i s_ki r_ki^T`, and there is a pass for each term.
 """
 
+import functools
 from collections.abc import Callable
 
 import flax.linen as nn
@@ -26,6 +28,7 @@ class BatchEnsembleDense(nn.Module):
     kernel_init: Callable[..., Array] = he_normal
     dtype: DTypeLike | None = None
     """Of the computation; by default the input's. Parameters are always float32."""
+    rank: int = 1
 
     @nn.compact
     def __call__(self, x: Float[Array, "B K ... C"]) -> Float[Array, "B K ... D"]:
@@ -33,11 +36,10 @@ class BatchEnsembleDense(nn.Module):
             raise ValueError(f"Expected [batch, members, ..., features], but got {x.shape}.")
         x = x.astype(self.dtype or jnp.result_type(x, float))
         kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
-        s, r = _factors(self, x)
-        y = jnp.dot(x * spread(s, x), kernel.astype(x.dtype))
-        y = y * spread(r, y)
+        y = _with_factors(self, x, lambda s: jnp.dot(x * spread(s, x), kernel.astype(x.dtype)))
         if self.use_bias:
-            y = y + spread(self.param("bias", nn.initializers.zeros, r.shape), y)
+            bias = self.param("bias", nn.initializers.zeros, (x.shape[1], self.features))
+            y = y + spread(bias, y)
         return y
 
 
@@ -53,6 +55,7 @@ class BatchEnsembleConv(nn.Module):
     kernel_init: Callable[..., Array] = he_normal
     dtype: DTypeLike | None = None
     convolve: Convolve = convolve
+    rank: int = 1
 
     @nn.compact
     def __call__(self, x: Float[Array, "B K H W C"]) -> Float[Array, "B K H2 W2 D"]:
@@ -61,20 +64,29 @@ class BatchEnsembleConv(nn.Module):
         x = x.astype(self.dtype or jnp.result_type(x, float))
         shape = (*self.kernel_size, x.shape[-1], self.features)
         kernel = self.param("kernel", self.kernel_init, shape)
-        s, r = _factors(self, x)
-        y = self.convolve(x, s, kernel, self.strides, self.padding)
-        return y * spread(r, y)
+        return _with_factors(
+            self, x, lambda s: self.convolve(x, s, kernel, self.strides, self.padding)
+        )
 
 
-def _factors(
-    layer: BatchEnsembleDense | BatchEnsembleConv, x: Array
-) -> tuple[Float[Array, "K C"], Float[Array, "K D"]]:
-    def initial(key: PRNGKeyArray, shape: tuple[int, int]) -> Array:
+def _with_factors(
+    layer: BatchEnsembleDense | BatchEnsembleConv,
+    x: Array,
+    shared: Callable[[Float[Array, "K C"]], Array],
+) -> Array:
+    """`sum_i shared(s_i) * r_i`. Above rank 1, r and s have a first axis for i."""
+
+    def initial(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
         if layer.random_sign_init > 0:
             return jnp.where(jax.random.bernoulli(key, layer.random_sign_init, shape), 1.0, -1.0)
         return 1 + abs(layer.random_sign_init) * jax.random.normal(key, shape)
 
-    members = x.shape[1]
-    s = layer.param("s", initial, (members, x.shape[-1]))
-    r = layer.param("r", initial, (members, layer.features))
-    return s, r
+    def term(s: Array, r: Array) -> Array:
+        y = shared(s)
+        return y * spread(r, y)
+
+    leading = (x.shape[1],) if layer.rank == 1 else (layer.rank, x.shape[1])
+    s = layer.param("s", initial, (*leading, x.shape[-1]))
+    # Divided by the rank, so that the weights start at the same size whatever it is.
+    r = layer.param("r", lambda *args: initial(*args) / layer.rank, (*leading, layer.features))
+    return term(s, r) if layer.rank == 1 else functools.reduce(jnp.add, map(term, s, r))

@@ -1,6 +1,7 @@
 """Accuracy against confidence, within bins of confidence or any other grouping."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -36,8 +37,23 @@ def by_group(probs: np.ndarray, labels: np.ndarray, groups: np.ndarray, size: in
     return Calibration(count, mean(probs.argmax(axis=1) == labels), mean(probs.max(axis=1)))
 
 
-def by_confidence(probs: np.ndarray, labels: np.ndarray, bins: int = ECE_BINS) -> Calibration:
-    """Calibration within equal-width, right-closed bins `((m-1)/M, m/M]` (Guo et al. 2017)."""
-    inner_edges = np.arange(1, bins) / bins
-    bin_of = np.searchsorted(inner_edges, probs.max(axis=1).astype(np.float64), side="left")
-    return by_group(probs, labels, bin_of, bins)
+def by_confidence(probs: np.ndarray, labels: np.ndarray) -> Calibration:
+    """Calibration within the ECE's bins (Guo et al. 2017)."""
+    return by_group(probs, labels, confidence_bins(probs.max(axis=1)), ECE_BINS)
+
+
+def confidence_bins(confidence: np.ndarray) -> np.ndarray:
+    """Which of the equal-width, right-closed bins `((m-1)/M, m/M]` each value is in."""
+    return np.searchsorted(equal_width_edges(ECE_BINS), confidence.astype(np.float64), side="left")
+
+
+def equal_width_edges(bins: int) -> np.ndarray:
+    return np.arange(1, bins) / bins
+
+
+def pooled(parts: Sequence[Calibration]) -> Calibration:
+    """The same groups, over the examples of all `parts`."""
+    count = np.sum([part.count for part in parts], axis=0)
+    right = np.sum([part.accuracy * part.count for part in parts], axis=0)
+    confidence = np.sum([part.confidence * part.count for part in parts], axis=0)
+    return Calibration(count, right / np.maximum(count, 1), confidence / np.maximum(count, 1))

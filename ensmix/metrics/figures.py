@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ensmix.errors import InputError
-from ensmix.metrics import calibration, checks
+from ensmix.metrics import calibration, checks, noise
+from ensmix.metrics.binned_errors import binned_errors
 from ensmix.metrics.predictions import LabelledPredictions
 
 PROBABILITY_FLOOR = 1e-12
@@ -27,10 +28,33 @@ def figures(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     }
 
 
-def summarise(predictions: LabelledPredictions) -> dict[str, Any]:
-    """One split's entry in `results.json`."""
+def headline(predictions: LabelledPredictions) -> dict[str, Any]:
+    """The count, and the `figures` of the ensemble and of its members."""
     by_view = {name: figures(*view) for name, view in predictions.views().items()}
     return {"count": len(predictions.labels), **by_view}
+
+
+def summarise(predictions: LabelledPredictions) -> dict[str, Any]:
+    """One split's entry in `results.json`: every metric, and the headline of each class."""
+    summary, count = headline(predictions), len(predictions.labels)
+    for name, view in predictions.views().items():
+        summary[name] |= noise.interval(summary[name]["ece"], noise.resampled_eces(*view, count))
+        summary[name]["ece_floor"] = noise.ece_floor(calibration.by_confidence(*view), count)
+        summary[name] |= binned_errors(*view)
+    summary["classes"] = _by_value(predictions, predictions.labels, "class")
+    if predictions.groups is not None:
+        summary["groups"] = _by_value(predictions, predictions.groups, "group")
+    return summary
+
+
+def _by_value(predictions: LabelledPredictions, values: np.ndarray, name: str) -> list[dict]:
+    """The headline for each value that occurs."""
+    order = np.argsort(values, kind="stable")
+    present, starts = np.unique(values[order], return_index=True)
+    return [
+        {name: int(value), **headline(predictions.take(rows))}
+        for value, rows in zip(present, np.split(order, starts[1:]), strict=True)
+    ]
 
 
 def score(
@@ -38,7 +62,7 @@ def score(
 ) -> dict[str, Any]:
     """Scores predictions shaped `[N, C]` or `[N, members, C]`, given as `probs` or as `logits`.
 
-    Returns `{"count": N, "ensemble": {...}, "individual": {...}}`, as in a run's `results.json`.
+    Returns what a run's `results.json` has under "test".
     """
     if probs is not None and logits is None:
         member_probs = checks.checked_probs(probs)

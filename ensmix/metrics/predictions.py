@@ -4,6 +4,8 @@ import dataclasses
 
 import numpy as np
 
+VIEWS = ("ensemble", "individual")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Predictions:
@@ -33,6 +35,15 @@ class LabelledPredictions(Predictions):
 
     labels: np.ndarray
     groups: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray | slice) -> "LabelledPredictions":
+        return LabelledPredictions(
+            probs=self.probs[rows],
+            member_probs=self.member_probs[rows],
+            scores={name: values[rows] for name, values in self.scores.items()},
+            labels=self.labels[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
 
     def views(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Probabilities and labels of the ensemble, and of its members pooled as K * N examples."""

@@ -1,1 +1,1 @@
-"""Tables, plots and the run's HTML page."""
+"""Tables, plots and HTML pages, of one run or of many."""

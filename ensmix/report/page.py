@@ -1,58 +1,82 @@
-"""`report.html`: one page that needs no other file."""
+"""A run's `report.html`."""
 
-import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import jinja2
-import numpy as np
 from flax.traverse_util import flatten_dict
 from matplotlib.figure import Figure
 
-from ensmix.metrics import LabelledPredictions
-from ensmix.report import plots, table
-from ensmix.runtime.record import RunRecord
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("ensmix.report", "."),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-)
+from ensmix.metrics.predictions import VIEWS
+from ensmix.report import columns as c
+from ensmix.report import html, tabulate
+from ensmix.report.outcome import Entry, Outcome
+from ensmix.report.plots import gate, measures, reliability, style, training
+from ensmix.report.sheet import Column, Sheet
+from ensmix.shift.names import CORRUPTIONS, SEVERITIES
 
 
-def render_page(
-    record: RunRecord,
-    results: Mapping[str, Mapping[str, Any]],
-    test: LabelledPredictions,
-    history: Sequence[Mapping[str, Any]],
-) -> str:
-    config, class_names = record.config, record.dataset.class_names
-    with plots.styled():
-        reliability = _embedded(plots.reliability(test))
-        curves = _embedded(plots.curves(history))
-        grids = {
-            name: _embedded(plots.by_member_and_class(values, class_names, name.partition("/")[2]))
-            for name, values in _per_class_series(history, len(class_names)).items()
+def run_page(outcome: Outcome) -> str:
+    config, data, test = outcome.record.config, outcome.record.dataset, outcome.results["test"]
+    entries, looks = [Entry("run", config, [outcome])], style.looks_of(["run"])
+    with style.styled():
+        plots = {
+            "reliability": _source(reliability.reliability(entries, looks)),
+            "curves": _source(training.curves(outcome.history)),
         }
-    return _TEMPLATES.get_template("page.html").render(
+        if outcome.shift is not None:
+            plots["shift"] = _source(measures.by_severity(entries, looks))
+        grids = {
+            name: _source(gate.over_epochs(series, name.partition("/")[2]))
+            for name, series in outcome.series.items()
+        }
+    subsets = [tabulate.subsets(test["classes"], "class", data.class_names)]
+    if "groups" in test:
+        subsets.append(tabulate.subsets(test["groups"], "group", data.group_names))
+    return html.page(
+        "run.html",
         config=config,
-        counts=record.dataset.counts,
-        results=results,
-        headings=table.HEADINGS,
-        cells=table.cells,
-        reliability=reliability,
-        curves=curves,
+        counts=data.counts,
+        results=outcome.results,
+        summary=_summary(outcome),
+        errors=_errors(test),
+        subsets=subsets,
+        corruptions=_corruptions(outcome.shift) if outcome.shift else None,
+        shift_notes=tabulate.shift_notes([outcome.results]),
+        plots=plots,
         grids=grids,
         settings=flatten_dict({k: v for k, v in config.items() if k != "paper"}, sep="."),
     )
 
 
-def _per_class_series(history: Sequence[Mapping[str, Any]], classes: int) -> dict[str, np.ndarray]:
-    """What augmentations logged for each member and class, as `[epochs, K, C]`."""
-    series = {key: np.array([r["augment"][key] for r in history]) for key in history[0]["augment"]}
-    return {key: v for key, v in series.items() if v.ndim == 3 and v.shape[2] == classes}
+def _summary(outcome: Outcome) -> Sheet:
+    config, results = outcome.record.config, outcome.results
+    rows = [{"row": f"test, {view}"} | tabulate.figures_of(results, view) for view in VIEWS]
+    if "validation" in results:
+        rows += [{"row": f"validation, {view}"} | results["validation"][view] for view in VIEWS]
+    if "ensemble" in config["paper"] and results["data"]["name"] == config["data"]["name"]:
+        scale = "" if config["scale"] == "paper" else ", at another scale"
+        rows.append({"row": f"the paper's ensemble{scale}"} | config["paper"]["ensemble"])
+    columns = (
+        *(Column("row", "", ""), c.ACCURACY, c.NLL, c.ECE, c.ECE_INTERVAL),
+        *(c.ECE_FLOOR, c.CORRUPTED_ACCURACY, c.CORRUPTED_ECE),
+    )
+    notes = ('"Individual" pools the members\' own predictions.', c.NOISE_NOTE)
+    return Sheet("Results", columns, rows, notes)
 
 
-def _embedded(figure: Figure) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(plots.as_svg(figure)).decode()}"
+def _errors(test: Mapping[str, Any]) -> Sheet:
+    rows = [{"view": view} | test[view] for view in VIEWS]
+    return Sheet("Other measures", (Column("view", "test", ""), c.BRIER, c.GAP, *c.ERRORS), rows)
+
+
+def _corruptions(shift: Mapping[str, Any]) -> Sheet:
+    rows: dict[str, dict[str, Any]] = {name: {"name": name} for name in CORRUPTIONS}
+    for one in shift["sets"]:
+        rows[one["corruption"]][str(one["severity"])] = one["ensemble"]["accuracy"]
+    columns = [Column(str(severity), f"severity {severity}", ".1%") for severity in SEVERITIES]
+    title = "Accuracy under each corruption"
+    return Sheet(title, [Column("name", "corruption", ""), *columns], list(rows.values()))
+
+
+def _source(figure: Figure) -> str:
+    return html.embedded(style.rendered(figure, "svg"))

@@ -4,14 +4,16 @@ import contextlib
 import dataclasses
 import io
 import json
+import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import filelock
 import numpy as np
+from flax import serialization
 
-from ensmix.errors import InputError, writing_to
+from ensmix.errors import InputError, write_whole, writing_to
 from ensmix.metrics import LabelledPredictions
 
 FORMAT = 1
@@ -29,6 +31,17 @@ class RunFolder:
     @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
+
+    def evaluation(self, name: str) -> "RunFolder":
+        """It has a run's files, apart from those of training."""
+        return RunFolder(self.path / "evaluations" / name)
+
+    @property
+    def evaluated_run(self) -> "RunFolder | None":
+        """The run that this folder is an evaluation of, if it is one."""
+        above = self.path.resolve().parent
+        is_evaluation = above.name == "evaluations" and (above.parent / "config.json").exists()
+        return RunFolder(above.parent) if is_evaluation else None
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -66,6 +79,36 @@ class RunFolder:
 
     def write_results(self, content: Mapping[str, Any]) -> None:
         self._write_json("results.json", content)
+
+    def read_shift(self) -> dict[str, Any]:
+        """The figures of each corrupted set, for a run whose results have a summary of them."""
+        if (content := self._read_json("shift.json")) is None:
+            raise _damaged(self.path / "shift.json")
+        return content
+
+    def write_shift(self, content: Mapping[str, Any]) -> None:
+        self._write_json("shift.json", content)
+
+    def read_predictor_state(self) -> dict[str, Any]:
+        path = self.path / "predictor.msgpack"
+        try:
+            return serialization.msgpack_restore(path.read_bytes())["state"]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise _damaged(path) from error
+
+    def write_predictor_state(self, state: Mapping[str, Any]) -> None:
+        content = serialization.msgpack_serialize({"format": FORMAT, "state": state})
+        self._write("predictor.msgpack", content)
+
+    def read_predictions(self, split: str) -> LabelledPredictions:
+        path = self.path / f"predictions/{split}.npz"
+        try:
+            with np.load(path) as saved:
+                return LabelledPredictions(
+                    probs=saved["probs"], member_probs=saved["member_probs"], labels=saved["labels"]
+                )
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise _damaged(path) from error
 
     def write_report(self, page: str) -> None:
         self._write("report.html", page.encode())
@@ -123,10 +166,11 @@ class RunFolder:
         self._write(name, f"{text}\n".encode())
 
     def _write(self, name: str, content: bytes) -> None:
-        """Replaces a file in one move, so that a kill leaves the old one or the new one."""
-        path = self.path / name
-        partial = path.with_name(f".{path.name}.partial")
-        with writing_to(path):
-            path.parent.mkdir(exist_ok=True)
-            partial.write_bytes(content)
-            partial.replace(path)
+        write_whole(self.path / name, content)
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(
+        f"{path} is missing or damaged. Restore it, or delete the results.json of its run and "
+        "give the run's command again."
+    )

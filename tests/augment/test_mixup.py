@@ -1,12 +1,16 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
 
+from ensmix import InputError
 from ensmix.augment import Problem
 from ensmix.augment.camixup import CAMixup
 from ensmix.augment.distributions import dirichlet
+from ensmix.augment.label_smoothing import LabelSmoothing
 from ensmix.augment.mixup import Mixup
 from ensmix.metrics import LabelledPredictions
 from tests.batches import applied, batch_of
@@ -78,3 +82,25 @@ def test_only_rows_whose_gate_is_on_are_mixed(alpha):
     on = labels == [1, 0]
     np.testing.assert_array_equal((mixed.inputs != inputs(9)).any(axis=-1), on)
     np.testing.assert_array_equal(mixed.targets.max(axis=-1) < 1, on)
+
+
+def test_a_gate_by_group_ignores_the_class():
+    camixup = CAMixup(alpha=1, by="group")
+    problem = Problem(members=2, num_classes=3, num_examples=8, input_shape=(3,))
+    with pytest.raises(InputError, match="no groups"):
+        camixup.init(problem)
+    gate = camixup.init(dataclasses.replace(problem, num_groups=4))
+    seen = validation([[0.8, 1.0], [0.9, 0.3]], labels=[0, 1])
+    gate = camixup.adapt(gate, dataclasses.replace(seen, groups=np.array([3, 2])))
+    assert gate.tolist() == [[0, 0, 1, 0], [0, 0, 0, 1]]
+
+    groups = np.repeat(np.arange(8)[:, None] % 4, 2, axis=1)
+    mixed = applied(camixup, batch_of(inputs(8)).replace(group=groups), gate)
+    np.testing.assert_array_equal((mixed.inputs != inputs(8)).any(axis=-1), groups == [2, 3])
+
+
+def test_label_smoothing_spares_an_extra_class():
+    smoothing = LabelSmoothing(amount=0.3)
+    state = smoothing.init(Problem(members=1, num_classes=3, num_examples=1, input_shape=(3,)))
+    targets = applied(smoothing, batch_of(inputs(1, 1), [[1]], num_classes=4), state).targets
+    np.testing.assert_allclose(targets[0, 0], [0.1, 0.8, 0.1, 0], atol=1e-6)

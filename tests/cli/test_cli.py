@@ -41,9 +41,11 @@ def test_results_go_to_stdout_progress_to_stderr_and_tensorflow_stays_out():
 
 def test_list_gives_a_line_for_each_experiment(capsys):
     assert main(["list"]) == 0
-    lines = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines())
+    output = capsys.readouterr().out.splitlines()
+    lines = dict(line.split(maxsplit=1) for line in output if not line.endswith(":"))
     assert "Table 2" in lines["cifar100_caugmixup"]
-    assert len([name for name in lines if "Table" in lines[name]]) == 16
+    assert "Table 4" in lines["calibration-4"]
+    assert len([name for name in lines if "(calibration paper" in lines[name]]) == 32
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,18 @@ import io
 import socket
 import tarfile
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import ensmix
 from ensmix import InputError
 from ensmix.data import download
 from ensmix.data.cifar import Cifar10
+from ensmix.shift import published
 from tests.cifar_files import write_cifar
+from tests.corrupted_files import write_corruptions
 
 CONTENT = b"the real file" * 1000
 
@@ -114,3 +118,25 @@ def test_cifar_is_downloaded_once(serve, tmp_path, monkeypatch):
     for _ in range(2):
         np.testing.assert_array_equal(Cifar10().read()[0]["train"].inputs, images)
     assert len(requests) == 1
+
+
+def test_published_corruptions_are_downloaded_and_unpacked(serve, tmp_path, monkeypatch):
+    written, content = write_corruptions(tmp_path / "made"), io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as tar:
+        tar.add(written, "CIFAR-10-C")
+    remote, requests = serve("file", content=content.getvalue())
+    remote = dataclasses.replace(remote, url=remote.url.replace("file.tar.gz", "CIFAR-10-C.tar"))
+    monkeypatch.setitem(published.ARCHIVES, Cifar10, remote)
+    for _ in range(2):
+        found = published.published_folder(Cifar10())
+        assert (found / "fog.npy").read_bytes() == (written / "fog.npy").read_bytes()
+    assert len(requests) == 1
+
+
+def test_a_failed_download_stops_the_run_and_is_not_replaced(serve, tmp_path, monkeypatch):
+    write_cifar(tmp_path / "data")
+    monkeypatch.setitem(published.ARCHIVES, Cifar10, serve(404)[0])
+    with pytest.raises(InputError, match=r"404.*shift\.source to generated"):
+        ensmix.train(ensmix.load_config("cifar10_be:smoke", {"shift.source": "published"}))
+    assert not Path("runs").exists()
+    assert not Path("data/generated-corruptions").exists()

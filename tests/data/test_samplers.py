@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ensmix.data.samplers import Dealt, Tiled
+from ensmix.data.samplers import Dealt, Independent, Tiled
 
 
 def epoch(sampler, number, seed=0):
@@ -13,6 +13,12 @@ def test_tiled_gives_every_member_the_whole_epoch():
     index = epoch(Tiled(num_examples=24, batch_size=8, members=3), 0)
     assert (index == index[:, :1]).all()
     assert sorted(index[:, 0]) == list(range(24))
+
+
+def test_independent_gives_each_member_the_whole_epoch_in_its_own_order():
+    orders = epoch(Independent(num_examples=24, batch_size=8, members=3), 2).T.tolist()
+    assert [sorted(order) for order in orders] == [list(range(24))] * 3
+    assert len(set(map(tuple, orders))) == 3
 
 
 @pytest.mark.parametrize(("batch_size", "rows"), [(12, 4), (14, 4), (2, 1)])

@@ -39,6 +39,24 @@ def test_a_convolution_member_is_a_plain_layer(size, stride):
         np.testing.assert_allclose(y[:, k], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("rank", [2, 3])
+def test_a_higher_rank_sums_outer_products(rank):
+    x = normal(2, 3, 4, 4, 5)
+    pairs = [
+        (BatchEnsembleConv(6, rank=rank), nn.Conv(6, (3, 3), use_bias=False)),
+        (BatchEnsembleDense(6, use_bias=False, rank=rank), nn.Dense(6, use_bias=False)),
+    ]
+    for layer, plain in pairs:
+        y, variables = layer.init_with_output(KEY, x)
+        params = jax.device_get(variables["params"])
+        factors = np.einsum("ikc,ikd->kcd", params["s"], params["r"])
+        assert np.linalg.matrix_rank(factors).tolist() == [rank] * 3
+        assert factors.mean() == pytest.approx(1, abs=0.3)
+        for k in range(3):
+            expected = plain.apply({"params": {"kernel": params["kernel"] * factors[k]}}, x[:, k])
+            np.testing.assert_allclose(y[:, k], expected, atol=1e-5)
+
+
 def initial(random_sign_init):
     layer = BatchEnsembleDense(1000, random_sign_init=random_sign_init)
     params = layer.init(KEY, jnp.zeros((1, 4, 1000)))["params"]

@@ -33,7 +33,8 @@ def test_agrees_with_scikit_learn_and_brute_force(seed, count, members, classes)
     assert result["count"] == count
     for view, (probs, truth) in views.items():
         accuracy = sk.accuracy_score(truth, probs.argmax(axis=1))
-        assert result[view] == pytest.approx(
+        headline = {key: result[view][key] for key in result["classes"][0][view]}
+        assert headline == pytest.approx(
             {
                 "accuracy": accuracy,
                 "nll": sk.log_loss(truth, probs, labels=range(classes)),
@@ -84,7 +85,9 @@ def test_ten_million_float16_rows_do_not_stall_a_sum():
     rows = np.array([[0.7, 0.3], [0.1, 0.9], [0.55, 0.45], [0.2, 0.8]], np.float16)
     labels = np.array([0, 0, 1, 1])
     many = ensemble(np.tile(labels, 2_500_000), probs=np.tile(rows, (2_500_000, 1)))
-    assert many == pytest.approx(ensemble(labels, probs=rows.astype(np.float64)), abs=1e-9)
+    few = ensemble(labels, probs=rows.astype(np.float64))
+    for key in few.keys() - {"ece_low", "ece_high", "ece_floor"}:
+        assert many[key] == pytest.approx(few[key], abs=1e-9)
 
 
 def test_zero_on_the_true_class_costs_the_floor():
@@ -96,6 +99,10 @@ def test_a_class_with_no_example_gives_no_nan():
     classes = calibration.by_group(np.array([[0.8, 0.1, 0.1]] * 2), labels, labels, 3)
     assert classes.count.tolist() == [1, 0, 1]
     assert classes.gap == pytest.approx([0.2, 0, -0.8])
+
+    result = score(labels, probs=[[1, 0, 0], [0.8, 0.2, 0]])
+    assert [(c["class"], c["ensemble"]["accuracy"]) for c in result["classes"]] == [(0, 1), (2, 0)]
+    assert np.isfinite(list(result["ensemble"].values())).all()
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 
 from ensmix import InputError
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
+from ensmix.ensembles.deep import Deep
 from ensmix.ensembles.single import Single
 from ensmix.networks.convnet import ConvNet
 from ensmix.networks.pooling import max_pool
@@ -28,7 +29,7 @@ def test_wide_resnet_28_10_has_its_published_size():
 
 @pytest.mark.parametrize("image", [(1, 1, 1), (7, 13, 1), (40, 24, 3)])
 @pytest.mark.parametrize("network", [ConvNet(), WideResNet(10, 1)], ids=["convnet", "wide"])
-@pytest.mark.parametrize("kind", [Single, BatchEnsemble])
+@pytest.mark.parametrize("kind", [Single, BatchEnsemble, Deep])
 def test_any_network_any_ensemble_any_image(kind, network, image):
     ensemble = kind(network, 5, dtype=jnp.bfloat16)
     logits, _ = shapes(ensemble, image)

@@ -6,10 +6,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from ensmix.metrics import LabelledPredictions
-from ensmix.report import plots
-from ensmix.report.page import render_page
-from ensmix.workdir import folder_for, read_record
+from ensmix.comparison import read_outcome
+from ensmix.metrics import LabelledPredictions, calibration
+from ensmix.report import tabulate
+from ensmix.report.outcome import Entry, Series
+from ensmix.report.page import run_page
+from ensmix.report.plots import gate, reliability, style
+from ensmix.runtime.folder import RunFolder
 
 TWO_BINS = LabelledPredictions(
     probs=np.repeat([[0.7, 0.3], [0.9, 0.1]], 20, axis=0),
@@ -28,20 +31,46 @@ def test_the_page_stands_alone_with_its_figures_and_three_plots(tiny_run):
         assert ElementTree.fromstring(svg).tag.endswith("svg")
 
 
-def test_names_stay_text_and_validation_is_optional(tiny_run):
-    record = read_record(folder_for(tiny_run.config, tiny_run.workdir))
+@pytest.fixture
+def outcome(tiny_run):
+    return read_outcome(RunFolder(tiny_run.workdir))
+
+
+def test_names_stay_text_and_validation_is_optional(outcome):
     record = dataclasses.replace(
-        record,
-        config=record.config | {"name": "<b>x"},
-        dataset=dataclasses.replace(record.dataset, class_names=(r"$\nonsense$",) * 10),
+        outcome.record,
+        config=outcome.record.config | {"name": "<b>x"},
+        dataset=dataclasses.replace(outcome.record.dataset, class_names=(r"$\nonsense$<b>x",) * 10),
     )
-    history = [{k: v for k, v in r.items() if k != "validation"} for r in tiny_run.history[:1]]
-    page = render_page(record, {"test": tiny_run.results["test"]}, TWO_BINS, history)
+    history, results = (
+        {key: value for key, value in source.items() if key != "validation"}
+        for source in (outcome.history[0], outcome.results)
+    )
+    page = run_page(dataclasses.replace(outcome, record=record, history=[history], results=results))
     assert "&lt;b&gt;x" in page
     assert "<b>x" not in page
 
 
-def test_the_reliability_plot_shows_accuracy_minus_confidence():
-    lines = plots.reliability(TWO_BINS).axes[0].lines
-    ensemble = next(line for line in lines if line.get_label() == "ensemble")
+def test_the_reliability_plot_shows_accuracy_minus_confidence_and_counts_for_one_seed(outcome):
+    bins = {name: calibration.by_confidence(*view) for name, view in TWO_BINS.views().items()}
+    entry = Entry("a", {}, [dataclasses.replace(outcome, test_bins=bins)] * 3)
+    gaps, counts = reliability.reliability([entry], style.looks_of("a")).axes
+    ensemble = next(line for line in gaps.lines if line.get_label() == "a, ensemble")
     assert ensemble.get_xydata() == pytest.approx(np.array([[0.7, 0.3], [0.9, -0.4]]))
+    assert np.nansum(counts.lines[0].get_ydata()) == 40
+
+
+def test_the_gate_plot_shows_the_share_of_seeds_and_of_epochs():
+    by_seed = [[[[1, 0]], [[1, 1]]], [[[0, 0]], [[1, 0]]]]
+    seeds = [Series(values=0.2 * np.array(v), kind="class", names="ab") for v in by_seed]
+    last, overall, _ = gate.at_the_end(seeds).axes
+    assert last.collections[0].get_array().tolist() == [[1, 0.5]]
+    assert overall.collections[0].get_array().tolist() == [[0.75, 0.25]]
+
+
+def test_each_class_stands_beside_the_papers_value(outcome, tiny_run):
+    paper = {"paper": {"class_accuracy": [n / 10 for n in range(10)]}}
+    row = tabulate.by_class([Entry("a", paper, [outcome])], "").rows[3]
+    saved = np.load(tiny_run.workdir / "predictions/test.npz")
+    expected = np.mean(saved["probs"][saved["labels"] == 3].argmax(axis=1) == 3)
+    assert (row["name"], row["paper_accuracy"], row["accuracy"]) == ("3", 0.3, expected)

@@ -1,0 +1,29 @@
+"""Make one table and one set of plots for several runs. Seeds of one experiment are averaged."""
+
+import argparse
+from collections.abc import Mapping
+from pathlib import Path
+
+from ensmix.cli.options import refuse_overrides
+from ensmix.report import formats
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="a run, or one of its evaluations")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("comparison"),
+        metavar="DIR",
+        help="where the tables, figures and page go (default: %(default)s)",
+    )
+
+
+def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
+    refuse_overrides("compare", overrides)
+    from ensmix.comparison import compare
+    from ensmix.report.study import PAGE
+
+    out = arguments.out.expanduser()
+    print(formats.as_text(compare(arguments.runs, out)))
+    print(f"Report: {out.absolute() / PAGE}")

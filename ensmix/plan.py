@@ -1,0 +1,150 @@
+"""Which runs a table needs, and which of them a folder already holds."""
+
+import dataclasses
+import fnmatch
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from ensmix.config import identity
+from ensmix.config.loading import checked_config, load_config
+from ensmix.errors import InputError
+from ensmix.runtime.folder import RunFolder
+from ensmix.tables import Table
+from ensmix.workdir import folder_for, read_record
+
+Config = Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    label: str
+    config: Config
+    """With its first seed."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Step:
+    """One seed of one row."""
+
+    row: Row
+    config: Config
+    action: Literal["train", "resume", "evaluate", "done"]
+    run: RunFolder
+    evaluation: str | None = None
+    """Its name, if the run is shared with a row that scores it in another way."""
+
+    @property
+    def results(self) -> RunFolder:
+        return self.run.evaluation(self.evaluation) if self.evaluation else self.run
+
+    def __str__(self) -> str:
+        return f"{self.config['name']}, seed {self.config['seed']}"
+
+
+def rows_of(
+    table: Table,
+    scale: str,
+    overrides: Mapping[str, Any],
+    patterns: Sequence[str],
+    added: Sequence[str],
+) -> list[Row]:
+    """The table's rows that match any of `patterns`, then the user's own."""
+
+    def config_of(experiment: str) -> Config:
+        return checked_config(load_config(experiment, {"scale": scale, **overrides}))
+
+    chosen = {name for pattern in patterns for name in _matching(table, pattern)}
+    rows = [
+        Row(label, config_of(name))
+        for name, label in table.rows.items()
+        if name in chosen or not patterns
+    ]
+    for config in map(config_of, added):
+        if config["name"] in [row.label for row in rows]:
+            raise InputError(f"Two rows are called {config['name']}. Rename one of their files.")
+        rows.append(Row(config["name"], config))
+    return rows
+
+
+def plan(rows: Sequence[Row], seeds: int, workdir: Path) -> list[Step]:
+    """Seed by seed, so that a whole table exists as early as it can.
+
+    A run anywhere directly in `workdir` is used if it is the same experiment, whatever its name.
+    """
+    known = _runs_in(workdir)
+    steps = []
+    for offset in range(seeds):
+        for row in rows:
+            config = {**row.config, "seed": row.config["seed"] + offset}
+            experiment = identity.fingerprint(identity.training_keys(config))
+            if experiment not in known:
+                known[experiment] = _Known(_new_folder(config, experiment, workdir, known), None)
+            steps.append(_step(row, config, known[experiment]))
+    return steps
+
+
+@dataclasses.dataclass
+class _Known:
+    folder: RunFolder
+    scored_as: str | None
+    """The fingerprint of the results that it has, or that an earlier step will give it."""
+
+
+def _step(row: Row, config: Config, known: _Known) -> Step:
+    scoring, run = identity.fingerprint(identity.evaluation_keys(config)), known.folder
+    if known.scored_as is None:
+        known.scored_as = scoring
+        return Step(
+            row=row,
+            config=config,
+            run=run,
+            action="resume" if run.checkpoints.exists() else "train",
+        )
+    if known.scored_as == scoring:
+        return Step(row=row, config=config, run=run, action="done")
+    name = f"{config['name']}-{scoring}"
+    action: Literal["done", "evaluate"] = (
+        "done" if run.evaluation(name).read_results() else "evaluate"
+    )
+    return Step(row=row, config=config, run=run, action=action, evaluation=name)
+
+
+def _matching(table: Table, pattern: str) -> list[str]:
+    def answers_to(name: str) -> tuple[str, ...]:
+        stem = Path(name).name
+        return name, stem, stem.partition("_")[0], table.rows[name]
+
+    found = [name for name in table.rows if fnmatch.filter(answers_to(name), pattern)]
+    if not found:
+        raise InputError(
+            f"--rows {pattern} matches no row. Give a data set, a method or a pattern for: "
+            f"{', '.join(Path(name).name for name in table.rows)}."
+        )
+    return found
+
+
+def _runs_in(workdir: Path) -> dict[str, _Known]:
+    known: dict[str, _Known] = {}
+    for path in sorted(workdir.glob("*/config.json")):
+        folder = RunFolder(path.parent)
+        try:
+            record, finished = read_record(folder), folder.read_results() is not None
+        except InputError:
+            continue  # It is not a run that can be used, and its name stays taken.
+        if record is not None:
+            experiment = identity.fingerprint(identity.training_keys(record.config))
+            scoring = identity.fingerprint(identity.evaluation_keys(record.config))
+            if experiment not in known or (finished and known[experiment].scored_as is None):
+                known[experiment] = _Known(folder, scoring if finished else None)
+    return known
+
+
+def _new_folder(
+    config: Config, experiment: str, workdir: Path, known: Mapping[str, _Known]
+) -> RunFolder:
+    usual = RunFolder(workdir / folder_for(config, None).path.name)
+    planned = [other.folder for other in known.values()]
+    if usual in planned or any(usual.path.glob("[!.]*")):
+        return RunFolder(usual.path.with_name(f"{usual.path.name}-{experiment}"))
+    return usual

@@ -1,0 +1,35 @@
+"""Temperature scaling (Guo et al. 2017, arXiv:1706.04599)."""
+
+import dataclasses
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ensmix.metrics.temperature import best_temperature
+from ensmix.model import Model
+from ensmix.predictors.base import FittingData, State, Wrapper
+from ensmix.types import Prediction
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Temperature(Wrapper):
+    """`softmax(log(p) / T)` of the inner prediction p, with the T of least validation NLL.
+
+    The members stay as they are: the mean of calibrated members would be underconfident.
+    """
+
+    short_name = "temperature"
+    needs_validation = True
+
+    def prepare(self, model: Model, data: FittingData) -> State:
+        state = super().prepare(model, data)
+        held_out = data.predict(self.inner.bind(model, state["inner"]), data.split("validation"))
+        temperature = best_temperature(held_out.probs, held_out.labels)
+        return state | {"temperature": np.array(temperature, np.float32)}
+
+    def predict(
+        self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
+    ) -> Prediction:
+        inner = self.inner.predict(model, state["inner"], key, inputs)
+        return inner.replace(log_probs=jax.nn.log_softmax(inner.log_probs / state["temperature"]))

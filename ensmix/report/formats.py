@@ -1,0 +1,88 @@
+"""A sheet as plain text, Markdown, CSV and LaTeX. In each, the user's text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+
+from ensmix.report.sheet import Sheet
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # After a line's end, it would begin an option.
+    "*": "{*}",
+    "±": r"$\pm$",
+}
+
+
+def as_text(sheet: Sheet) -> str:
+    """It never wraps or abbreviates, whatever the terminal's width."""
+    lines = ["  ".join(line).rstrip() for line in _aligned(sheet, [sheet.headings, *sheet.cells])]
+    return "\n".join([*lines, *sheet.notes])
+
+
+def as_markdown(sheet: Sheet) -> str:
+    def escaped(text: str) -> str:
+        # An underscore inside a word has no meaning.
+        return re.sub(r"[\\`*|<>\[\]$&~]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+    rule = ["---:" if column.spec else "---" for column in sheet.columns]
+    lines = [sheet.headings, rule, *([escaped(cell) for cell in row] for row in sheet.cells)]
+    table = [f"| {' | '.join(line)} |" for line in _aligned(sheet, lines)]
+    notes = [f"- {escaped(note)}" for note in sheet.notes]
+    return "\n".join([f"# {escaped(sheet.title)}", "", *table, "", *notes]).rstrip() + "\n"
+
+
+def as_csv(sheet: Sheet) -> str:
+    """The figures as fractions, with a column for each spread and each end of a range."""
+
+    def inert(value: object) -> object:
+        is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{value}" if is_formula else value
+
+    fields = [field for column in sheet.columns for field in column.fields]
+    fields = [field for field in fields if any(row.get(field) is not None for row in sheet.rows)]
+    content = io.StringIO()
+    rows = ([inert(row.get(field)) for field in fields] for row in sheet.rows)
+    csv.writer(content, lineterminator="\n").writerows([fields, *rows])
+    return content.getvalue()
+
+
+def as_latex(sheet: Sheet) -> str:
+    """A float for a document that loads booktabs and adjustbox."""
+
+    def escaped(text: str) -> str:
+        return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+    head, *body = (
+        " & ".join(map(escaped, line)) + r" \\" for line in (sheet.headings, *sheet.cells)
+    )
+    alignment = "".join("r" if column.spec else "l" for column in sheet.columns)
+    lines = [
+        r"% Needs \usepackage{booktabs,adjustbox}.",
+        r"\begin{table}",
+        rf"\caption{{{escaped(sheet.title)}}}",
+        r"\begin{adjustbox}{max width=\linewidth}",
+        *(rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule"),
+        *(*body, r"\bottomrule", r"\end{tabular}"),
+        r"\end{adjustbox}",
+        *(rf"\par{{\footnotesize {escaped(note)}\par}}" for note in sheet.notes),
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _aligned(sheet: Sheet, lines: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Text to the left and numbers to the right."""
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    pads = [str.rjust if column.spec else str.ljust for column in sheet.columns]
+    return [
+        [pad(cell, width) for cell, pad, width in zip(line, pads, widths, strict=True)]
+        for line in lines
+    ]

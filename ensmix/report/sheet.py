@@ -1,0 +1,55 @@
+"""A table of figures. Its rows hold fractions; its cells show percentages."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Row = Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    """Shows a row's `KEY`, with `KEY_sd` beside it, or else the range `KEY_low` to `KEY_high`."""
+
+    key: str
+    heading: str
+    spec: str = ".2%"
+    """A format for numbers; empty for a column of text."""
+    is_range: bool = False
+
+    @property
+    def fields(self) -> tuple[str, str]:
+        if self.is_range:
+            return f"{self.key}_low", f"{self.key}_high"
+        return self.key, f"{self.key}_sd"
+
+    def cell(self, row: Row) -> str:
+        first, second = (row.get(field) for field in self.fields)
+        if first is None:
+            return ""
+        shown = format(first, self.spec)
+        if self.is_range:
+            return f"{shown.rstrip('%')} to {second:{self.spec}}"
+        return shown if second is None else f"{shown} ± {format(second, self.spec).strip('+%')}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Sheet:
+    title: str
+    offered: Sequence[Column]
+    rows: Sequence[Row]
+    notes: Sequence[str] = ()
+
+    @property
+    def columns(self) -> list[Column]:
+        """Those of `offered` in which some row has a value."""
+        return [column for column in self.offered if any(map(column.cell, self.rows))]
+
+    @property
+    def headings(self) -> list[str]:
+        return [column.heading for column in self.columns]
+
+    @property
+    def cells(self) -> list[list[str]]:
+        columns = self.columns
+        return [[column.cell(row) for column in columns] for row in self.rows]

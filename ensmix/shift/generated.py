@@ -1,0 +1,81 @@
+"""Corrupts any set of images, once: the result is cached in the published layout."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from ensmix.console import say
+from ensmix.dataset import DatasetInfo, Split
+from ensmix.errors import InputError, writing_to
+from ensmix.shift.names import CORRUPTIONS, SEVERITIES
+from ensmix.shift.sets import GENERATED_MARK, CorruptedSets
+
+_VERSION = 1  # Part of a cached folder's name. Raise it when a corruption changes.
+_VALUES_AT_ONCE = 2**20
+
+
+def generated_sets(split: Split, data: DatasetInfo, data_folder: Path, seed: int) -> CorruptedSets:
+    """They are kept in the data folder or, if that is read-only, in the user's cache."""
+    if len(data.input_shape) != 3:
+        raise InputError("Only images can be corrupted, not vectors. Set shift.source to none.")
+    digest = hashlib.sha256(repr((_VERSION, seed, split.inputs.shape)).encode())
+    for array in (split.inputs, split.labels):
+        digest.update(np.ascontiguousarray(array).data)
+    name = Path("generated-corruptions", digest.hexdigest()[:16])
+    choices = [data_folder / name, platformdirs.user_cache_path("ensmix") / name]
+
+    for folder in choices:
+        with contextlib.suppress(InputError):  # Absent or damaged, it is made again.
+            if (cached := CorruptedSets.open(folder, data)).source == "generated":
+                return cached
+    folder = choices[0] if _can_write(choices[0].parent) else choices[1]
+    shutil.rmtree(folder, ignore_errors=True)
+    _write_whole(folder, split, seed)
+    return CorruptedSets.open(folder, data)
+
+
+def _can_write(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
+
+
+def _write_whole(folder: Path, split: Split, seed: int) -> None:
+    with writing_to(folder.parent):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        needed = len(CORRUPTIONS) * len(SEVERITIES) * split.inputs.nbytes
+        if needed > (free := shutil.disk_usage(folder.parent).free):
+            raise InputError(
+                f"The corruptions of {len(split):,} images need {needed / 1e9:.3g} GB in "
+                f"{folder.parent}, which has {free / 1e9:.3g} GB free. Lower shift.size."
+            )
+        say(f"Generating 75 corruptions of {len(split):,} images, once, in {folder}.")
+        with tempfile.TemporaryDirectory(prefix=".making", dir=folder.parent) as temporary:
+            (staging := Path(temporary, "sets")).mkdir()
+            for name in CORRUPTIONS:
+                _write_corruption(staging / f"{name}.npy", split.inputs, name, seed)
+            np.save(staging / "labels.npy", np.tile(split.labels, len(SEVERITIES)))
+            (staging / GENERATED_MARK).write_text(json.dumps({"format": _VERSION, "seed": seed}))
+            if not folder.exists():  # Another job on the same data may have got there first.
+                staging.rename(folder)
+
+
+def _write_corruption(path: Path, images: np.ndarray, name: str, seed: int) -> None:
+    from ensmix.shift.corruptions import corrupt  # SciPy is slow to import, and seldom needed.
+
+    shape = (len(SEVERITIES) * len(images), *images.shape[1:])
+    pieces = np.array_split(images, min(len(images), 1 + images.size // _VALUES_AT_ONCE))
+    with path.open("wb") as file:
+        header = {"descr": "|u1", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for severity in SEVERITIES:
+            rng = np.random.default_rng([seed, CORRUPTIONS.index(name), severity])
+            for piece in pieces:
+                file.write(corrupt(piece, name, severity, rng).data)

@@ -1,0 +1,13 @@
+"""CIFAR-100, deep ensemble with AugMix and Mixup (calibration paper, Table 4)."""
+
+from ml_collections import ConfigDict
+
+from ensmix import recipes
+
+
+def get_config(scale: str = "paper") -> ConfigDict:
+    config = recipes.deep_ensemble(recipes.cifar100(scale))
+    recipes.add_augmentation(config, "augmix")
+    recipes.add_augmentation(config, "mixup", alpha=0.2)
+    config.paper = recipes.paper_row("calibration-4", ensemble=(84.85, 6.86, 69.31, 7.6))
+    return config

@@ -1,0 +1,12 @@
+"""CIFAR-10, deep ensemble with CAMixup, a = 1 (calibration paper, Table 4)."""
+
+from ml_collections import ConfigDict
+
+from ensmix import recipes
+
+
+def get_config(scale: str = "paper") -> ConfigDict:
+    config = recipes.deep_ensemble(recipes.cifar10(scale))
+    recipes.add_augmentation(config, "camixup", alpha=1.0)
+    config.paper = recipes.paper_row("calibration-4", ensemble=(96.95, 1.92, 83.01, 4.4))
+    return config

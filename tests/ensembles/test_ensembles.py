@@ -1,0 +1,86 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from ensmix import InputError
+from ensmix.augment.chain import Chain
+from ensmix.dataset import Preprocess
+from ensmix.ensembles.batch_ensemble import BatchEnsemble
+from ensmix.ensembles.deep import Deep
+from ensmix.ensembles.single import Single
+from ensmix.networks.convnet import ConvNet
+from ensmix.optim.schedules import StepDecay
+from ensmix.optim.sgd import SGD
+from ensmix.predictors.members import Members
+from ensmix.step import Trainer
+from ensmix.types import Examples, Problem
+
+NETWORK = ConvNet((4,))
+RNG = np.random.default_rng(0)
+LABELS = RNG.integers(3, size=(6, 2))
+EXAMPLES = Examples(RNG.random((6, 2, 4, 4, 1), np.float32), LABELS, LABELS, LABELS)
+
+
+def trainer_of(ensemble):
+    return Trainer(
+        ensemble=ensemble,
+        augmentation=Chain({}),
+        optimizer=SGD(learning_rate=0.5, l2=0.01),
+        schedule=StepDecay(),
+        preprocess=Preprocess((0,), (1,)),
+        problem=Problem(
+            members=ensemble.size, num_classes=3, num_examples=6, input_shape=(4, 4, 1)
+        ),
+        total_steps=1,
+    )
+
+
+def test_each_member_of_a_deep_ensemble_trains_as_if_alone():
+    deep, single = trainer_of(Deep(NETWORK, 3, size=2)), trainer_of(Single(NETWORK, 3))
+    before = jax.jit(deep.init)(np.uint32(0))
+    after, _ = jax.jit(deep.step)(before, EXAMPLES)
+    blank, features = jax.jit(single.init)(np.uint32(0)), deep.model(after).features
+
+    def member(state, k):
+        return {kind: tree[f"member_{k}"] for kind, tree in state.variables.items()}
+
+    kernels = [member(before, k)["params"]["network"]["stem"]["kernel"] for k in range(2)]
+    assert not np.allclose(*kernels)
+    for k in range(2):
+        own = jax.tree.map(lambda column, k=k: column[:, k : k + 1], EXAMPLES)
+        alone, _ = jax.jit(single.step)(blank.replace(variables=member(before, k)), own)
+        jax.tree.map(
+            lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5),
+            member(after, k),
+            alone.variables,
+        )
+        x = EXAMPLES.inputs[:, 0]
+        expected = jax.jit(single.model(alone).features)(x)[:, 0]
+        np.testing.assert_allclose(jax.jit(features)(x)[:, k], expected, atol=1e-4)
+
+
+def test_learned_weights_follow_the_mixtures_loss_and_weight_the_prediction():
+    trainer = trainer_of(BatchEnsemble(NETWORK, 3, size=2, learned_weights=True))
+    state, weights = jax.jit(trainer.init)(np.uint32(0)), np.array([0.8, 0.2], np.float32)
+    state.variables["params"]["member_logits"] = jnp.log(weights)
+    tiled = jax.tree.map(lambda column: column[:, [0, 0]], EXAMPLES)
+    after, loss = jax.jit(trainer.step)(state, tiled)
+
+    logits, _ = trainer.ensemble.apply(state.variables, tiled.inputs, train=True, mutable=True)
+    of_true_class = softmax(np.asarray(logits), axis=-1)[range(6), :, LABELS[:, 0]]
+    mixture = of_true_class @ weights
+    assert loss == pytest.approx(-np.log(mixture).mean(), rel=1e-5)
+    gradient = weights - (of_true_class * weights / mixture[:, None]).mean(axis=0)
+    moved = after.variables["params"]["member_logits"] - np.log(weights)
+    np.testing.assert_allclose(moved, -0.5 * 1.9 * gradient, atol=1e-5)
+
+    prediction = Members().predict(trainer.model(state), {}, None, EXAMPLES.inputs[:, 0])
+    expected = np.einsum("bkc,k->bc", np.exp(prediction.members), weights)
+    np.testing.assert_allclose(np.exp(prediction.log_probs), expected, atol=1e-6)
+
+
+def test_learned_weights_need_every_member_to_see_every_image():
+    with pytest.raises(InputError, match="sampler to tiled"):
+        BatchEnsemble(NETWORK, 3, sampler="dealt", learned_weights=True)

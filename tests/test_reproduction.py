@@ -1,0 +1,168 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import ensmix
+from ensmix.cli import main
+from ensmix.tables import TABLES
+from tests.tiny import TINY
+
+FLAGS = [f"--config.{key}={value}" for key, value in TINY.items()]
+OWN_ROW = """
+from ensmix import load_config
+
+def get_config(scale):
+    config = load_config("digits_camixup:" + scale, {changes})
+    config.name = "{name}"
+    return config
+"""
+
+
+def own_row(name, changes):
+    Path(f"{name}.py").write_text(OWN_ROW.format(name=name, changes=changes))
+    return f"--add={name}.py"
+
+
+def rows_of(path):
+    with Path(path).open() as file:
+        return [row for row in csv.DictReader(file) if row.get("view") != "individual"]
+
+
+def planned(capsys, *arguments):
+    capsys.readouterr()
+    assert main(["reproduce", *arguments, "--dry-run"]) == 0
+    return [line.split() for line in capsys.readouterr().out.splitlines()[1:-1]]
+
+
+def test_a_table_shares_runs_survives_a_failed_row_and_is_not_run_twice(tiny_run, capsys):
+    shutil.copytree(tiny_run.workdir, "runs/any name")
+    scaled = own_row("scaled", {"predictor.name": "temperature"})
+    broken = own_row("broken", {"augment.chain": "tests.outside:Poison"})
+    shift = ["--config.shift.source=generated", "--config.shift.size=20"]
+    arguments = ["digits", "--rows=CAMixup", "--seeds=2", scaled, *FLAGS, *shift]
+    actions = [line[0] for line in planned(capsys, *arguments)]
+    assert actions == ["evaluate", "evaluate", "train", "evaluate"]
+
+    assert main(["reproduce", *arguments, broken]) == 1
+    output, errors = capsys.readouterr()
+    assert errors.count("Training digits_camixup") == 1
+    assert "Training scaled" not in errors
+    assert "broken, seed 1 failed: The loss became nan" in output
+
+    out = Path("runs/digits-paper")
+    camixup, _, failed = rows_of(out / "table.csv")
+    runs = tiny_run, ensmix.load_run("runs/digits_camixup-paper-seed1")
+    eces = [run.results["test"]["ensemble"]["ece"] for run in runs]
+    assert float(camixup["ece"]) == pytest.approx(np.mean(eces), abs=1e-5)
+    assert float(camixup["ece_sd"]) == pytest.approx(np.std(eces, ddof=1), abs=1e-5)
+    assert (failed["method"], failed["seeds"], failed["ece"]) == ("broken", "0", "")
+    for name in ("table.md", "table.tex", "index.html"):
+        assert "broken, seed 0 failed" in (out / name).read_text()
+    figures = {path.stem.removeprefix("digits-") for path in out.glob("figures/*.svg")}
+    assert {"reliability-1", "reliability-1-shift", "severity", "errors"} < figures
+    assert "camixup-camixup-gate" in figures
+    assert all(Image.open(out / f"figures/digits-{name}.png").width > 1500 for name in figures)
+
+    assert {line[0] for line in planned(capsys, *arguments)} == {"done"}
+    Path("runs/digits_camixup-paper-seed1/results.json").unlink()
+    assert [line[0] for line in planned(capsys, *arguments)] == ["done", "done", "resume", "done"]
+
+
+@pytest.mark.parametrize(("table", "rows"), [("1", 10), ("2", 6), ("4", 16), ("5", 1)])
+def test_a_dry_run_lists_every_row_and_seed_and_writes_nothing(table, rows, capsys):
+    lines = planned(capsys, f"calibration-{table}")
+    assert len({line[3] for line in lines}) == 3 * rows
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("name", [f"calibration-{n}" for n in (1, 2, 4)])
+def test_each_row_has_the_papers_values_for_its_table(name):
+    table = TABLES[name]
+    assert {ensmix.load_config(row).paper.table for row in table.rows} == {name}
+    assert {label for o in table.overlays for label in o.labels} <= set(table.rows.values())
+
+
+def test_rows_are_picked_by_data_set_method_or_pattern(capsys):
+    def picked(*patterns):
+        return [
+            line[1] for line in planned(capsys, "calibration-1", "--seeds=1", "--rows", *patterns)
+        ]
+
+    assert len(picked("cifar10")) == 5
+    assert picked("Mixup1", "cifar100_b*") == ["cifar10_mixup1", "cifar100_be", "cifar100_mixup1"]
+
+
+def test_a_folder_of_another_experiment_is_left_alone(tiny_run, capsys):
+    shutil.copytree(tiny_run.workdir, "runs/digits_camixup-paper-seed0")
+    ((action, _, _, folder),) = planned(capsys, "digits", "--rows=CAMixup", "--seeds=1")
+    assert action == "train"
+    assert folder.startswith("runs/digits_camixup-paper-seed0-")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["calibration-3"], "Unknown table"),
+        (["digits", "--rows=cifar10"], "matches no row"),
+        (["digits", "--scale=huge"], "Unknown scale"),
+        (["digits", "--seeds=0"], "1 or more"),
+        (["digits", "--add=absent.py"], "no config file"),
+        (["digits", "--config.shift.source=published"], "9 of 9 runs failed"),
+    ],
+)
+def test_a_mistake_trains_nothing(arguments, message, capsys):
+    assert main(["reproduce", *arguments]) == 2
+    assert message in capsys.readouterr().err
+    assert not Path("runs").exists()
+
+
+def edited_copy(run, path, accuracy, **config):
+    shutil.copytree(run.workdir, path)
+    for name, change in (
+        ("config.json", lambda stored: stored.update(config)),
+        ("results.json", lambda stored: stored["test"]["ensemble"].update(accuracy=accuracy)),
+    ):
+        change(stored := json.loads(Path(path, name).read_text()))
+        Path(path, name).write_text(json.dumps(stored))
+    return path
+
+
+def test_compare_averages_seeds_and_names_what_differs(tiny_run):
+    longer = tiny_run.config.train.to_dict() | {"epochs": 9}
+    runs = [
+        edited_copy(tiny_run, "a", 0.5),
+        edited_copy(tiny_run, "b", 0.7, seed=1),
+        edited_copy(tiny_run, "again", 0.7, seed=1),
+        edited_copy(tiny_run, "c", 0.9, train=longer),
+    ]
+    assert main(["compare", *runs]) == 0
+    rows = [
+        (r["method"], r["seeds"], float(r["accuracy"])) for r in rows_of("comparison/table.csv")
+    ]
+    assert rows == [
+        ("digits_camixup train.epochs=4", "2", pytest.approx(0.6)),
+        ("digits_camixup train.epochs=9", "1", 0.9),
+    ]
+
+
+def test_compare_refuses_other_data_and_a_folder_that_is_not_its_own(copy, capsys):
+    fewer = ensmix.evaluate(copy, {"data.test_size": 50}).workdir
+    assert main(["compare", "copy", str(fewer)]) == 2
+    assert "different data: copy on 450 examples" in capsys.readouterr().err
+    assert main(["compare", "copy", "--out=copy"]) == 2
+    assert main(["compare", "copy", "nowhere"]) == 2
+    assert not Path("comparison").exists()
+
+
+@pytest.mark.slow
+def test_table_5_on_real_cifar(real_cifar10):
+    flags = ["--scale=smoke", "--seeds=2", f"--config.data.dir={real_cifar10}"]
+    assert main(["reproduce", "calibration-5", *flags]) == 0
+    cat = rows_of("runs/calibration-5-smoke/table.csv")[3]
+    assert (cat["name"], cat["count"], cat["paper_accuracy"]) == ("cat", "10", "0.9062")
+    assert "at another scale" in Path("runs/calibration-5-smoke/table.md").read_text()

@@ -121,12 +121,12 @@ def _cifar(
     }
     small = {
         "data": {"name": name, "validation_size": 2500},
-        "network": {"name": "convnet"},
+        "network": {"name": "whitened_net"},
         "ensemble": _SMALL_ENSEMBLE,
         "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 2, "fill": "reflect"}},
-        "optimizer": {"name": "muon", "learning_rate": 0.6},
+        "optimizer": {"name": "muon", "learning_rate": 0.2},
         "schedule": {"name": "linear_decay", "warmup": 0.05},
-        "train": {"epochs": 8, "batch_size": 128},
+        "train": {"epochs": 10, "batch_size": 128},
         "shift": {"source": "generated", "size": 1000},
     }
     smoke = {

@@ -65,7 +65,7 @@ def test_a_table_shares_runs_survives_a_failed_row_and_is_not_run_twice(tiny_run
         assert "broken, seed 0 failed" in (out / name).read_text()
     figures = {path.stem.removeprefix("digits-") for path in out.glob("figures/*.svg")}
     assert {"reliability-1", "reliability-1-shift", "severity", "errors"} < figures
-    assert "camixup-camixup-gate" in figures
+    assert "gate-camixup" in figures
     assert all(Image.open(out / f"figures/digits-{name}.png").width > 1500 for name in figures)
 
     assert {line[0] for line in planned(capsys, *arguments)} == {"done"}

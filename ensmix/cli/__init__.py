@@ -1,6 +1,7 @@
 """The `ensmix` command. A command imports the library only when it runs, so `--help` is quick."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # As under `python -m`, so that `module:Class` finds a module in the current folder.
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
+    # Importing and tracing make millions of lasting objects, which the collector would rescan.
+    gc.set_threshold(100_000)
 
     try:
         words, overrides = split_overrides(words)

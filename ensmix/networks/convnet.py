@@ -29,6 +29,6 @@ class ConvNet(Network):
         for stage, width in enumerate(self.widths[1:]):
             x = max_pool(layers.conv(x, width, 3, name=f"conv_{stage}"))
             x = layers.norm(x, relu=True, name=f"norm_{stage}")
-        y = layers.conv(x, self.widths[-1], 3, name="residual")
+        y = layers.conv(self.dropped(x, layers), self.widths[-1], 3, name="residual")
         x = x + layers.norm(y, relu=True, name="residual_norm")
         return x.mean(axis=(2, 3))

@@ -35,11 +35,12 @@ class WideResNet(Network):
         for group, channels in enumerate((16, 32, 64)):
             for block in range((self.depth - 4) // 6):
                 stride = 2 if group > 0 and block == 0 else 1
-                x = _Block(channels * self.width, stride, name=f"block_{group}_{block}")(x, layers)
+                name = f"block_{group}_{block}"
+                x = _Block(channels * self.width, stride, dropout=self.dropout, name=name)(x, layers)
         return layers.norm(x, relu=True, name="final_norm").mean(axis=(2, 3))
 
 
-class _Block(nn.Module):
+class _Block(Network):
     features: int
     stride: int
 
@@ -48,7 +49,7 @@ class _Block(nn.Module):
         y = layers.norm(x, relu=True, name="norm_0")
         y = layers.conv(y, self.features, 3, stride=self.stride, name="conv_0")
         y = layers.norm(y, relu=True, name="norm_1")
-        y = layers.conv(y, self.features, 3, name="conv_1")
+        y = layers.conv(self.dropped(y, layers), self.features, 3, name="conv_1")
         if self.stride > 1 or x.shape[-1] != self.features:
             x = layers.conv(x, self.features, 1, stride=self.stride, name="shortcut")
         return x + y

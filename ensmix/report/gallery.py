@@ -59,7 +59,7 @@ def _plots(
         for key in (key for key in entry.outcomes[0].series if key.endswith("gate")):
             figure = gate.at_the_end([outcome.series[key] for outcome in entry.outcomes])
             title, caption = f"the gate of {entry.label}", "Dark is mixed, and pale is not."
-            yield f"{entry.label}-{key}", title, caption, "Figure 7", figure
+            yield f"{key.partition('/')[2]}-{entry.label}", title, caption, "Figure 7", figure
 
 
 def _overlaid(

@@ -10,8 +10,9 @@ if not __package__:  # Run by its path.
 import jax
 
 from benchmarks import measuring
-from ensmix import inference, load_config
+from ensmix import load_config
 from ensmix.config.loading import checked_config
+from ensmix.inference import Inference
 from ensmix.job import Job
 from ensmix.predictors.members import Members
 
@@ -46,7 +47,7 @@ def main() -> None:
 
     def predict() -> None:
         predictor = Members().bind(job.trainer.model(state), {})
-        inference.predict(predictor, job.dataset.splits["train"].inputs, job.devices, images)
+        Inference(job.devices, images).predict(predictor, job.dataset.splits["train"].inputs)
 
     def peak_bytes() -> int:
         return (device.memory_stats() or {}).get("peak_bytes_in_use") or measuring.peak_host_bytes()

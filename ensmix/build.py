@@ -70,6 +70,7 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
         num_examples=data.counts["train"],
         batch_size=config["train"]["batch_size"],
         members=members.size,
+        **members.sampler_options(),
     )
     _check_divisible(sampler, devices.count)
     return Trainer(
@@ -89,7 +90,7 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
     ), sampler
 
 
-def predictor(config: Config, data: DatasetInfo) -> Predictor:
+def predictor(config: Config, data: DatasetInfo, members: Ensemble) -> Predictor:
     """The predictor, once it is clear that it can work for a run on such data."""
     made: Predictor = component(config, "predictor")
     _check_images(config, data, *made.parts())
@@ -99,6 +100,7 @@ def predictor(config: Config, data: DatasetInfo) -> Predictor:
                 f"{type(part).__name__} is fitted on validation data, but this run holds none "
                 "out. Train with data.hold_out=always and a data.validation_size above 0."
             )
+        part.check(members, data)
     return made
 
 

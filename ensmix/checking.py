@@ -12,6 +12,7 @@ from ensmix.job import Job
 from ensmix.runtime import checkpoints, memory
 from ensmix.runtime.folder import RunFolder
 from ensmix.scoring import Scorer
+from ensmix.warm_start import check_start
 from ensmix.workdir import Workdir, check_same_data, check_usable, earlier_record, folder_for
 
 _TIMED_CALLS = 10
@@ -40,7 +41,8 @@ def rehearse(config: Mapping[str, Any], workdir: Workdir | None) -> Rehearsal:
     earlier = earlier_record(folder, config)
     check_usable(folder)
     job = Job.prepare(config)
-    scorer = Scorer.prepare(job.record, job.devices, job.dataset.splits)
+    scorer = Scorer.prepare(job.record, job.devices, job.dataset)
+    check_start(job)
     if earlier is not None:
         check_same_data(folder, earlier, job.record)
     free_bytes = memory.free_bytes(job.devices)

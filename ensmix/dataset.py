@@ -104,7 +104,9 @@ class DatasetInfo:
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
-    """Named splits: "train", "test" and, when one is held out, "validation"."""
+    """Named splits: "train", "test", "validation" when one is held out, and any further tests."""
 
     splits: Mapping[str, Split]
     info: DatasetInfo
+    out_of_domain: Mapping[str, Split] = dataclasses.field(default_factory=dict)
+    """For each split, the examples of the classes that were left out."""

@@ -1,6 +1,7 @@
 """Scores a trained run again, with another predictor or on other data."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,8 +14,8 @@ from ensmix.config.overrides import overridden
 from ensmix.console import say
 from ensmix.data.loading import checked_split, load_dataset
 from ensmix.data.npz import read_npz
-from ensmix.data.splits import stratified_split
-from ensmix.dataset import Split
+from ensmix.data.splits import subset
+from ensmix.dataset import Dataset, Split
 from ensmix.errors import InputError
 from ensmix.run import final_model
 from ensmix.runtime.compilation_cache import enable_compilation_cache
@@ -74,7 +75,7 @@ def evaluate_as(
     if changed := identity.differences(trained.config, config):
         raise InputError(
             f"These keys would change the training: {'; '.join(changed)}. An evaluation may set "
-            "predictor, shift, evaluate, runtime, data.dir and data.test_size."
+            "predictor, shift, probe, evaluate, runtime, data.dir and data.test_size."
         )
     keep_freed_memory()
     enable_compilation_cache()
@@ -83,31 +84,34 @@ def evaluate_as(
     model = final_model(run, record, devices)
 
     same_predictor = checked_config(trained.config)["predictor"] == config["predictor"]
-    own = _own_splits(run, record) if data is None or not same_predictor else {}
-    splits = own if data is None else {"test": _other_split(data, record)}
-    scorer = Scorer.prepare(record, devices, splits, Path(data).name if data else "")
+    own = functools.cache(lambda: _own_data(run, record))  # Read only if it is needed.
+    dataset = (
+        own() if data is None else Dataset({"test": _other_split(data, record)}, record.dataset)
+    )
+    scorer = Scorer.prepare(record, devices, dataset, Path(data).name if data else "")
 
     folder = run.evaluation(name)
     with folder.locked():
         _check_same_evaluation(folder, scorer)
         say(f"Evaluating {run.path} on {scorer.data_name}, into {folder.path}.")
-        state = run.read_predictor_state() if same_predictor else scorer.fit_predictor(model, own)
+        state = run.read_predictor_state() if same_predictor else scorer.fit_predictor(model, own())
         folder.write_config(record.to_json(devices))
         scorer.write(folder, model, state, run.read_history())
     return Evaluation(folder.path.absolute(), read_finished(folder)[1])
 
 
-def _own_splits(run: RunFolder, record: RunRecord) -> Mapping[str, Split]:
+def _own_data(run: RunFolder, record: RunRecord) -> Dataset:
     source = build.component(record.config, "data")
     dataset = load_dataset(source, needs_validation="validation" in record.dataset.counts)
     check_same_data(run, record, dataclasses.replace(record, dataset=dataset.info))
-    return dataset.splits
+    return dataset
 
 
 def _other_split(data: str, record: RunRecord) -> Split:
     section, info = record.config["data"], record.dataset
     if data in registry.built_in("data") or re.fullmatch(r"[\w.]+:\w+", data):
-        source = build.component({"data": {"name": data, "dir": section["dir"]}}, "data")
+        shared = {key: section[key] for key in ("dir", "in_domain_classes")}
+        source = build.component({"data": {"name": data, **shared}}, "data")
         other = load_dataset(source, needs_validation=False)
         if other.info.class_names != info.class_names:
             raise InputError(
@@ -128,8 +132,7 @@ def _other_split(data: str, record: RunRecord) -> Split:
             f"{info.input_shape}. Resize them."
         )
     # Its groups, if any, are not those that the run names.
-    split = Split(split.inputs, split.labels)
-    return stratified_split(split, section["test_size"] or len(split), section["seed"])[0]
+    return subset(Split(split.inputs, split.labels), section["test_size"], section["seed"])
 
 
 def _check_same_evaluation(folder: RunFolder, scorer: Scorer) -> None:

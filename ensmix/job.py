@@ -8,10 +8,11 @@ import jax
 import numpy as np
 from clu import parameter_overview
 
-from ensmix import build, inference
+from ensmix import build
 from ensmix.data.samplers import Sampler
 from ensmix.dataset import Dataset
 from ensmix.errors import InputError
+from ensmix.inference import Inference
 from ensmix.metrics import LabelledPredictions
 from ensmix.predictors.members import Members
 from ensmix.runtime import memory
@@ -90,12 +91,9 @@ class Job:
 
     def validate(self, state: TrainState) -> LabelledPredictions:
         """The members' own predictions, whatever predictor the finished run will use."""
-        members, split = (
-            Members().bind(self.trainer.model(state), {}),
-            self.dataset.splits["validation"],
-        )
-        batch_size = self.config["evaluate"]["batch_size"]
-        return inference.predict_split(members, split, self.devices, batch_size)
+        inference = Inference(self.devices, self.config["evaluate"]["batch_size"])
+        members = Members().bind(self.trainer.model(state), {})
+        return inference.predict_split(members, self.dataset.splits["validation"])
 
 
 def _compile_within_memory(

@@ -18,6 +18,7 @@ from ensmix.runtime.profiler import Profiler
 from ensmix.runtime.progress import Progress
 from ensmix.runtime.tensorboard import TensorBoard
 from ensmix.step import TrainState
+from ensmix.warm_start import first_state
 
 
 def run_epochs(job: Job, folder: RunFolder) -> TrainState:
@@ -57,7 +58,7 @@ def run_epochs(job: Job, folder: RunFolder) -> TrainState:
 def _resumed_or_new(job: Job, folder: RunFolder) -> TrainState:
     step = checkpoints.latest_step(folder.checkpoints)
     if step is None:
-        return job.initial_state()
+        return first_state(job, folder)
     say(f"Resuming after epoch {step // job.sampler.steps_per_epoch}.")
     return checkpoints.restore(folder.checkpoints, step, job.abstract_state, job.devices.replicated)
 

@@ -3,7 +3,7 @@
 import flax.linen as nn
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.dataset import Preprocess
 from ensmix.types import PyTree
@@ -22,9 +22,20 @@ class Model(struct.PyTreeNode):
         """Of the members in the ensemble's prediction."""
         return self.ensemble.log_weights(self.variables["params"])
 
-    def logits(self, inputs: Float[Array, "B ..."]) -> Float[Array, "B K outputs"]:
+    def logits(
+        self, inputs: Float[Array, "B ..."], dropout_key: PRNGKeyArray | None = None
+    ) -> Float[Array, "B K outputs"]:
         """Every member's logits for each input: the classes, then any extra outputs."""
-        return jnp.asarray(self.ensemble.apply(self.variables, self._tile(inputs), train=False))
+        rngs = {} if dropout_key is None else {"dropout": dropout_key}
+        tiled = self._tile(inputs)
+        return jnp.asarray(self.ensemble.apply(self.variables, tiled, train=False, rngs=rngs))
+
+    def with_statistics_of(self, inputs: Float[Array, "B ..."]) -> "Model":
+        """After one update of its batch norms' running statistics."""
+        _, updated = self.ensemble.apply(
+            self.variables, self._tile(inputs), train=True, mutable="batch_stats"
+        )
+        return self.replace(variables={**self.variables, **updated})
 
     def features(self, inputs: Float[Array, "B ..."]) -> Float[Array, "B K F"]:
         """What every member's head sees of each input."""

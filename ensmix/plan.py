@@ -10,13 +10,13 @@ from ensmix.config import identity
 from ensmix.config.loading import checked_config, load_config
 from ensmix.errors import InputError
 from ensmix.runtime.folder import RunFolder
-from ensmix.tables import Table
+from ensmix.tables.base import Table, TableRow
 from ensmix.workdir import folder_for, read_record
 
 Config = Mapping[str, Any]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Row:
     label: str
     config: Config
@@ -39,7 +39,7 @@ class Step:
         return self.run.evaluation(self.evaluation) if self.evaluation else self.run
 
     def __str__(self) -> str:
-        return f"{self.config['name']}, seed {self.config['seed']}"
+        return f"{self.row.label} ({self.config['name']}), seed {self.config['seed']}"
 
 
 def rows_of(
@@ -51,16 +51,17 @@ def rows_of(
 ) -> list[Row]:
     """The table's rows that match any of `patterns`, then the user's own."""
 
-    def config_of(experiment: str) -> Config:
-        return checked_config(load_config(experiment, {"scale": scale, **overrides}))
+    def config_of(experiment: str, changes: Mapping[str, Any]) -> Config:
+        config = checked_config(load_config(experiment, {"scale": scale, **changes, **overrides}))
+        return config | {"paper": {}} if changes else config
 
-    chosen = {name for pattern in patterns for name in _matching(table, pattern)}
+    chosen = [row for pattern in patterns for row in _matching(table, pattern)]
     rows = [
-        Row(label, config_of(name))
-        for name, label in table.rows.items()
-        if name in chosen or not patterns
+        Row(row.label, config_of(row.experiment, row.changes))
+        for row in table.rows
+        if row in chosen or not patterns
     ]
-    for config in map(config_of, added):
+    for config in (config_of(file, {}) for file in added):
         if config["name"] in [row.label for row in rows]:
             raise InputError(f"Two rows are called {config['name']}. Rename one of their files.")
         rows.append(Row(config["name"], config))
@@ -110,16 +111,16 @@ def _step(row: Row, config: Config, known: _Known) -> Step:
     return Step(row=row, config=config, run=run, action=action, evaluation=name)
 
 
-def _matching(table: Table, pattern: str) -> list[str]:
-    def answers_to(name: str) -> tuple[str, ...]:
-        stem = Path(name).name
-        return name, stem, stem.partition("_")[0], table.rows[name]
+def _matching(table: Table, pattern: str) -> list[TableRow]:
+    def answers_to(row: TableRow) -> tuple[str, ...]:
+        return row.experiment, row.experiment.partition("_")[0], row.label
 
-    found = [name for name in table.rows if fnmatch.filter(answers_to(name), pattern)]
+    found = [row for row in table.rows if fnmatch.filter(answers_to(row), pattern)]
     if not found:
+        experiments = dict.fromkeys(row.experiment for row in table.rows)
         raise InputError(
             f"--rows {pattern} matches no row. Give a data set, a method or a pattern for: "
-            f"{', '.join(Path(name).name for name in table.rows)}."
+            f"{', '.join(experiments)}."
         )
     return found
 

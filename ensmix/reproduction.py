@@ -6,23 +6,23 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from ensmix import build
 from ensmix.comparison import other_scale_note, read_outcome
 from ensmix.console import say
+from ensmix.dataset import Dataset
 from ensmix.errors import DivergedError, InputError
 from ensmix.evaluation import evaluate_as
 from ensmix.plan import Row, Step
-from ensmix.report import tabulate
+from ensmix.report import probe_sheets, tabulate
 from ensmix.report.gallery import gallery
 from ensmix.report.outcome import Entry, Outcome
 from ensmix.report.sheet import Sheet
 from ensmix.report.study import check_free, write_study
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.record import RunRecord
 from ensmix.runtime.tuning import keep_freed_memory
-from ensmix.scoring import corrupted_sets
-from ensmix.tables import Table
+from ensmix.scoring import Scorer
+from ensmix.tables.base import Table
 from ensmix.training import train
 
 
@@ -43,7 +43,7 @@ def reproduce(
     """Checks all the data, then takes every step that it can, and writes the table into `out`."""
     check_free(out)
     keep_freed_memory()
-    failures = _check_data([step for step in steps if step.action != "done"])
+    failures = _check([step for step in steps if step.action != "done"])
     for failure in failures:
         say(f"error: {failure}")
 
@@ -54,56 +54,67 @@ def reproduce(
         say(f"[{number}/{len(steps)}] {step}: {step.action}")
         try:
             outcomes.append((step.row, _take(step)))
-        except Exception as error:  # A user's own row can raise anything.
+        except Exception as error:
             failures.append(Failure(step, error))
             say(f"error: {failures[-1]}")
 
     entries = [Entry(r.label, r.config, [o for of, o in outcomes if of is r]) for r in rows]
-    sheet = _sheet(table, entries, [*map(str, failures), *notes])
+    sheet, details = _sheets(table, entries, [*map(str, failures), *notes])
     if outcomes:
-        details = tabulate.details(entries, table.views)
-        write_study(out, sheet, details, gallery(entries, table.overlays))
+        write_study(out, sheet, details, gallery(entries, table))
     return sheet, failures
 
 
-def _check_data(steps: Sequence[Step]) -> list[Failure]:
-    """Reads each data set once, so that a missing file is reported now and not days later."""
-    errors: dict[str, InputError | None] = {}
+def _check(steps: Sequence[Step]) -> list[Failure]:
+    """Finds a missing file, or parts that do not fit together, now and not days later."""
+    last_read: dict[str, Dataset] = {}  # Neighbouring rows share their data.
+
+    def check_row(config: Mapping[str, Any]) -> None:
+        devices = Devices.first(config["runtime"]["devices"])
+        key = json.dumps([config["data"], build.augmentation(config, devices).needs_validation])
+        if key not in last_read:
+            last_read.clear()
+            last_read[key] = build.dataset(config, devices)
+        info = last_read[key].info
+        outputs = build.trainer(config, info, devices)[0].ensemble.num_outputs
+        record = RunRecord(config=config, dataset=info, num_outputs=outputs)
+        Scorer.prepare(record, devices, last_read[key])
+
     failures = []
-    for step in steps:
-        key = json.dumps([step.config["data"], step.config["shift"]])
-        if key not in errors:
-            errors[key] = _data_error(step.config)
-        if (error := errors[key]) is not None:
-            failures.append(Failure(step, error))
+    for row in dict.fromkeys(step.row for step in steps):
+        try:
+            check_row(row.config)
+        except Exception as error:  # A user's own row can raise anything.
+            failures += [Failure(step, error) for step in steps if step.row is row]
     return failures
-
-
-def _data_error(config: Mapping[str, Any]) -> InputError | None:
-    try:
-        dataset = build.dataset(config, Devices.first())
-        corrupted_sets(config, dataset.info, dataset.splits["test"])
-    except InputError as error:
-        return error
-    return None
 
 
 def _take(step: Step) -> Outcome:
     if step.action in ("train", "resume"):
         train(step.config, step.run.path)
-        jax.clear_caches()  # Or every row's programs would stay in memory.
     elif step.action == "evaluate" and step.evaluation:
+        if step.run.read_results() is None:  # The row that was to train it has failed.
+            train(step.config, step.run.path)
         evaluate_as(step.run, step.config, step.evaluation)
     return read_outcome(step.results)
 
 
-def _sheet(table: Table, entries: Sequence[Entry], notes: Sequence[str]) -> Sheet:
-    if table.layout == "classes":
-        sheet = tabulate.by_class(entries, table.title)
-    else:
-        sheet = tabulate.headline(entries, table.views, table.title)
+def _sheets(table: Table, entries: Sequence[Entry], notes: Sequence[str]) -> tuple[Sheet, Sheet]:
+    """The table with its notes, and its further details."""
+    match table.layout:
+        case "methods":
+            sheet = tabulate.headline(entries, table.views, table.title)
+        case "classes":
+            sheet = tabulate.by_class(entries, table.title)
+        case "probe_columns":
+            sheet = probe_sheets.by_metric(entries, table.title)
+        case "probe_rows":
+            sheet = probe_sheets.by_method(entries, table.title)
+    probed = table.layout.startswith("probe")
+    details = probe_sheets.details(entries) if probed else tabulate.details(entries, table.views)
+
     notes = [*notes, *other_scale_note(entries), *sheet.notes, *table.notes]
     if table.departures:
         departures = "; ".join(table.departures)
         notes.append(f"The paper scale departs from the authors' code: {departures}.")
-    return dataclasses.replace(sheet, notes=notes)
+    return dataclasses.replace(sheet, notes=notes), details

@@ -9,16 +9,17 @@ import numpy as np
 from ml_collections import ConfigDict
 from numpy.typing import ArrayLike
 
-from ensmix import build, inference
+from ensmix import build
 from ensmix.config.loading import locked
 from ensmix.errors import InputError
+from ensmix.inference import Inference
 from ensmix.metrics import Predictions
 from ensmix.model import Model
+from ensmix.predictors.base import Bound
 from ensmix.runtime import checkpoints
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.folder import RunFolder
 from ensmix.runtime.record import RunRecord
-from ensmix.types import PredictFn
 from ensmix.workdir import Workdir, read_finished
 
 
@@ -55,13 +56,13 @@ class Run:
         """Probabilities for inputs like the training data's: uint8 images, or vectors."""
         batch_size = build.settings(self._record.config, "evaluate").batch_size
         checked = self._checked(np.asarray(inputs))
-        return inference.predict(self._predictor, checked, Devices.first(), batch_size)
+        return Inference(Devices.first(), batch_size).predict(self._predictor, checked)
 
     def __repr__(self) -> str:
         return f"Run({str(self.workdir)!r})"
 
     @functools.cached_property
-    def _predictor(self) -> PredictFn:
+    def _predictor(self) -> Bound:
         predictor = build.component(self._record.config, "predictor")
         return predictor.bind(self.model, self._folder.read_predictor_state())
 

@@ -13,6 +13,7 @@ from ensmix.job import Job
 from ensmix.loop import run_epochs
 from ensmix.run import Run
 from ensmix.scoring import Scorer
+from ensmix.warm_start import check_start, shared_start_config
 from ensmix.workdir import Workdir, check_same_data, check_usable, earlier_record, folder_for
 
 
@@ -43,18 +44,22 @@ def train(
 
     check_usable(folder)
     job = Job.prepare(checked)
-    scorer = Scorer.prepare(job.record, job.devices, job.dataset.splits)
+    scorer = Scorer.prepare(job.record, job.devices, job.dataset)
+    if not folder.checkpoints.exists():
+        check_start(job)
     with folder.locked():
         earlier = earlier_record(folder, checked)
         if earlier is not None:
             check_same_data(folder, earlier, job.record)
         folder.write_config(job.record.to_json(job.devices))
+        if checked["train"]["shared_epochs"]:
+            train(shared_start_config(checked), folder.start.path)
         say(
             f"Training {checked['name']}:{checked['scale']} in {folder.path}: "
             f"{job.num_parameters:,} parameters, {job.sampler.num_examples:,} examples, "
             f"on {job.devices}."
         )
         model = job.trainer.model(run_epochs(job, folder))
-        fitted = scorer.fit_predictor(model, job.dataset.splits)
+        fitted = scorer.fit_predictor(model, job.dataset)
         scorer.write(folder, model, fitted, folder.read_history())
     return Run(folder.path)

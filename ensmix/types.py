@@ -5,11 +5,10 @@ and the member axis second, so that sharding the batch never moves activations b
 """
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 PyTree = Any
 Role = Literal["kernel", "factor", "norm", "member_norm", "head", "other"]
@@ -56,9 +55,6 @@ class Prediction(struct.PyTreeNode):
     log_probs: Float[Array, "B C"]
     members: Float[Array, "B S C"]
     scores: dict[str, Float[Array, " B"]] = struct.field(default_factory=dict)
-
-
-PredictFn = Callable[[PRNGKeyArray, Float[Array, "B ..."]], Prediction]
 
 
 class Layers(Protocol):

@@ -36,7 +36,7 @@ def test_a_temperature_is_fitted_on_validation_and_scales_the_mean(copy, capsys)
     assert main(["evaluate", "copy", "--config.predictor.name=temperature"]) == 0
     assert "evaluations/temperature/report.html" in capsys.readouterr().out
     held_out, scaled = saved(copy, "validation"), saved(copy / "evaluations/temperature")
-    temperature = best_temperature(held_out["probs"], held_out["labels"])
+    temperature = best_temperature(np.log(held_out["probs"]), held_out["labels"])
     assert abs(temperature - 1) > 0.1
     expected = softmax(np.log(saved(copy)["probs"]) / temperature, axis=1)
     np.testing.assert_allclose(scaled["probs"], expected, atol=1e-4)

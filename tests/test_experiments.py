@@ -26,6 +26,7 @@ ROWS = {
 def trainer_of(config):
     shape, classes = {
         "digits": ((8, 8, 1), 10),
+        "moons": ((2,), 2),
         "cifar10": ((32, 32, 3), 10),
         "cifar100": ((32, 32, 3), 100),
     }[config.data.name]
@@ -34,10 +35,12 @@ def trainer_of(config):
         input_shape=shape,
         input_dtype="uint8",
         preprocess=Preprocess((0.5,) * shape[-1], (0.25,) * shape[-1]),
-        counts={"train": 50_000},
+        counts={"train": 50_000, "validation": 2500},
         checksum="",
     )
-    return build.trainer(checked_config(config), info, Devices.first(8))
+    trainer, sampler = build.trainer(checked_config(config), info, Devices.first(8))
+    build.predictor(checked_config(config), info, trainer.ensemble)
+    return trainer, sampler
 
 
 @pytest.mark.parametrize("scale", SCALES)
@@ -47,6 +50,8 @@ def test_every_experiment_builds_for_eight_devices(name, scale):
     config = load_config(f"{name}:{scale}")
     if config.network.name == "wide_resnet":
         config.network.depth = 10
+    if config.network.name == "resnet":
+        config.network.blocks = (1,)
     trainer, sampler = trainer_of(config)
     split = Split(np.zeros((1, *trainer.problem.input_shape), np.uint8), np.zeros(1, np.int32))
     state = jax.eval_shape(trainer.init, np.uint32(0))
@@ -87,6 +92,16 @@ def test_deep_ensembles_train_as_single_networks_do(data, row):
     assert sampler(0, 0).shape == (512, 4)
     starts = np.array([59, 60, 120, 160]) * sampler.steps_per_epoch
     np.testing.assert_allclose(trainer.learning_rate(starts), 0.4 * 0.2 ** np.arange(4), 1e-5)
+
+
+def test_the_ensemble_view_papers_recipe():
+    config = load_config("cifar5_ensemble")
+    assert (config.network.blocks, config.network.width) == ((2, 2, 2, 2), 64)
+    assert (config.train.epochs, config.ensemble.size, 2 * config.optimizer.l2) == (500, 10, 1e-4)
+    assert config.paper.probe.neg.adversarial_accuracy == 0.141
+    trainer, sampler = trainer_of(config)
+    starts = np.array([0, 150, 300, 450]) * sampler.steps_per_epoch
+    np.testing.assert_allclose(trainer.learning_rate(starts), 0.1 ** np.arange(1, 5), 1e-5)
 
 
 @pytest.mark.parametrize("scale", ["cpu", "fitted"])

@@ -52,7 +52,7 @@ def test_a_table_shares_runs_survives_a_failed_row_and_is_not_run_twice(tiny_run
     output, errors = capsys.readouterr()
     assert errors.count("Training digits_camixup") == 1
     assert "Training scaled" not in errors
-    assert "broken, seed 1 failed: The loss became nan" in output
+    assert "(broken), seed 1 failed: The loss became nan" in output
 
     out = Path("runs/digits-paper")
     camixup, _, failed = rows_of(out / "table.csv")
@@ -62,7 +62,7 @@ def test_a_table_shares_runs_survives_a_failed_row_and_is_not_run_twice(tiny_run
     assert float(camixup["ece_sd"]) == pytest.approx(np.std(eces, ddof=1), abs=1e-5)
     assert (failed["method"], failed["seeds"], failed["ece"]) == ("broken", "0", "")
     for name in ("table.md", "table.tex", "index.html"):
-        assert "broken, seed 0 failed" in (out / name).read_text()
+        assert "(broken), seed 0 failed" in (out / name).read_text()
     figures = {path.stem.removeprefix("digits-") for path in out.glob("figures/*.svg")}
     assert {"reliability-1", "reliability-1-shift", "severity", "errors"} < figures
     assert "gate-camixup" in figures
@@ -83,8 +83,19 @@ def test_a_dry_run_lists_every_row_and_seed_and_writes_nothing(table, rows, caps
 @pytest.mark.parametrize("name", [f"calibration-{n}" for n in (1, 2, 4)])
 def test_each_row_has_the_papers_values_for_its_table(name):
     table = TABLES[name]
-    assert {ensmix.load_config(row).paper.table for row in table.rows} == {name}
-    assert {label for o in table.overlays for label in o.labels} <= set(table.rows.values())
+    assert {ensmix.load_config(row.experiment).paper.table for row in table.rows} == {name}
+    assert {label for o in table.overlays for label in o.labels} <= {
+        row.label for row in table.rows
+    }
+
+
+@pytest.mark.parametrize(
+    ("table", "trained", "evaluated"),
+    [("view-2", 5, 2), ("view-3", 1, 3), ("view-ablations", 2, 11)],
+)
+def test_rows_that_differ_only_in_their_predictor_train_once(table, trained, evaluated, capsys):
+    actions = [line[0] for line in planned(capsys, table, "--seeds=1")]
+    assert sorted(actions) == ["evaluate"] * evaluated + ["train"] * trained
 
 
 def test_rows_are_picked_by_data_set_method_or_pattern(capsys):
@@ -99,7 +110,7 @@ def test_rows_are_picked_by_data_set_method_or_pattern(capsys):
 
 def test_a_folder_of_another_experiment_is_left_alone(tiny_run, capsys):
     shutil.copytree(tiny_run.workdir, "runs/digits_camixup-paper-seed0")
-    ((action, _, _, folder),) = planned(capsys, "digits", "--rows=CAMixup", "--seeds=1")
+    ((action, _, _, folder, _),) = planned(capsys, "digits", "--rows=CAMixup", "--seeds=1")
     assert action == "train"
     assert folder.startswith("runs/digits_camixup-paper-seed0-")
 

@@ -28,19 +28,26 @@ def mix(key: PRNGKeyArray, batch: Batch, alpha: Float[Array, "B K"]) -> Batch:
     """Mixes each row with the next of its member. A row whose `alpha` is 0 is left as it is.
 
     The weight is folded to `max(lam, 1 - lam)`, so a row's own label stays the dominant one.
-    Batches are already shuffled; a random partner would only add an all-gather.
     """
-    if len(alpha) < 2:
+    mixed = alpha > 0
+    lam = symmetric_beta(key, jnp.where(mixed, alpha, 1.0))
+    lam = jnp.where(mixed, jnp.maximum(lam, 1 - lam), 1.0)
+    return batch.replace(
+        inputs=blend(lam, batch.inputs, partners(batch.inputs)),
+        targets=blend(lam, batch.targets, partners(batch.targets)),
+    )
+
+
+def partners(values: Float[Array, "B K ..."]) -> Float[Array, "B K ..."]:
+    """Each member's next row. Batches are shuffled; a random one would only add an all-gather."""
+    if len(values) < 2:
         raise InputError(
             "Each member sees one example a step, so mixup has no partner for it. "
             "Raise train.batch_size until each sees two or more."
         )
-    mixed = alpha > 0
-    lam = symmetric_beta(key, jnp.where(mixed, alpha, 1.0))
-    lam = jnp.where(mixed, jnp.maximum(lam, 1 - lam), 1.0)
+    return jnp.roll(values, -1, axis=0)
 
-    def blend(values: Array) -> Array:
-        weight = jnp.expand_dims(lam, range(2, values.ndim))
-        return weight * values + (1 - weight) * jnp.roll(values, -1, axis=0)
 
-    return batch.replace(inputs=blend(batch.inputs), targets=blend(batch.targets))
+def blend(weight: Float[Array, "B K"], first: Array, second: Array) -> Float[Array, "B K ..."]:
+    weight = jnp.expand_dims(weight, range(2, first.ndim))
+    return weight * first + (1 - weight) * second

@@ -25,10 +25,10 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     from ensmix.training import train
 
     rows = []
-    for name, label in TABLES["digits"].rows.items():
-        config = load_config(name, overrides)
-        test = train(config, arguments.workdir / f"{name}-seed{config.seed}").results["test"]
-        rows.append({"method": label} | test["ensemble"])
+    for row in TABLES["digits"].rows:
+        config = load_config(row.experiment, overrides)
+        test = train(config, arguments.workdir / f"{config.name}-seed{config.seed}").results["test"]
+        rows.append({"method": row.label} | test["ensemble"])
     first = Column("method", f"{test['count']} test digits", "")
     print(formats.as_text(Sheet("", (first, c.ACCURACY, c.NLL, c.BRIER, c.ECE, c.GAP), rows)))
     print(f"Each run's folder in {arguments.workdir} has a report.html.")

@@ -3,6 +3,8 @@
 import argparse
 from collections.abc import Mapping
 
+from ensmix.cli.results import print_results
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the folder of a finished run")
@@ -22,8 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     from ensmix.evaluation import evaluate
-    from ensmix.report import formats, tabulate
 
     done = evaluate(arguments.run, overrides, data=arguments.data, name=arguments.name)
-    print(formats.as_text(tabulate.one_run(done.results)))
-    print(f"Report: {done.workdir / 'report.html'}")
+    print_results(done.results, done.workdir)

@@ -10,7 +10,7 @@ from ensmix.report import formats
 from ensmix.report.sheet import Column, Sheet
 from ensmix.tables import TABLES, table_named
 
-_PLAN = [Column(key, key, "") for key in ("action", "experiment", "seed", "folder")]
+_PLAN = [Column(key, key, "") for key in ("action", "experiment", "seed", "folder", "row")]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> int:
     if arguments.dry_run:
         lines = [
             {"action": step.action, "experiment": step.config["name"]}
-            | {"seed": step.config["seed"], "folder": str(step.results.path)}
+            | {"seed": step.config["seed"], "folder": str(step.results.path), "row": step.row.label}
             for step in steps
         ]
         print(formats.as_text(Sheet("", _PLAN, lines, [f"The table would go to {out}."])))

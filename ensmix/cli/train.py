@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Mapping
 
 from ensmix.cli.options import add_experiment_arguments
+from ensmix.cli.results import print_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,9 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     from ensmix.config import load_config
-    from ensmix.report import formats, tabulate
     from ensmix.training import train
 
     finished = train(load_config(arguments.config, overrides), arguments.workdir)
-    print(formats.as_text(tabulate.one_run(finished.results)))
-    print(f"Report: {finished.workdir / 'report.html'}")
+    print_results(finished.results, finished.workdir)

@@ -12,7 +12,7 @@ from ensmix.config.schema import completed
 from ensmix.errors import InputError
 
 # Keys, or whole sections, that leave the trained weights as they are.
-_EVALUATION = {"predictor", "shift", "data.test_size"}
+_EVALUATION = {"predictor", "shift", "probe", "data.test_size"}
 _INCIDENTAL = {"name", "scale", "paper", "runtime", "evaluate", "data.dir", *_EVALUATION}
 
 

@@ -29,6 +29,10 @@ class TrainSettings:
     """Distinct examples a step, over all devices."""
     dtype: Literal["float32", "bfloat16"] = "float32"
     """Of the network's activations. Weights, statistics and logits stay in float32."""
+    start_from: str | None = None
+    """A finished run whose weights every member starts from."""
+    shared_epochs: Count = 0
+    """First train one network for this long, and start every member from it."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -48,6 +52,16 @@ class ShiftSettings:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class ProbeSettings:
+    enabled: bool = False
+    """Also measure under attack, on mixed pairs and out of domain."""
+    train_size: PositiveInt | None = None
+    """Use a stratified subset of at most this many training examples, in and out of domain."""
+    epsilon: NonNegative = 0.1
+    """FGSM's step, in normalised units."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class RuntimeSettings:
     devices: PositiveInt | None = None
     """How many devices to use; by default, all."""
@@ -63,6 +77,7 @@ SETTINGS: dict[str, type] = {
     "train": TrainSettings,
     "evaluate": EvaluateSettings,
     "shift": ShiftSettings,
+    "probe": ProbeSettings,
     "runtime": RuntimeSettings,
 }
 DEFAULT_COMPONENTS = {

@@ -9,6 +9,7 @@ import numpy as np
 from ensmix.console import say
 from ensmix.data import download
 from ensmix.data.array_pickle import as_text, load_array_pickle
+from ensmix.data.npz import read_npz
 from ensmix.data.source import Source
 from ensmix.dataset import Split
 from ensmix.errors import InputError
@@ -17,6 +18,11 @@ _SIDE = 32
 _IMAGE_BYTES = 3 * _SIDE * _SIDE
 _PUBLISHED_COUNTS = {"train": 50_000, "test": 10_000}
 _PUBLISHER = "https://www.cs.toronto.edu/~kriz"
+NEG = download.RemoteFile(
+    "https://raw.githubusercontent.com/saurabhgarg1996/CIFAR-10-NEG/"
+    "8a0ebb67b98aacaf3c53d89c0bd4d59cf71c5b28/CIFAR10_neg.npz",
+    "sha256:6737f3deefe658fb454bfe82a3788d822b1e45a95208b69e56565cc36e296516",
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -145,6 +151,22 @@ class Cifar10(_Cifar):
         names_key="label_names",
         num_classes=10,
     )
+
+    neg: bool = False
+    """Add the split "neg": the 1,000 hard images of CIFAR-10-NEG (Kaplun et al. 2022)."""
+
+    def read(self) -> tuple[dict[str, Split], list[str]]:
+        splits, class_names = super().read()
+        if self.neg:
+            path = self._data_folder / NEG.name
+            splits["neg"] = read_npz(path if path.exists() else download.fetch(NEG, path.parent))
+        return splits, class_names
+
+    @property
+    def _data_folder(self) -> Path:
+        """`data.dir` may name the folder of the batches itself."""
+        inside = self.folder.name in (self.layout.binary_folder, self.layout.python_folder)
+        return self.folder.parent if inside else self.folder
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

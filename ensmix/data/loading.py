@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ensmix.data.source import Source
-from ensmix.data.splits import stratified_split
+from ensmix.data.splits import stratified_split, subset
 from ensmix.dataset import Dataset, DatasetInfo, Preprocess, Split, checksum
 from ensmix.errors import InputError
 
@@ -16,6 +16,10 @@ def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
     published, class_names = source.read()
     splits = _checked(published, len(class_names), type(source).__name__)
     splits, group_names = _numbered_groups(splits, type(source).__name__)
+    out_of_domain: dict[str, Split] = {}
+    if (kept := source.in_domain_classes) is not None:
+        splits, out_of_domain = _divided(splits, kept, len(class_names))
+        class_names = class_names[:kept]
 
     wants_validation = needs_validation or source.hold_out == "always"
     if wants_validation and source.validation_size and "validation" not in splits:
@@ -32,9 +36,10 @@ def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
             "An augmentation in augment.chain needs validation data, but none is held out. "
             "Set data.validation_size above 0."
         )
-    for name, size in (("train", source.train_size), ("test", source.test_size)):
-        if size is not None:
-            splits[name], _ = stratified_split(splits[name], size, source.seed)
+    for part in (splits, out_of_domain):
+        for name in part.keys() - {"validation"}:
+            size = source.train_size if name == "train" else source.test_size
+            part[name] = subset(part[name], size, source.seed)
 
     inputs = splits["train"].inputs
     info = DatasetInfo(
@@ -46,7 +51,7 @@ def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
         checksum=checksum(*(splits[name] for name in ("train", "validation") if name in splits)),
         group_names=group_names,
     )
-    return Dataset(splits, info)
+    return Dataset(splits, info, out_of_domain)
 
 
 def checked_split(split: Split, num_classes: int, where: str) -> Split:
@@ -84,6 +89,20 @@ def _checked(splits: Mapping[str, Split], num_classes: int, source: str) -> dict
     if len(set(shapes.values())) > 1:
         raise InputError(f"The splits of {source} differ in shape: {shapes}. Resize them alike.")
     return checked
+
+
+def _divided(
+    splits: Mapping[str, Split], kept: int, num_classes: int
+) -> tuple[dict[str, Split], dict[str, Split]]:
+    """The examples of the first `kept` classes, and those of the others."""
+    inside = {name: s.take(s.labels < kept) for name, s in splits.items()}
+    outside = {name: s.take(s.labels >= kept) for name, s in splits.items()}
+    if kept >= num_classes or not all(map(len, inside.values())):
+        raise InputError(
+            f"data.in_domain_classes is {kept}, of {num_classes} classes. It must leave some "
+            "classes out, and every split some examples. Change it, or set it to None."
+        )
+    return inside, {name: split for name, split in outside.items() if len(split)}
 
 
 def _numbered_groups(

@@ -9,7 +9,13 @@ import numpy as np
 from ensmix.dataset import Split
 from ensmix.errors import InputError
 
-_PAIRS = (("images", "labels"), ("inputs", "labels"), ("x_test", "y_test"), ("x", "y"))
+_PAIRS = (
+    ("images", "labels"),
+    ("inputs", "labels"),
+    ("x_test", "y_test"),
+    ("x", "y"),
+    ("data", "labels"),
+)
 
 
 def read_npz(path: Path) -> Split:

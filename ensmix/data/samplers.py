@@ -72,6 +72,24 @@ class Independent(Tiled):
         return self.next_examples(seed, step, orders=self.members)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Repeated(Tiled):
+    """Every member sees the whole batch several times over, in its own order, as MIMO needs."""
+
+    short_name = "repeated"
+
+    repetitions: int = 1
+
+    @property
+    def rows(self) -> int:
+        return self.batch_size * self.repetitions
+
+    def __call__(self, seed: int, step: int) -> np.ndarray:
+        repeated = self.next_examples(seed, step).repeat(self.repetitions)
+        random = np.random.RandomState([seed, step, self.members])
+        return np.stack([random.permutation(repeated) for _ in range(self.members)], axis=1)
+
+
 class Dealt(Sampler):
     """Each member gets an equal share of the batch, so an epoch costs what one network's does."""
 

@@ -5,9 +5,10 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import platformdirs
+from annotated_types import Ge
 
 from ensmix.dataset import Split
 from ensmix.fields import Count, PositiveInt, Seed
@@ -19,6 +20,8 @@ class Source(abc.ABC):
 
     dir: str | None = None
     """Where data is kept: by default `$ENSMIX_DATA_DIR`, else the user's cache folder."""
+    in_domain_classes: Annotated[int, Ge(2)] | None = None
+    """Keep only this many classes, the first. The others' examples are out of domain."""
     validation_size: Count = 0
     """Training examples to hold out, stratified, if the source has no validation split."""
     hold_out: Literal["always", "if_needed"] = "always"
@@ -32,7 +35,11 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def read(self) -> tuple[Mapping[str, Split], Sequence[str]]:
-        """The splits "train", "test" and, if there is one, "validation"; and the class names."""
+        """The splits and the class names.
+
+        "train" and "test" are required. "validation" is for fitting; any other is scored as the
+        test split is.
+        """
 
     @property
     def folder(self) -> Path:

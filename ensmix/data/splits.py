@@ -5,6 +5,11 @@ import numpy as np
 from ensmix.dataset import Split
 
 
+def subset(split: Split, size: int | None, seed: int) -> Split:
+    """At most `size` examples, stratified; with None, all."""
+    return split if size is None else stratified_split(split, size, seed)[0]
+
+
 def stratified_split(split: Split, size: int, seed: int) -> tuple[Split, Split]:
     """`size` examples with the classes in their overall proportions, and the rest."""
     # RandomState's stream is frozen, so a split is the same under every version of NumPy.

@@ -1,7 +1,7 @@
 """The contract of an ensemble."""
 
 import math
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -44,7 +44,7 @@ class Ensemble(nn.Module):
     size: PositiveInt = 4
     """K, the number of members."""
     sampler: str = "tiled"
-    """How a batch is shared among the members: "tiled", "dealt" or "independent"."""
+    """How a batch is shared among the members: "tiled", "dealt", "independent" or "repeated"."""
 
     def layers(self, train: bool) -> Layers:
         raise NotImplementedError
@@ -67,6 +67,16 @@ class Ensemble(nn.Module):
     def log_weights(self, params: PyTree) -> Float[Array, " K"]:
         """Of the members in the ensemble's prediction. By default they are equal."""
         return jnp.full(self.size, -math.log(self.size))
+
+    @nn.nowrap
+    def sampler_options(self) -> dict[str, Any]:
+        """Any further fields of its sampler."""
+        return {}
+
+    @nn.nowrap
+    def one_member(self) -> "Ensemble | None":
+        """What each member is, if they are separate networks with variables under "member_k"."""
+        return None
 
     @nn.nowrap
     def role(self, path: tuple[str, ...]) -> Role:

@@ -16,13 +16,14 @@ class Deep(Ensemble):
 
     sampler: str = "independent"
 
+    @nn.nowrap
+    def one_member(self, name: str | None = None) -> Single:
+        return Single(self.network.clone(), self.num_outputs, self.dtype, self.convolve, name=name)
+
     @nn.compact
     def __call__(self, inputs: Float[Array, "B K ..."], *, train: bool) -> Float[Array, "B K C"]:
         # A Python loop: on a CPU, `vmap` over kernels is three times slower.
-        shared = self.num_outputs, self.dtype, self.convolve
-        members = [
-            Single(self.network.clone(), *shared, name=f"member_{k}") for k in range(self.size)
-        ]
+        members = [self.one_member(f"member_{k}") for k in range(self.size)]
         logits = [member(inputs[:, k : k + 1], train=train) for k, member in enumerate(members)]
         if self.is_mutable_collection("intermediates"):
             sown = [member.variables["intermediates"]["features"][0] for member in members]

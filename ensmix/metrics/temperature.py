@@ -4,17 +4,17 @@ import numpy as np
 
 _LOWEST, _HIGHEST = 0.02, 50.0
 _HALVINGS = 24
+_LEAST_LOGIT = -1e4  # In place of minus infinity.
 
 
-def best_temperature(probs: np.ndarray, labels: np.ndarray) -> float:
-    """The T in [0.02, 50] at which `softmax(log(probs) / T)` has the least NLL.
+def best_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The T in [0.02, 50] at which `softmax(logits / T)` has the least NLL.
 
     It is 1 if no prediction is wrong, since the NLL would then fall all the way to T = 0.
     """
-    if (probs.argmax(axis=1) == labels).all():
+    if (logits.argmax(axis=1) == labels).all():
         return 1.0
-    logits = np.log(np.maximum(probs, np.finfo(np.float32).tiny, dtype=np.float64))
-    logits -= logits.max(axis=1, keepdims=True)
+    logits = np.maximum(logits - logits.max(axis=1, keepdims=True), _LEAST_LOGIT, dtype=np.float64)
     of_true_class = logits[np.arange(len(labels)), labels].mean()
 
     # The NLL is convex in 1 / T, and least where the expected logit equals the true class's.

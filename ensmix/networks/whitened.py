@@ -21,7 +21,7 @@ _NOISE_VARIANCE = 5e-4
 
 
 class WhitenedNet(Network):
-    """A fixed whitening stem, a 3x3 convolution and a max-pool for each width, and residual 3x3s."""
+    """A fixed whitening stem, a 3x3 and a max-pool for each width, then residual 3x3s."""
 
     short_name = "whitened_net"
     needs_images = True

@@ -36,7 +36,9 @@ class WideResNet(Network):
             for block in range((self.depth - 4) // 6):
                 stride = 2 if group > 0 and block == 0 else 1
                 name = f"block_{group}_{block}"
-                x = _Block(channels * self.width, stride, dropout=self.dropout, name=name)(x, layers)
+                x = _Block(channels * self.width, stride, dropout=self.dropout, name=name)(
+                    x, layers
+                )
         return layers.norm(x, relu=True, name="final_norm").mean(axis=(2, 3))
 
 

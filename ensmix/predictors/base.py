@@ -2,16 +2,19 @@
 
 import abc
 import dataclasses
+import math
 from collections.abc import Iterator
 from typing import Any, ClassVar, Protocol
 
+import flax.linen as nn
+import jax
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ensmix.dataset import Split
-from ensmix.metrics import LabelledPredictions
+from ensmix.dataset import DatasetInfo, Split
 from ensmix.model import Model
-from ensmix.types import PredictFn, Prediction
+from ensmix.types import Prediction
 
 State = dict[str, Any]
 
@@ -22,8 +25,11 @@ class FittingData(Protocol):
     def split(self, name: str) -> Split:
         """The split "train" or "validation"."""
 
-    def predict(self, predictor: PredictFn, split: Split) -> LabelledPredictions:
-        """Runs what `Predictor.bind` gives over a split."""
+    def log_probs(self, predictor: "Bound", split: Split) -> np.ndarray:
+        """What a predictor from `Predictor.bind` gives for a whole split, `[N, C]`."""
+
+    def features(self, model: Model, split: Split) -> np.ndarray:
+        """`model.features` of a whole split."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,6 +38,10 @@ class Predictor(abc.ABC):
 
     needs_images: ClassVar[bool] = False
     needs_validation: ClassVar[bool] = False
+
+    def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
+        """Raises an `InputError` if it cannot work for such a run. Called before training."""
+        return
 
     def prepare(self, model: Model, data: FittingData) -> State:
         """What `predict` needs beside the model, as nested dictionaries of arrays.
@@ -44,11 +54,24 @@ class Predictor(abc.ABC):
     def predict(
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
     ) -> Prediction:
-        """Runs under `jax.jit`, and should be differentiable in `inputs`."""
+        """Runs under `jax.jit`, and should be differentiable in `inputs`.
 
-    def bind(self, model: Model, state: State) -> PredictFn:
+        Every batch gets the same key. Let all rows share what is drawn from it, and a prediction
+        will not depend on the batch that it is in.
+        """
+
+    def known_to_attackers(self, state: State) -> State:
+        """The state from which an adversary takes gradients: by default, the real one."""
+        return state
+
+    @property
+    def passes(self) -> int:
+        """How many times an input goes through the model. Batches shrink to match."""
+        return 1
+
+    def bind(self, model: Model, state: State) -> "Bound":
         """`predict` with its state, as a pytree: new weights do not make it compile again."""
-        return _Bound(model, state, self)
+        return Bound(model, state, self)
 
     def parts(self) -> Iterator["Predictor"]:
         """This predictor, and any inside it."""
@@ -66,15 +89,40 @@ class Wrapper(Predictor):
     def prepare(self, model: Model, data: FittingData) -> State:
         return {"inner": self.inner.prepare(model, data)}
 
+    def known_to_attackers(self, state: State) -> State:
+        return state | {"inner": self.inner.known_to_attackers(state["inner"])}
+
+    @property
+    def passes(self) -> int:
+        return self.inner.passes
+
     def parts(self) -> Iterator[Predictor]:
         yield self
         yield from self.inner.parts()
 
+    def on_variants(
+        self, model: Model, state: State, key: PRNGKeyArray, variants: Float[Array, "B S ..."]
+    ) -> Prediction:
+        """The inner predictions for S variants of each input, in one pass, as `[B, S, ...]`."""
+        inner = self.inner.predict(model, state["inner"], key, jax.lax.collapse(variants, 0, 2))
+        return jax.tree.map(lambda x: x.reshape(*variants.shape[:2], *x.shape[1:]), inner)
 
-class _Bound(struct.PyTreeNode):
+
+class Bound(struct.PyTreeNode):
+    """A predictor that is ready to be called."""
+
     model: Model
     state: State
     predictor: Predictor = struct.field(pytree_node=False)
 
     def __call__(self, key: PRNGKeyArray, inputs: Float[Array, "B ..."]) -> Prediction:
         return self.predictor.predict(self.model, self.state, key, inputs)
+
+
+def mean_of(members: Float[Array, "B S C"], scores: dict[str, Float[Array, "B S"]]) -> Prediction:
+    """The mean of S predictions, which are given as log-probabilities, and of their scores."""
+    return Prediction(
+        log_probs=jax.nn.logsumexp(members, axis=1) - math.log(members.shape[1]),
+        members=members,
+        scores={name: values.mean(axis=1) for name, values in scores.items()},
+    )

@@ -2,9 +2,14 @@
 
 import dataclasses
 
+import flax.linen as nn
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ensmix.dataset import DatasetInfo
+from ensmix.errors import InputError
+from ensmix.fields import PositiveInt
 from ensmix.model import Model
 from ensmix.predictors.base import Predictor, State
 from ensmix.types import Prediction
@@ -16,9 +21,36 @@ class Members(Predictor):
 
     short_name = "members"
 
+    first: PositiveInt | None = None
+    """Use only this many of the members."""
+
+    def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
+        if self.first and self.first > ensemble.size:
+            raise InputError(
+                f"predictor.first is {self.first}, but ensemble.size is {ensemble.size}. Lower it."
+            )
+
     def predict(
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
     ) -> Prediction:
-        members = jax.nn.log_softmax(model.logits(inputs)[..., : model.num_classes])
-        log_mean = jax.nn.logsumexp(members + model.log_weights[None, :, None], axis=1)
-        return Prediction(log_probs=log_mean, members=members)
+        log_weights = jax.nn.log_softmax(model.log_weights[: self.first])
+        return mixture(model.logits(inputs)[:, : self.first], log_weights, model.num_classes)
+
+
+def mixture(
+    logits: Float[Array, "B K outputs"], log_weights: Float[Array, " K"], num_classes: int
+) -> Prediction:
+    """The classes' probabilities leave out any extra outputs.
+
+    With those, as for Ex-mixup-v2, the score "epistemic" is their probability among all outputs,
+    and "aleatoric" is the entropy over the classes alone.
+    """
+    members = jax.nn.log_softmax(logits[..., :num_classes])
+    scores = {}
+    if logits.shape[-1] > num_classes:
+        by_member = {
+            "epistemic": jax.nn.softmax(logits)[..., num_classes:].sum(axis=-1),
+            "aleatoric": -(jnp.exp(members) * members).sum(axis=-1),
+        }
+        scores = {name: values @ jnp.exp(log_weights) for name, values in by_member.items()}
+    return Prediction(jax.nn.logsumexp(members + log_weights[None, :, None], 1), members, scores)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.model import Model
-from ensmix.predictors.base import State, Wrapper
+from ensmix.predictors.base import State, Wrapper, mean_of
 from ensmix.types import Prediction
 
 
@@ -19,15 +19,13 @@ class Mirror(Wrapper):
     short_name = "mirror"
     needs_images = True
 
+    @property
+    def passes(self) -> int:
+        return 2 * self.inner.passes
+
     def predict(
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B H W C"]
     ) -> Prediction:
-        left, right = (
-            self.inner.predict(model, state["inner"], key, images)
-            for images in (inputs, inputs[:, :, ::-1])
-        )
-        return Prediction(
-            log_probs=jnp.logaddexp(left.log_probs, right.log_probs) - math.log(2),
-            members=jnp.logaddexp(left.members, right.members) - math.log(2),
-            scores=jax.tree.map(lambda a, b: (a + b) / 2, left.scores, right.scores),
-        )
+        both = self.on_variants(model, state, key, jnp.stack([inputs, inputs[:, :, ::-1]], axis=1))
+        members = jax.nn.logsumexp(both.members, axis=1) - math.log(2)
+        return mean_of(both.log_probs, both.scores).replace(members=members)

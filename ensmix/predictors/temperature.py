@@ -24,8 +24,9 @@ class Temperature(Wrapper):
 
     def prepare(self, model: Model, data: FittingData) -> State:
         state = super().prepare(model, data)
-        held_out = data.predict(self.inner.bind(model, state["inner"]), data.split("validation"))
-        temperature = best_temperature(held_out.probs, held_out.labels)
+        held_out = data.split("validation")
+        log_probs = data.log_probs(self.inner.bind(model, state["inner"]), held_out)
+        temperature = best_temperature(log_probs, held_out.labels)
         return state | {"temperature": np.array(temperature, np.float32)}
 
     def predict(

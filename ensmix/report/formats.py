@@ -50,7 +50,7 @@ def as_csv(sheet: Sheet) -> str:
     fields = [field for field in fields if any(row.get(field) is not None for row in sheet.rows)]
     content = io.StringIO()
     rows = ([inert(row.get(field)) for field in fields] for row in sheet.rows)
-    csv.writer(content, lineterminator="\n").writerows([fields, *rows])
+    csv.writer(content, lineterminator="\n").writerows([map(inert, fields), *rows])
     return content.getvalue()
 
 

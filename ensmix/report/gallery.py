@@ -1,20 +1,27 @@
 """Which plots a set of rows gets."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 from matplotlib.figure import Figure
 
 from ensmix.report.outcome import Entry
-from ensmix.report.plots import gate, measures, reliability, style
-from ensmix.tables import Overlay
+from ensmix.report.plots import gate, measures, mixup_loss, plane, reliability, style
+from ensmix.tables.base import Overlay, Table
 
 _MOST_IN_AN_OVERLAY = 4
 _HOW_TO_READ = (
     "A calibrated model lies on the zero line. A faint mark is a bin of fewer than "
     f"{reliability.FEWEST_IN_A_SOLID_BIN} examples."
 )
+_UNCERTAINTY = "One minus the top probability, counting an extra class among the outputs."
+_MAPS = {
+    ("near", "uncertainty"): ("uncertainty near the data", _UNCERTAINTY, "Figures 1 and 2"),
+    ("far", "uncertainty"): ("uncertainty far from the data", _UNCERTAINTY, "Figure 3"),
+    ("near", "disagreement"): ("disagreement", "The share of pairs of members.", "Figure 2"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,43 +30,71 @@ class Plot:
     title: str
     caption: str
     figure: Figure
+    in_paper: str = ""
 
 
-def gallery(entries: Sequence[Entry], overlays: Sequence[Overlay] = ()) -> Iterator[Plot]:
-    """Each data set gets its own. Given `overlays`, the captions cite the calibration paper."""
+def gallery(entries: Sequence[Entry], table: Table | None = None) -> Iterator[Plot]:
+    """Each data set gets its own. For a paper's table, the captions cite its figures."""
     finished = [entry for entry in entries if entry.outcomes]
     looks = style.looks_of(dict.fromkeys(entry.label for entry in entries))
+    overlays = table.overlays if table else ()
+    view_paper = table is not None and table.layout.startswith("probe")
     for data in dict.fromkeys(entry.data for entry in finished):
         rows = [entry for entry in finished if entry.data == data]
-        for name, title, caption, in_paper, figure in _plots(rows, overlays, looks):
-            cited = f" After the paper's {in_paper}." if overlays and in_paper else ""
-            file = re.sub(r"[^\w.]+", "-", f"{data}-{name}").strip("-.").lower()
-            yield Plot(file, f"{data}: {title}", caption + cited, figure)
+        plots = itertools.chain(
+            () if view_paper else _calibration(rows, overlays, looks),
+            _probes([entry for entry in rows if entry.is_probed], looks),
+        )
+        for plot in plots:
+            cites = plot.in_paper and (overlays or view_paper)
+            yield dataclasses.replace(
+                plot,
+                name=re.sub(r"[^\w.]+", "-", f"{data}-{plot.name}").strip("-.").lower(),
+                title=f"{data}: {plot.title}",
+                caption=plot.caption + (f" After the paper's {plot.in_paper}." if cites else ""),
+            )
 
 
-def _plots(
+def _calibration(
     rows: Sequence[Entry], overlays: Sequence[Overlay], looks: style.Looks
-) -> Iterator[tuple[str, str, str, str, Figure]]:
+) -> Iterator[Plot]:
     for number, (overlay, chosen) in enumerate(_overlaid(rows, overlays), 1):
-        figure = reliability.reliability(chosen, looks)
-        yield f"reliability-{number}", "reliability", _HOW_TO_READ, overlay.clean, figure
+        name, figure = f"reliability-{number}", reliability.reliability(chosen, looks)
+        yield Plot(name, "reliability", _HOW_TO_READ, figure, overlay.clean)
         if shifted := [entry for entry in chosen if entry.has_shift]:
             figure = reliability.reliability_under_shift(shifted, looks)
-            name, caption = f"reliability-{number}-shift", "Each panel pools 15 corruptions."
-            yield name, "reliability under shift", caption, overlay.shifted, figure
+            caption = "Each panel pools 15 corruptions."
+            yield Plot(f"{name}-shift", "reliability under shift", caption, figure, overlay.shifted)
 
     if shifted := [entry for entry in rows if entry.has_shift]:
         caption = "The ensemble's mean over the 15 corruptions of each severity."
         figure = measures.by_severity(shifted, looks)
-        yield "severity", "accuracy and ECE by severity", caption, "Figure 5", figure
+        yield Plot("severity", "accuracy and ECE by severity", caption, figure, "Figure 5")
     figure = measures.calibration_errors(rows, looks)
-    yield "errors", "four calibration errors", "On the test split.", "Figure 6", figure
+    yield Plot("errors", "four calibration errors", "On the test split.", figure, "Figure 6")
 
     for entry in rows:
         for key in (key for key in entry.outcomes[0].series if key.endswith("gate")):
             figure = gate.at_the_end([outcome.series[key] for outcome in entry.outcomes])
-            title, caption = f"the gate of {entry.label}", "Dark is mixed, and pale is not."
-            yield f"{key.partition('/')[2]}-{entry.label}", title, caption, "Figure 7", figure
+            name, title = f"{key.partition('/')[2]}-{entry.label}", f"the gate of {entry.label}"
+            yield Plot(name, title, "Dark is mixed, and pale is not.", figure, "Figure 7")
+
+
+def _probes(rows: Sequence[Entry], looks: style.Looks) -> Iterator[Plot]:
+    for (reach, quantity), (title, caption, in_paper) in _MAPS.items():
+        first_seeds = {entry.label: entry.outcomes[0].maps for entry in rows}
+        if panels := {k: maps for k, maps in first_seeds.items() if f"{reach}_{quantity}" in maps}:
+            figure = plane.maps(panels, reach, quantity)
+            yield Plot(f"{quantity}-{reach}", title, f"{caption} One seed.", figure, in_paper)
+    if rows:
+        caption = "The cross-entropy on mixed pairs of test examples, for the members' plain mean."
+        figure = mixup_loss.by_size(rows, looks)
+        yield Plot(
+            "mixup-loss-by-size", "mixup loss as members are added", caption, figure, "Figure 1"
+        )
+    if len(rows) > 1:
+        figure, caption = mixup_loss.against_metrics(rows, looks), "A mark for each seed."
+        yield Plot("mixup-loss", "mixup loss against other metrics", caption, figure, "Figure 4")
 
 
 def _overlaid(

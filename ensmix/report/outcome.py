@@ -32,6 +32,7 @@ class Outcome:
     shift: Mapping[str, Any] | None
     """The content of `shift.json`."""
     test_bins: Mapping[str, Calibration]
+    maps: Mapping[str, np.ndarray]
 
     @classmethod
     def gather(
@@ -47,6 +48,7 @@ class Outcome:
             results=results,
             history=history,
             shift=folder.read_shift() if "shift" in results else None,
+            maps=folder.read_maps(),
             test_bins={name: calibration.by_confidence(*view) for name, view in views.items()},
         )
 
@@ -90,6 +92,10 @@ class Entry:
     @property
     def has_shift(self) -> bool:
         return all(outcome.shift is not None for outcome in self.outcomes)
+
+    @property
+    def is_probed(self) -> bool:
+        return all("probe" in outcome.results for outcome in self.outcomes)
 
     def bins(self, severity: int, view: str) -> Calibration:
         """Over the examples of all seeds."""

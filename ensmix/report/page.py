@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from ensmix.metrics.predictions import VIEWS
 from ensmix.report import columns as c
-from ensmix.report import html, tabulate
+from ensmix.report import html, probe_sheets, tabulate
 from ensmix.report.outcome import Entry, Outcome
-from ensmix.report.plots import gate, measures, reliability, style, training
+from ensmix.report.plots import gate, measures, plane, reliability, style, training
 from ensmix.report.sheet import Column, Sheet
 from ensmix.shift.names import CORRUPTIONS, SEVERITIES
 
@@ -25,6 +25,8 @@ def run_page(outcome: Outcome) -> str:
         }
         if outcome.shift is not None:
             plots["shift"] = _source(measures.by_severity(entries, looks))
+        if outcome.maps:
+            plots["plane"] = _source(plane.maps({"": outcome.maps}, "near", "uncertainty"))
         grids = {
             name: _source(gate.over_epochs(series, name.partition("/")[2]))
             for name, series in outcome.series.items()
@@ -40,6 +42,7 @@ def run_page(outcome: Outcome) -> str:
         summary=_summary(outcome),
         errors=_errors(test),
         subsets=subsets,
+        probe=probe_sheets.one_run(outcome.results) if "probe" in outcome.results else None,
         corruptions=_corruptions(outcome.shift) if outcome.shift else None,
         shift_notes=tabulate.shift_notes([outcome.results]),
         plots=plots,

@@ -14,7 +14,7 @@ class Column:
     key: str
     heading: str
     spec: str = ".2%"
-    """A format for numbers; empty for a column of text."""
+    """A format for numbers, unless a row has its own "spec"; empty for a column of text."""
     is_range: bool = False
 
     @property
@@ -27,10 +27,11 @@ class Column:
         first, second = (row.get(field) for field in self.fields)
         if first is None:
             return ""
-        shown = format(first, self.spec)
+        spec = self.spec and row.get("spec", self.spec)
+        shown = format(first, spec)
         if self.is_range:
-            return f"{shown.rstrip('%')} to {second:{self.spec}}"
-        return shown if second is None else f"{shown} ± {format(second, self.spec).strip('+%')}"
+            return f"{shown.rstrip('%')} to {second:{spec}}"
+        return shown if second is None else f"{shown} ± {format(second, spec).strip('+%')}"
 
 
 @dataclasses.dataclass(frozen=True)

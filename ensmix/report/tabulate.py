@@ -34,7 +34,7 @@ def headline(entries: Sequence["Entry"], views: Sequence[str], title: str) -> Sh
         *(*c.with_paper(c.ACCURACY), *c.with_paper(c.ECE), c.ECE_INTERVAL, c.ECE_FLOOR),
         *(*c.with_paper(c.CORRUPTED_ACCURACY), *c.with_paper(c.CORRUPTED_ECE)),
     )
-    notes = [*_data_notes(entries), c.NOISE_NOTE, *_spread_note(entries)]
+    notes = [*data_notes(entries), c.NOISE_NOTE, *spread_note(entries)]
     return Sheet(title, columns, _rows(entries, views), notes)
 
 
@@ -55,7 +55,7 @@ def by_class(entries: Sequence["Entry"], title: str) -> Sheet:
             row |= {"count": seeds[0]["count"], "paper_accuracy": paper[number] if paper else None}
             rows.append(row | mean_and_spread([_subset_figures(seed) for seed in seeds]))
     columns = (c.METHOD, Column("name", "class", ""), c.SEEDS, c.COUNT, *c.with_paper(c.ACCURACY))
-    notes = [*_data_notes(entries, shift=False), *_spread_note(entries)]
+    notes = [*data_notes(entries, shift=False), *spread_note(entries)]
     return Sheet(title, (*columns, _MEMBERS_ACCURACY, c.GAP, c.ECE), rows, notes)
 
 
@@ -106,7 +106,7 @@ def _rows(entries: Sequence["Entry"], views: Sequence[str]) -> list[dict[str, An
     ]
 
 
-def _data_notes(entries: Sequence["Entry"], *, shift: bool = True) -> list[str]:
+def data_notes(entries: Sequence["Entry"], *, shift: bool = True) -> list[str]:
     """What the rows were trained and scored on. Where they differ, it names the rows."""
     rows_of: dict[tuple[str, str], list[str]] = {}
     for entry in (entry for entry in entries if entry.outcomes):
@@ -123,6 +123,6 @@ def _data_notes(entries: Sequence["Entry"], *, shift: bool = True) -> list[str]:
     ]
 
 
-def _spread_note(entries: Sequence["Entry"]) -> list[str]:
+def spread_note(entries: Sequence["Entry"]) -> list[str]:
     several = any(len(entry.outcomes) > 1 for entry in entries)
     return ["Each figure is the mean over seeds, ± their standard deviation."] if several else []

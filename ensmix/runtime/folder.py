@@ -32,6 +32,11 @@ class RunFolder:
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
+    @property
+    def start(self) -> "RunFolder":
+        """The run of the one network that all members start from, if there is one."""
+        return RunFolder(self.path / "start")
+
     def evaluation(self, name: str) -> "RunFolder":
         """It has a run's files, apart from those of training."""
         return RunFolder(self.path / "evaluations" / name)
@@ -101,30 +106,30 @@ class RunFolder:
         self._write("predictor.msgpack", content)
 
     def read_predictions(self, split: str) -> LabelledPredictions:
-        path = self.path / f"predictions/{split}.npz"
-        try:
-            with np.load(path) as saved:
-                return LabelledPredictions(
-                    probs=saved["probs"], member_probs=saved["member_probs"], labels=saved["labels"]
-                )
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise _damaged(path) from error
+        saved = self._read_arrays(f"predictions/{split}.npz")
+        return LabelledPredictions(
+            probs=saved["probs"], member_probs=saved["member_probs"], labels=saved["labels"]
+        )
 
     def write_report(self, page: str) -> None:
         self._write("report.html", page.encode())
 
     def write_predictions(self, split: str, predictions: LabelledPredictions) -> None:
         arrays: dict[str, Any] = {
-            "format": FORMAT,
             "probs": predictions.probs,
             "member_probs": predictions.member_probs,
             "labels": predictions.labels,
             **({} if predictions.groups is None else {"groups": predictions.groups}),
             **{f"score_{name}": values for name, values in predictions.scores.items()},
         }
-        content = io.BytesIO()
-        np.savez(content, **arrays)
-        self._write(f"predictions/{split}.npz", content.getvalue())
+        self._write_arrays(f"predictions/{split}.npz", arrays)
+
+    def read_maps(self) -> dict[str, np.ndarray]:
+        """Empty unless the inputs are points in the plane, and were probed."""
+        return self._read_arrays("maps.npz") if (self.path / "maps.npz").exists() else {}
+
+    def write_maps(self, maps: Mapping[str, np.ndarray]) -> None:
+        self._write_arrays("maps.npz", maps)
 
     def read_history(self) -> list[dict[str, Any]]:
         """The lines of `metrics.jsonl`, without one that a kill left half written."""
@@ -141,6 +146,18 @@ class RunFolder:
         path = self.path / "metrics.jsonl"
         with writing_to(path), path.open("a") as file:
             file.write(f"{json.dumps(record)}\n")
+
+    def _read_arrays(self, name: str) -> dict[str, np.ndarray]:
+        try:
+            with np.load(self.path / name) as saved:
+                return dict(saved)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise _damaged(self.path / name) from error
+
+    def _write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
+        content = io.BytesIO()
+        np.savez(content, format=FORMAT, **arrays)
+        self._write(name, content.getvalue())
 
     def _read_json(self, name: str) -> dict[str, Any] | None:
         path = self.path / name

@@ -12,6 +12,7 @@ from ensmix.console import console, duration, say
 _DAY_SECONDS = 86400
 _STEPS_TO_JUDGE = 5
 _SECONDS_TO_JUDGE = 20
+_MOST_LINES = 50
 
 
 class Progress(contextlib.AbstractContextManager):
@@ -21,7 +22,7 @@ class Progress(contextlib.AbstractContextManager):
         self._name = name
         self._done = 0
         self._judged = False
-        self._started = self._last = time.monotonic()
+        self._started = self._last = self._quiet_until = time.monotonic()
         self._fastest = float("inf")
         self._bar = progress.Progress(
             progress.BarColumn(),
@@ -54,7 +55,15 @@ class Progress(contextlib.AbstractContextManager):
                 say(warning)
 
     def epoch(self, record: Mapping[str, Any]) -> None:
-        train = record["train"]
+        now = time.monotonic()
+        # Hundreds of epochs of a few milliseconds would bury everything else.
+        if (
+            self._epochs > _MOST_LINES
+            and record["epoch"] < self._epochs
+            and now < self._quiet_until
+        ):
+            return
+        train, self._quiet_until = record["train"], now + 1
         parts = [
             f"epoch {record['epoch']:>{len(str(self._epochs))}}/{self._epochs}",
             f"loss {train['loss']:.3f}",

@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ensmix.data.splits import stratified_split
+from ensmix.data.splits import subset
 from ensmix.dataset import DatasetInfo, Split, checksum
 from ensmix.errors import InputError
 from ensmix.shift.names import CORRUPTIONS, SEVERITIES
@@ -42,7 +42,7 @@ class CorruptedSets:
                 raise _unusable(folder / f"{name}.npy", reason)
 
         count = len(labels) // len(SEVERITIES)
-        chosen, _ = stratified_split(Split(np.arange(count), labels[:count]), size or count, seed)
+        chosen = subset(Split(np.arange(count), labels[:count]), size, seed)
         return cls(
             folder=folder,
             source="generated" if (folder / GENERATED_MARK).exists() else "published",

@@ -12,8 +12,9 @@ import pytest
 
 import ensmix
 from ensmix import InputError
-from ensmix.data import download
+from ensmix.data import cifar, download
 from ensmix.data.cifar import Cifar10
+from ensmix.data.loading import load_dataset
 from ensmix.shift import published
 from tests.cifar_files import write_cifar
 from tests.corrupted_files import write_corruptions
@@ -140,3 +141,19 @@ def test_a_failed_download_stops_the_run_and_is_not_replaced(serve, tmp_path, mo
         ensmix.train(ensmix.load_config("cifar10_be:smoke", {"shift.source": "published"}))
     assert not Path("runs").exists()
     assert not Path("data/generated-corruptions").exists()
+
+
+def test_cifar10_neg_is_downloaded_and_divided_like_the_other_splits(serve, tmp_path, monkeypatch):
+    write_cifar(tmp_path / "data")
+    images, content = (
+        np.arange(20, dtype=np.uint8).repeat(3072).reshape(20, 32, 32, 3),
+        io.BytesIO(),
+    )
+    np.savez(content, data=images, labels=np.arange(20) % 10)
+    monkeypatch.setattr(cifar, "NEG", serve("file", content=content.getvalue())[0])
+    dataset = load_dataset(Cifar10(neg=True, in_domain_classes=5), needs_validation=False)
+    assert dataset.info.counts == {"train": 100, "test": 20, "neg": 10}
+    assert dataset.splits["neg"].inputs[:, 0, 0, 0].tolist() == [0, 1, 2, 3, 4, 10, 11, 12, 13, 14]
+    assert {
+        name: split.labels.min() for name, split in dataset.out_of_domain.items()
+    } == dict.fromkeys(dataset.splits, 5)

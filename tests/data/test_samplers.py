@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ensmix.data.samplers import Dealt, Independent, Tiled
+from ensmix.data.samplers import Dealt, Independent, Repeated, Tiled
 
 
 def epoch(sampler, number, seed=0):
@@ -19,6 +19,13 @@ def test_independent_gives_each_member_the_whole_epoch_in_its_own_order():
     orders = epoch(Independent(num_examples=24, batch_size=8, members=3), 2).T.tolist()
     assert [sorted(order) for order in orders] == [list(range(24))] * 3
     assert len(set(map(tuple, orders))) == 3
+
+
+def test_repeated_shuffles_copies_of_one_batch_for_each_member():
+    index = Repeated(num_examples=24, batch_size=8, members=3, repetitions=4)(0, 5)
+    batch = Tiled(num_examples=24, batch_size=8, members=1)(0, 5).ravel().tolist()
+    assert [sorted(column) for column in index.T.tolist()] == [sorted(batch * 4)] * 3
+    assert (index[:, 0] != index[:, 1]).mean() > 0.5
 
 
 @pytest.mark.parametrize(("batch_size", "rows"), [(12, 4), (14, 4), (2, 1)])

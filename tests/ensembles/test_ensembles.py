@@ -9,8 +9,10 @@ from ensmix.augment.chain import Chain
 from ensmix.dataset import Preprocess
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 from ensmix.ensembles.deep import Deep
+from ensmix.ensembles.mimo import MIMO
 from ensmix.ensembles.single import Single
 from ensmix.networks.convnet import ConvNet
+from ensmix.networks.mlp import MLP
 from ensmix.optim.schedules import StepDecay
 from ensmix.optim.sgd import SGD
 from ensmix.predictors.members import Members
@@ -84,3 +86,12 @@ def test_learned_weights_follow_the_mixtures_loss_and_weight_the_prediction():
 def test_learned_weights_need_every_member_to_see_every_image():
     with pytest.raises(InputError, match="sampler to tiled"):
         BatchEnsemble(NETWORK, 3, sampler="dealt", learned_weights=True)
+
+
+def test_mimo_joins_channels_and_sums_its_heads_losses():
+    trainer = trainer_of(MIMO(MLP(()), 3, size=2))
+    state = jax.jit(trainer.init)(np.uint32(0))
+    joined = np.concatenate(EXAMPLES.inputs.swapaxes(0, 1), axis=-1).reshape(6, -1)
+    logits = (joined @ np.asarray(state.variables["params"]["head"]["kernel"])).reshape(6, 2, 3)
+    losses = -np.log(np.take_along_axis(softmax(logits, axis=-1), LABELS[..., None], -1))
+    assert jax.jit(trainer.step)(state, EXAMPLES)[1] == pytest.approx(losses.mean(0).sum(), 1e-5)

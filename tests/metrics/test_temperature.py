@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from ensmix.metrics.temperature import best_temperature
 
 
 def test_the_closed_form():
-    probs = softmax([[2, 0]] * 4, axis=1)
-    assert best_temperature(probs, np.array([0, 0, 0, 1])) == pytest.approx(1.8205, abs=1e-4)
+    logits = np.array([[2, 0]] * 4)
+    assert best_temperature(logits, np.array([0, 0, 0, 1])) == pytest.approx(1.8205, abs=1e-4)
 
 
 @pytest.mark.parametrize("sharpness", [0.2, 1, 4])
@@ -20,10 +20,10 @@ def test_agrees_with_scipy(sharpness):
     expected = minimize_scalar(
         lambda t: -log_softmax(logits / t, axis=1)[range(500), labels].mean(), bounds=(0.05, 20)
     )
-    assert best_temperature(softmax(logits, axis=1), labels) == pytest.approx(expected.x, 1e-3)
+    assert best_temperature(logits, labels) == pytest.approx(expected.x, 1e-3)
 
 
 def test_no_mistakes_leave_the_temperature_alone_and_zeros_are_finite():
-    probs = np.array([[0.6, 0.4], [1, 0]])
-    assert best_temperature(probs, np.array([0, 0])) == 1
-    assert best_temperature(probs, np.array([0, 1])) == pytest.approx(50)
+    logits = np.array([[0.6, 0.4], [1, -np.inf]])
+    assert best_temperature(logits, np.array([0, 0])) == 1
+    assert best_temperature(logits, np.array([0, 1])) == pytest.approx(50)

@@ -20,7 +20,14 @@ def by_severity(entries: Sequence[Entry], looks: Looks) -> Figure:
     for axes, key, title in zip(panels, ("accuracy", "ece"), ("accuracy", "ECE"), strict=True):
         for entry in entries:
             values = np.array([entry.values(key, severity, "ensemble") for severity in severities])
-            axes.errorbar(severities, values.mean(axis=1), _spread(values), capsize=3, elinewidth=0.8, **looks[entry.label])
+            axes.errorbar(
+                severities,
+                values.mean(axis=1),
+                _spread(values),
+                capsize=3,
+                elinewidth=0.8,
+                **looks[entry.label],
+            )
         axes.set_xticks(severities, ["test", *map(str, SEVERITIES)])
         axes.set(xlabel="severity of corruption", ylabel=title)
         axes.grid(axis="y", color="#e5e5e5")

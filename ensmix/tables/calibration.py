@@ -1,36 +1,14 @@
-"""The tables that `ensmix reproduce` makes. The paper's values are in the experiment files."""
+"""The tables of the calibration paper, and the demo's."""
 
-import dataclasses
 from collections.abc import Mapping
-from typing import Literal
 
-from ensmix.errors import InputError, nearest
-
-
-@dataclasses.dataclass(frozen=True)
-class Overlay:
-    """Rows to draw in one reliability plot, and the paper's figures that show them."""
-
-    labels: tuple[str, ...]
-    clean: str = ""
-    shifted: str = ""
+from ensmix.tables.base import Overlay, Table, TableRow
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Table:
-    title: str
-    rows: Mapping[str, str]
-    """The label of each experiment."""
-    layout: Literal["methods", "classes"] = "methods"
-    views: tuple[str, ...] = ("individual", "ensemble")
-    overlays: tuple[Overlay, ...] = ()
-    notes: tuple[str, ...] = ()
-    departures: tuple[str, ...] = ()
-    """From the authors' code. docs/methods.md has them all."""
-
-
-def _on_both_cifars(labels: Mapping[str, str], folder: str = "") -> dict[str, str]:
-    return {f"{folder}cifar{n}_{row}": label for n in (10, 100) for row, label in labels.items()}
+def _on_both_cifars(labels: Mapping[str, str]) -> tuple[TableRow, ...]:
+    return tuple(
+        TableRow(label, f"cifar{n}_{row}") for n in (10, 100) for row, label in labels.items()
+    )
 
 
 _NORM = "shared batch norm covers the global batch, not each core's share"
@@ -83,7 +61,6 @@ TABLES = {
                 "de_augmixup": "AugMixup",
                 "de_caugmixup": "CAugMixup",
             },
-            "deep_ensembles/",
         ),
         overlays=(
             Overlay(("Deep ensemble", "Mixup0.2", "Mixup1"), "Figure 6a"),
@@ -93,7 +70,7 @@ TABLES = {
     ),
     "calibration-5": Table(
         title="Calibration paper, Table 5: each class of CIFAR-10",
-        rows={"cifar10_be": "BatchEnsemble"},
+        rows=(TableRow("BatchEnsemble", "cifar10_be"),),
         layout="classes",
         notes=(
             "The paper's ten values average 95.87%. That matches its members' accuracy (95.88%), "
@@ -103,15 +80,10 @@ TABLES = {
     ),
     "digits": Table(
         title="Digits: BatchEnsemble with Mixup and CAMixup",
-        rows={"digits_be": "plain", "digits_mixup": "Mixup", "digits_camixup": "CAMixup"},
+        rows=(
+            TableRow("plain", "digits_be"),
+            TableRow("Mixup", "digits_mixup"),
+            TableRow("CAMixup", "digits_camixup"),
+        ),
     ),
 }
-
-
-def table_named(name: str) -> Table:
-    if name not in TABLES:
-        raise InputError(
-            f"Unknown table {name!r}. Did you mean {nearest(name, TABLES)!r}? "
-            f"The tables are {', '.join(TABLES)}."
-        )
-    return TABLES[name]

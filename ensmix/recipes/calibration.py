@@ -1,10 +1,4 @@
-"""The shared starting points of experiment files, at each scale.
-
-paper   The paper's network and schedule.
-cpu     A small network on all the data, in minutes on two cores.
-fitted  That network on 5,000 images until it fits them: overconfident, as the paper's is.
-smoke   A few steps on a few images.
-"""
+"""The recipes of the calibration paper, and of the demo."""
 
 from typing import Any
 
@@ -12,20 +6,7 @@ from ml_collections import ConfigDict
 
 from ensmix.config.loading import locked
 from ensmix.config.overrides import overridden
-from ensmix.config.schema import completed, link_key
-from ensmix.errors import InputError, nearest
-
-__all__ = [
-    "SCALES",
-    "add_augmentation",
-    "cifar10",
-    "cifar100",
-    "deep_ensemble",
-    "digits",
-    "paper_row",
-]
-
-SCALES = ("paper", "cpu", "fitted", "smoke")
+from ensmix.recipes.common import SMALL, at_scale, finished
 
 _SMALL_ENSEMBLE = {"size": 4, "sampler": "dealt", "random_sign_init": -0.5, "sync_batch_norm": True}
 
@@ -53,7 +34,7 @@ def deep_ensemble(config: ConfigDict) -> ConfigDict:
             "schedule.milestones": (60 / 200, 120 / 200, 160 / 200),
             "schedule.factor": 0.2,
         }
-    return _finished(overridden(config.to_dict(), changes), config.scale)
+    return finished(overridden(config.to_dict(), changes), config.scale)
 
 
 def digits(scale: str = "paper") -> ConfigDict:
@@ -68,14 +49,7 @@ def digits(scale: str = "paper") -> ConfigDict:
         "train": {"epochs": 30, "batch_size": 64},
     }
     smoke = {"data.train_size": 256, "train.epochs": 2}
-    return _finished(overridden(recipe, smoke if scale == "smoke" else {}), scale)
-
-
-def add_augmentation(config: ConfigDict, name: str, **settings: Any) -> None:
-    """Appends an augmentation, named by its short name or as `module:Class`, to the chain."""
-    with config.unlocked():
-        config.augment.chain = (*config.augment.chain, name)
-        config.augment[link_key(name)] = settings
+    return finished(overridden(recipe, smoke if scale == "smoke" else {}), scale)
 
 
 def paper_row(
@@ -119,14 +93,9 @@ def _cifar(
         "train": {"epochs": 250, "batch_size": 128},
         "shift": {"source": "published"},
     }
-    small = {
+    small = SMALL | {
         "data": {"name": name, "validation_size": 2500},
-        "network": {"name": "whitened_net"},
         "ensemble": _SMALL_ENSEMBLE,
-        "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 2, "fill": "reflect"}},
-        "optimizer": {"name": "muon", "learning_rate": 0.2},
-        "schedule": {"name": "linear_decay", "warmup": 0.05},
-        "train": {"epochs": 10, "batch_size": 128},
         "shift": {"source": "generated", "size": 1000},
     }
     smoke = {
@@ -142,24 +111,10 @@ def _cifar(
         "shift.source": "generated",
         "shift.size": 4,
     }
-    scales: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-        "paper": (table_3, {}),
-        "cpu": (small, {}),
-        "fitted": (small, {"data.train_size": 5000, "train.epochs": 40}),
-        "smoke": (table_3, smoke),
-    }
-    return _finished(overridden(*scales[_known(scale)]), scale)
-
-
-def _finished(recipe: dict[str, Any], scale: str) -> ConfigDict:
-    """Complete, so that any key can be set, and unlocked, so that a section can be replaced."""
-    return locked(completed(recipe | {"scale": _known(scale)})).unlock()
-
-
-def _known(scale: str) -> str:
-    if scale not in SCALES:
-        raise InputError(
-            f"Unknown scale {scale!r}. Did you mean {nearest(scale, SCALES)!r}? "
-            f"The scales are {', '.join(SCALES)}."
-        )
-    return scale
+    return at_scale(
+        scale,
+        paper=table_3,
+        cpu=small,
+        fitted=overridden(small, {"data.train_size": 5000, "train.epochs": 40}),
+        smoke=overridden(table_3, smoke),
+    )

@@ -1,0 +1,27 @@
+"""Two moons: noisy points in the plane, with no download."""
+
+import dataclasses
+
+from ensmix.data.source import Source
+from ensmix.dataset import Split
+from ensmix.fields import NonNegative, PositiveInt
+
+_TEST_SIZE = 1000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Moons(Source):
+    short_name = "moons"
+
+    count: PositiveInt = 256
+    """Of training points."""
+    noise: NonNegative = 0.1
+
+    def read(self) -> tuple[dict[str, Split], list[str]]:
+        from sklearn.datasets import make_moons  # Takes a second, which other sources can skip.
+
+        sizes = {"train": self.count, "test": _TEST_SIZE}
+        return {
+            name: Split(*make_moons(size, noise=self.noise, random_state=seed))
+            for seed, (name, size) in enumerate(sizes.items())
+        }, ["upper", "lower"]

@@ -1,0 +1,48 @@
+"""MC-dropout (Gal and Ghahramani 2016, arXiv:1506.02142)."""
+
+import dataclasses
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ensmix.dataset import DatasetInfo
+from ensmix.errors import InputError
+from ensmix.fields import PositiveInt
+from ensmix.model import Model
+from ensmix.predictors.base import Predictor, State, mean_of
+from ensmix.predictors.members import mixture
+from ensmix.types import Prediction
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MCDropout(Predictor):
+    """The mean over dropout masks, the same for every input. Batch norm is as in prediction."""
+
+    short_name = "mc_dropout"
+
+    members: PositiveInt = 10
+    """The number of masks."""
+
+    @property
+    def passes(self) -> int:
+        return self.members
+
+    def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
+        if not ensemble.network.dropout:
+            raise InputError(
+                "MC-dropout needs a network with dropout, but network.dropout is 0. "
+                "Train with network.dropout=0.1, or choose another predictor."
+            )
+
+    def predict(
+        self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
+    ) -> Prediction:
+        logits = jax.jit(Model.logits)  # So that the network is traced once, not for each mask.
+        masked = [
+            mixture(logits(model, inputs, mask_key), model.log_weights, model.num_classes)
+            for mask_key in jax.random.split(key, self.members)
+        ]
+        stacked = jax.tree.map(lambda *parts: jnp.stack(parts, axis=1), *masked)
+        return mean_of(stacked.log_probs, stacked.scores)

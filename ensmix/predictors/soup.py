@@ -1,0 +1,55 @@
+"""A model soup (Wortsman et al. 2022, arXiv:2203.05482)."""
+
+import dataclasses
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ensmix.dataset import DatasetInfo, to_float
+from ensmix.errors import InputError
+from ensmix.fields import Count
+from ensmix.model import Model
+from ensmix.predictors.base import FittingData, State, Wrapper
+from ensmix.types import Prediction, PyTree
+
+_BATCH_SIZE = 128
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Soup(Wrapper):
+    """One network with the mean of the members' weights. They must have had a shared start."""
+
+    short_name = "soup"
+
+    batches: Count = 50
+    """Of training examples, on which batch norm's statistics are then recomputed."""
+
+    def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
+        if ensemble.size < 2 or ensemble.one_member() is None:
+            raise InputError(
+                "A soup averages two or more separate networks. Train with ensemble.name=deep "
+                "and an ensemble.size of 2 or more."
+            )
+
+    def prepare(self, model: Model, data: FittingData) -> State:
+        mean = {
+            collection: jax.tree.map(lambda *leaves: np.mean(leaves, axis=0), *members.values())
+            for collection, members in jax.device_get(model.variables).items()
+        }
+        soup, train = _as_one(model, mean), data.split("train")
+        update = jax.jit(lambda soup, inputs: soup.with_statistics_of(to_float(inputs)))
+        random = np.random.RandomState(0)
+        for _ in range(self.batches if "batch_stats" in mean else 0):
+            soup = update(soup, train.inputs[random.randint(len(train), size=_BATCH_SIZE)])
+        return super().prepare(soup, data) | {"variables": soup.variables}
+
+    def predict(
+        self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
+    ) -> Prediction:
+        return self.inner.predict(_as_one(model, state["variables"]), state["inner"], key, inputs)
+
+
+def _as_one(model: Model, variables: PyTree) -> Model:
+    return model.replace(variables=variables, ensemble=model.ensemble.one_member())

@@ -1,0 +1,35 @@
+"""Members weighted by how well they agree ("An Ensemble View on Mixup", section 5.3)."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ensmix.fields import Positive
+from ensmix.model import Model
+from ensmix.predictors.base import State, Wrapper
+from ensmix.types import Prediction
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Weighted(Wrapper):
+    """For each input, `w = softmax(-sum_{j != k} CE(p_j, p_k) / T)` over the inner members k.
+
+    Around `tt_mixup`, this is the paper's weighted TT-mixup.
+    """
+
+    short_name = "weighted"
+
+    temperature: Positive = 1.0
+    """T. As it grows, the weights become equal."""
+
+    def predict(
+        self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
+    ) -> Prediction:
+        inner = self.inner.predict(model, state["inner"], key, inputs)
+        probs = jnp.exp(inner.members)
+        of_the_others = probs.sum(axis=1, keepdims=True) - probs
+        agreement = (of_the_others * inner.members).sum(axis=-1, keepdims=True)
+        log_weights = jax.nn.log_softmax(agreement / self.temperature, axis=1)
+        return inner.replace(log_probs=jax.nn.logsumexp(inner.members + log_weights, axis=1))

@@ -1,0 +1,25 @@
+"""The shared starting points of experiment files, at each scale.
+
+paper   The paper's network and schedule.
+cpu     A small network on all the data, in minutes on two cores.
+fitted  That network on 5,000 images until it fits them: overconfident, as the paper's is.
+smoke   A few steps on a few images.
+"""
+
+from ensmix.recipes.calibration import cifar10, cifar100, deep_ensemble, digits, paper_row
+from ensmix.recipes.common import SCALES, add_augmentation
+from ensmix.recipes.ensemble_view import cifar5, moons, paper_column, tt_aug
+
+__all__ = [
+    "SCALES",
+    "add_augmentation",
+    "cifar5",
+    "cifar10",
+    "cifar100",
+    "deep_ensemble",
+    "digits",
+    "moons",
+    "paper_column",
+    "paper_row",
+    "tt_aug",
+]

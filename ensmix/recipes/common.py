@@ -1,0 +1,45 @@
+"""What the recipes of both papers share."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from ensmix.config.loading import locked
+from ensmix.config.schema import completed, link_key
+from ensmix.errors import InputError, nearest
+
+SCALES = ("paper", "cpu", "fitted", "smoke")
+
+# How two cores learn CIFAR in minutes.
+SMALL: dict[str, Any] = {
+    "network": {"name": "whitened_net"},
+    "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 2, "fill": "reflect"}},
+    "optimizer": {"name": "muon", "learning_rate": 0.2},
+    "schedule": {"name": "linear_decay", "warmup": 0.05},
+    "train": {"epochs": 10, "batch_size": 128},
+}
+
+
+def add_augmentation(config: ConfigDict, name: str, **settings: Any) -> None:
+    """Appends an augmentation, named by its short name or as `module:Class`, to the chain."""
+    with config.unlocked():
+        config.augment.chain = (*config.augment.chain, name)
+        config.augment[link_key(name)] = settings
+
+
+def at_scale(scale: str, **recipes: dict[str, Any]) -> ConfigDict:
+    return finished(recipes[_known(scale)], scale)
+
+
+def finished(recipe: dict[str, Any], scale: str) -> ConfigDict:
+    """Complete, so that any key can be set, and unlocked, so that a section can be replaced."""
+    return locked(completed(recipe | {"scale": _known(scale)})).unlock()
+
+
+def _known(scale: str) -> str:
+    if scale not in SCALES:
+        raise InputError(
+            f"Unknown scale {scale!r}. Did you mean {nearest(scale, SCALES)!r}? "
+            f"The scales are {', '.join(SCALES)}."
+        )
+    return scale

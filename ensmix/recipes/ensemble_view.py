@@ -1,0 +1,78 @@
+"""The recipes of "An Ensemble View on Mixup"."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from ensmix.config.loading import locked
+from ensmix.config.overrides import overridden
+from ensmix.recipes.common import SMALL, at_scale, finished
+
+
+def cifar5(scale: str = "paper") -> ConfigDict:
+    """One network on CIFAR-10's first five classes. The other five are out of domain."""
+    data = {"name": "cifar10", "neg": True, "in_domain_classes": 5, "validation_size": 1250}
+    # Section 5.1. The paper names no network. Its weight decay of 1e-4 is twice the l2.
+    paper = {
+        "data": data | {"hold_out": "if_needed"},
+        "network": {"name": "resnet"},
+        "ensemble": {"name": "single"},
+        "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 4}},
+        "optimizer": {"name": "sgd", "learning_rate": 0.1, "nesterov": False, "l2": 5e-5},
+        "schedule": {"name": "step_decay", "milestones": (150 / 500, 300 / 500, 450 / 500)},
+        "train": {"epochs": 500, "batch_size": 128},
+        "probe": {"enabled": True},
+    }
+    small = SMALL | {
+        "data": data,
+        "ensemble": {"name": "single"},
+        "train": {"epochs": 8, "batch_size": 128},
+        "probe": {"enabled": True, "train_size": 1000},
+    }
+    smoke = {
+        "data.hold_out": "always",
+        "data.validation_size": 50,
+        "data.train_size": 64,
+        "data.test_size": 30,
+        "network.blocks": (1, 1),
+        "network.width": 4,
+        "train.epochs": 2,
+        "train.batch_size": 16,
+        "probe.train_size": 30,
+    }
+    return at_scale(
+        scale,
+        paper=paper,
+        cpu=small,
+        fitted=overridden(small, {"data.train_size": 5000, "train.epochs": 40}),
+        smoke=overridden(paper, smoke),
+    )
+
+
+def moons(scale: str = "paper") -> ConfigDict:
+    """One MLP on two moons. Only the smoke scale is any smaller."""
+    recipe = {
+        "data": {"name": "moons"},
+        "network": {"name": "mlp"},
+        "ensemble": {"name": "single"},
+        "optimizer": {"name": "sgd", "learning_rate": 0.1},
+        "schedule": {"name": "linear_decay", "warmup": 0.05},
+        "train": {"epochs": 2 if scale == "smoke" else 250, "batch_size": 32},
+        "evaluate": {"batch_size": 1024},
+        "probe": {"enabled": True},
+    }
+    return finished(recipe, scale)
+
+
+def tt_aug(config: ConfigDict) -> dict[str, Any]:
+    """The predictor that crops and flips as `config` does in training."""
+    return {"name": "tt_aug", **config.augment.crop_flip.to_dict()}
+
+
+def paper_column(table: str, **figures: tuple[float, float, float]) -> ConfigDict:
+    """A paper's value of each of the probe's figures, on its tr, te and ne splits."""
+    by_split = {
+        split: {name: values[position] for name, values in figures.items()}
+        for position, split in enumerate(("train", "test", "neg"))
+    }
+    return locked({"table": table, "probe": by_split})

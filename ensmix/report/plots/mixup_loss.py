@@ -1,0 +1,59 @@
+"""How well predictors meet the mixup condition, on the test split."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ensmix.report.outcome import Entry
+from ensmix.report.plots import style
+from ensmix.report.plots.style import Looks
+
+_METRICS = {
+    "accuracy": "avg acc",
+    "adversarial_accuracy": "adv acc",
+    "ood_accuracy": "ood acc",
+    "ece": "ECE",
+}
+
+
+def by_size(entries: Sequence[Entry], looks: Looks) -> Figure:
+    """The mean over seeds as members are added. A method of one member is a level line."""
+    figure = style.new_figure(3.8)
+    axes, shown = figure.subplots(), {}
+    for entry in entries:
+        losses, look = _probed(entry, "test", "mixup_loss_by_size").mean(axis=0), looks[entry.label]
+        if len(losses) == 1:
+            shown[entry.label] = look = look | {"linestyle": ":"}
+            axes.axhline(losses[0], color=look["color"], linestyle=":")
+        axes.plot(range(1, len(losses) + 1), losses, **shown.setdefault(entry.label, look))
+    axes.set(xlabel="members", ylabel="mixup loss")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    style.add_legend(figure, shown)
+    return figure
+
+
+def against_metrics(entries: Sequence[Entry], looks: Looks) -> Figure:
+    """A mark for each method and seed, and a row of panels for each split but the training one."""
+    probes = [entry.outcomes[0].results["probe"] for entry in entries]
+    splits = [s for s in probes[0] if s != "train" and all(s in probe for probe in probes)]
+    keys = [k for k in _METRICS if all(k in probe[s] for probe in probes for s in splits)]
+    figure = style.new_figure(0.9 + 2.2 * len(splits))
+    grid = figure.subplots(len(splits), len(keys), sharex=True, squeeze=False)
+    marks = {e.label: looks[e.label] | {"linestyle": "none", "markersize": 6} for e in entries}
+    for row, split in zip(grid, splits, strict=True):
+        for axes, key in zip(row, keys, strict=True):
+            for entry in entries:
+                losses = _probed(entry, "test", "mixup_loss")
+                axes.plot(losses, _probed(entry, split, key), **marks[entry.label])
+            axes.set_title(f"{_METRICS[key]} ({split})")
+            axes.margins(0.1)
+            style.in_percent(axes.yaxis)
+    figure.supxlabel("mixup loss (test)", fontsize="medium")
+    style.add_legend(figure, marks)
+    return figure
+
+
+def _probed(entry: Entry, split: str, key: str) -> np.ndarray:
+    return np.array([outcome.results["probe"][split][key] for outcome in entry.outcomes])

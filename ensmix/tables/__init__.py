@@ -1,0 +1,16 @@
+"""The tables that `ensmix reproduce` makes."""
+
+from ensmix.errors import InputError, nearest
+from ensmix.tables import calibration, ensemble_view
+from ensmix.tables.base import Table
+
+TABLES = calibration.TABLES | ensemble_view.TABLES
+
+
+def table_named(name: str) -> Table:
+    if name not in TABLES:
+        raise InputError(
+            f"Unknown table {name!r}. Did you mean {nearest(name, TABLES)!r}? "
+            f"The tables are {', '.join(TABLES)}."
+        )
+    return TABLES[name]

@@ -1,0 +1,15 @@
+"""Five CIFAR-10 classes, a soup from a shared start (ensemble-view paper, Table 1)."""
+
+from ml_collections import ConfigDict
+
+from ensmix import recipes
+
+
+def get_config(scale: str = "paper") -> ConfigDict:
+    config = recipes.cifar5(scale)
+    config.ensemble = {"name": "deep", "size": 10 if scale == "paper" else 4}
+    config.predictor = {"name": "soup"}
+    # One network trains for most of the epochs, and the members fine-tune it for the rest.
+    config.train.shared_epochs = config.train.epochs * 3 // 4
+    config.train.epochs -= config.train.shared_epochs
+    return config

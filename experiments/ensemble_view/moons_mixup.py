@@ -1,0 +1,11 @@
+"""Two moons, mixup (ensemble-view paper, Figures 1 to 3)."""
+
+from ml_collections import ConfigDict
+
+from ensmix import recipes
+
+
+def get_config(scale: str = "paper") -> ConfigDict:
+    config = recipes.moons(scale)
+    recipes.add_augmentation(config, "mixup", alpha=1.0)
+    return config

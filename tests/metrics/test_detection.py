@@ -1,0 +1,52 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn import metrics as sk
+
+from ensmix.metrics import diversity
+from ensmix.metrics.detection import detection, entropy
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 60), st.integers(1, 60))
+def test_detection_agrees_with_scikit_learn_on_ties(seed, count_in, count_out):
+    rng = np.random.default_rng(seed)
+    inside, outside = rng.integers(20, size=count_in), rng.integers(5, 25, size=count_out)
+    scores, is_out = np.r_[inside, outside], np.arange(count_in + count_out) >= count_in
+    accepted_out, accepted_in, _ = sk.roc_curve(~is_out, -scores, drop_intermediate=False)
+    assert detection(inside, outside, np.linspace(0, 10, 101)) == pytest.approx(
+        {
+            "ood_accuracy": sk.accuracy_score(is_out, scores > 9.5),
+            "auroc": sk.roc_auc_score(is_out, scores),
+            "fpr95": accepted_out[np.argmax(accepted_in >= 0.95)],
+        }
+    )
+
+
+def test_huge_scores_do_not_saturate():
+    assert detection(np.array([1e4]), np.array([2e4]), np.array([1e4]))["auroc"] == 1
+
+
+def test_entropy_is_scipys_even_at_zero():
+    probs = np.array([[1, 0, 0], [0.2, 0.3, 0.5]], np.float32)
+    np.testing.assert_allclose(entropy(probs), stats.entropy(probs, axis=1), atol=1e-6)
+
+
+def test_disagreement_counts_pairs_of_different_members():
+    member_probs = np.random.default_rng(0).random((30, 5, 3))
+    expected = [
+        np.mean([a != b for a, b in itertools.combinations(row, 2)])
+        for row in member_probs.argmax(axis=-1)
+    ]
+    np.testing.assert_allclose(diversity.disagreement(member_probs), expected)
+
+
+def test_the_mixup_loss_of_each_size():
+    members, pairs, lam = np.array([[[0.9, 0.1], [0.3, 0.7]]]), np.array([[0, 1]]), np.array([0.75])
+    one, other, both = (-np.log(p) @ [0.75, 0.25] for p in ([0.9, 0.1], [0.3, 0.7], [0.6, 0.4]))
+    assert diversity.mixed_loss_by_size(members, pairs, lam) == pytest.approx(
+        [(one + other) / 2, both]
+    )

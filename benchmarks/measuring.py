@@ -23,9 +23,9 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
     return statistics.median(times[_WARM_UP_CALLS:])
 
 
-def peak_host_bytes() -> int:
+def peak_host_bytes(whose: int = resource.RUSAGE_SELF) -> int:
     unit = 1 if sys.platform == "darwin" else 1024
-    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return unit * resource.getrusage(whose).ru_maxrss
 
 
 def step_parser(description: str | None) -> argparse.ArgumentParser:

@@ -112,12 +112,6 @@ def overheads(bench: Bench) -> Iterator[list[str]]:
 
 
 def _overheads(bench: Bench, python: str) -> dict[str, str]:
-    def ratio(top: Line, bottom: Line, key: str, unit: str, other_key: str = "") -> str:
-        if not (top and bottom):
-            return "out of time"
-        a, b = top[key], bottom[other_key or key]
-        return f"{a / b:.2f} ({a:,.1f} / {b:,.1f} {unit})"
-
     step = [python, "step", *bench.flags(*_NETWORKS[1])]
     steps = bench.in_turns({"ensemble": step, "plain": [*step, "--plain"]})
     augmix, epoch = bench.measure(python, "augmix"), bench.measure(python, "epoch")
@@ -144,8 +138,25 @@ def _overheads(bench: Bench, python: str) -> dict[str, str]:
     }
 
 
+def evaluation(bench: Bench) -> Iterator[list[str]]:
+    python = next(iter(bench.peaks))
+    few, many = (bench.measure(python, "tt_mixup", f"--images={n}") for n in (500, 5000))
+    shift = bench.measure(python, "shift")
+    yield ["measure", f"JAX {bench.peaks[python]['jax']}"]
+    yield ["TT-mixup / K plain passes", ratio(few, few, "tt_mixup_s", "s", "plain_s")]
+    yield ["TT-mixup, 10 x the images: memory", ratio(many, few, "peak_gb", "GB")]
+    yield ["75 sets of 10,000: memory", f"{shift['peak_gb']:.2f} GB" if shift else "out of time"]
+
+
+def ratio(top: Line, bottom: Line, key: str, unit: str, other_key: str = "") -> str:
+    if not (top and bottom):
+        return "out of time"
+    a, b = top[key], bottom[other_key or key]
+    return f"{a / b:.2f} ({a:,.1f} / {b:,.1f} {unit})"
+
+
 def main() -> None:
-    tables = {"throughput": throughput, "overheads": overheads}
+    tables = {"throughput": throughput, "overheads": overheads, "evaluation": evaluation}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=os.path.abspath, help="a Python that has torch-uncertainty")
     parser.add_argument(

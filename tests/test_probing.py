@@ -94,7 +94,7 @@ def test_only_ex_mixup_v2_is_uncertain_far_from_the_moons():
         assert np.median(uncertainty_far_away(moons(name))) < 0.05
     v2 = moons("ex_mixup_v2")
     assert uncertainty_far_away(v2).min() > 0.9
-    assert v2.results["test"]["ensemble"]["accuracy"] > 0.95
+    assert v2.results["test"]["ensemble"]["accuracy"] > 0.9
 
 
 @pytest.mark.slow

@@ -15,7 +15,8 @@ class Moons(Source):
 
     count: PositiveInt = 256
     """Of training points."""
-    noise: NonNegative = 0.1
+    noise: NonNegative = 0.2
+    """The deviation around each moon. At the default, the classes overlap a little."""
 
     def read(self) -> tuple[dict[str, Split], list[str]]:
         from sklearn.datasets import make_moons  # Takes a second, which other sources can skip.

@@ -86,7 +86,7 @@ def _probes(rows: Sequence[Entry], looks: style.Looks) -> Iterator[Plot]:
         if panels := {k: maps for k, maps in first_seeds.items() if f"{reach}_{quantity}" in maps}:
             figure = plane.maps(panels, reach, quantity)
             yield Plot(f"{quantity}-{reach}", title, f"{caption} One seed.", figure, in_paper)
-    if rows:
+    if any("agreement" in entry.outcomes[0].results["probe"]["test"] for entry in rows):
         caption = "The cross-entropy on mixed pairs of test examples, for the members' plain mean."
         figure = mixup_loss.by_size(rows, looks)
         yield Plot(

@@ -19,17 +19,23 @@ _METRICS = {
 
 
 def by_size(entries: Sequence[Entry], looks: Looks) -> Figure:
-    """The mean over seeds as members are added. A method of one member is a level line."""
-    figure = style.new_figure(3.8)
-    axes, shown = figure.subplots(), {}
+    """The mean over seeds as members are added, and beside it the change from one member."""
+    figure, shown = style.new_figure(3.8), {}
+    levels, changes = figure.subplots(1, 2, sharex=True)
     for entry in entries:
         losses, look = _probed(entry, "test", "mixup_loss_by_size").mean(axis=0), looks[entry.label]
+        sizes = range(1, len(losses) + 1)
         if len(losses) == 1:
-            shown[entry.label] = look = look | {"linestyle": ":"}
-            axes.axhline(losses[0], color=look["color"], linestyle=":")
-        axes.plot(range(1, len(losses) + 1), losses, **shown.setdefault(entry.label, look))
-    axes.set(xlabel="members", ylabel="mixup loss")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            look = look | {"linestyle": ":"}
+            levels.axhline(losses[0], color=look["color"], linestyle=":")
+        else:
+            changes.plot(sizes, losses / losses[0] - 1, **look)
+        levels.plot(sizes, losses, **look)
+        shown[entry.label] = look
+    levels.set(xlabel="members", ylabel="mixup loss")
+    changes.set(xlabel="members", ylabel="change from one member")
+    levels.xaxis.set_major_locator(MaxNLocator(integer=True))
+    style.in_percent(changes.yaxis)
     style.add_legend(figure, shown)
     return figure
 

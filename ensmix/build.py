@@ -17,6 +17,7 @@ from ensmix.ensembles import Ensemble
 from ensmix.errors import InputError
 from ensmix.predictors import Predictor
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.record import RunRecord
 from ensmix.runtime.tuning import tuning_for
 from ensmix.step import Trainer
 from ensmix.types import Problem
@@ -90,9 +91,21 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
     ), sampler
 
 
-def predictor(config: Config, data: DatasetInfo, members: Ensemble) -> Predictor:
+def record(config: Config, data: DatasetInfo, made: Trainer) -> RunRecord:
+    outputs, steps = made.ensemble.num_outputs, made.total_steps
+    return RunRecord(config=config, dataset=data, num_outputs=outputs, total_steps=steps)
+
+
+def predictor(config: Config) -> Predictor:
+    crop = config["augment"].get("crop_flip", {"padding": 0, "fill": "black", "flip": False})
+    return component(
+        config, "predictor", trained_crop=(crop["padding"], crop["fill"], crop["flip"])
+    )
+
+
+def checked_predictor(config: Config, data: DatasetInfo, members: Ensemble) -> Predictor:
     """The predictor, once it is clear that it can work for a run on such data."""
-    made: Predictor = component(config, "predictor")
+    made = predictor(config)
     _check_images(config, data, *made.parts())
     for part in made.parts():
         if part.needs_validation and "validation" not in data.counts:
@@ -100,7 +113,7 @@ def predictor(config: Config, data: DatasetInfo, members: Ensemble) -> Predictor
                 f"{type(part).__name__} is fitted on validation data, but this run holds none "
                 "out. Train with data.hold_out=always and a data.validation_size above 0."
             )
-        part.check(members, data)
+    made.check(members, data)
     return made
 
 

@@ -42,7 +42,7 @@ def rehearse(config: Mapping[str, Any], workdir: Workdir | None) -> Rehearsal:
     check_usable(folder)
     job = Job.prepare(config)
     scorer = Scorer.prepare(job.record, job.devices, job.dataset)
-    check_start(job)
+    check_start(config, job.dataset.info, job.abstract_state.variables)
     if earlier is not None:
         check_same_data(folder, earlier, job.record)
     free_bytes = memory.free_bytes(job.devices)

@@ -9,7 +9,7 @@ from ensmix.config import identity
 from ensmix.console import say
 from ensmix.errors import InputError
 from ensmix.metrics.predictions import VIEWS
-from ensmix.report import tabulate
+from ensmix.report import probe_sheets, tabulate
 from ensmix.report.gallery import gallery
 from ensmix.report.outcome import Entry, Outcome
 from ensmix.report.sheet import Sheet
@@ -31,9 +31,13 @@ def compare(workdirs: Sequence[Workdir], out: Path) -> Sheet:
             say(f"{path} has the same experiment and seed as another run, so it counts once.")
     entries = _labelled([list(seeds.values()) for seeds in groups.values()])
 
-    table = tabulate.headline(entries, VIEWS, f"A comparison of {len(outcomes)} runs")
-    table = dataclasses.replace(table, notes=[*table.notes, *other_scale_note(entries)])
-    write_study(out, table, tabulate.details(entries, VIEWS), gallery(entries))
+    title = f"A comparison of {len(outcomes)} runs"
+    if all(entry.is_probed and not entry.has_shift for entry in entries):
+        table, details = probe_sheets.by_method(entries, title), probe_sheets.details(entries)
+    else:
+        table, details = tabulate.headline(entries, VIEWS, title), tabulate.details(entries, VIEWS)
+        table = dataclasses.replace(table, notes=[*table.notes, *other_scale_note(entries)])
+    write_study(out, table, details, gallery(entries))
     return table
 
 
@@ -69,13 +73,10 @@ def _check_same_test_data(outcomes: Mapping[str, Outcome]) -> None:
 
 def _distinguishing(outcome: Outcome) -> dict[str, Any]:
     """All that the seeds of one experiment share."""
-    config, results = outcome.record.config, outcome.results
+    config = outcome.record.config
     keys = identity.training_keys(config) | identity.evaluation_keys(config)
     keys = {key: value for key, value in keys.items() if key not in ("seed", "shift.dir")}
-    return keys | {
-        "training data": outcome.record.dataset.checksum,
-        "corruptions": results.get("shift", {}).get("checksum"),
-    }
+    return keys | outcome.checksums
 
 
 def _labelled(groups: Sequence[Sequence[Outcome]]) -> list[Entry]:

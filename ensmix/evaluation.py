@@ -64,6 +64,10 @@ def evaluate(
         if stored["shift"]["source"] == "published":  # Those are not corruptions of this data.
             implied |= {"shift.source": "none", "shift.dir": None}
     config = checked_config(overridden(stored, implied | overrides))
+    if data is not None or config["predictor"] != checked_config(stored)["predictor"]:
+        config["paper"] = {}  # Its values are for the run's own predictor and data.
+    if data is not None and config["probe"]["enabled"]:
+        say("With --data, the probe leaves out its out-of-domain figures.")
     return evaluate_as(run, config, name, None if data is None else str(data))
 
 

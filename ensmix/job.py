@@ -71,8 +71,7 @@ class Job:
 
     @property
     def record(self) -> RunRecord:
-        outputs = self.trainer.ensemble.num_outputs
-        return RunRecord(config=self.config, dataset=self.dataset.info, num_outputs=outputs)
+        return build.record(self.config, self.dataset.info, self.trainer)
 
     @property
     def num_parameters(self) -> int:

@@ -52,7 +52,9 @@ def rows_of(
     """The table's rows that match any of `patterns`, then the user's own."""
 
     def config_of(experiment: str, changes: Mapping[str, Any]) -> Config:
-        config = checked_config(load_config(experiment, {"scale": scale, **changes, **overrides}))
+        config = checked_config(
+            load_config(experiment, {**changes, **overrides}, default_scale=scale)
+        )
         return config | {"paper": {}} if changes else config
 
     chosen = [row for pattern in patterns for row in _matching(table, pattern)]

@@ -11,7 +11,7 @@ from ensmix.dataset import Dataset, Split
 from ensmix.inference import Inference
 from ensmix.metrics import LabelledPredictions, Predictions, diversity
 from ensmix.metrics.detection import detection, entropy
-from ensmix.metrics.figures import figures
+from ensmix.metrics.figures import with_noise
 from ensmix.predictors.base import Bound
 
 _SEED = 0  # Every method meets the same subsample and the same pairs.
@@ -69,11 +69,14 @@ def _training_first(name: str) -> tuple[bool, bool, str]:
 
 
 def _in_domain(clean: LabelledPredictions, attacked: Predictions) -> dict[str, Any]:
-    labels, headline = clean.labels, figures(clean.probs, clean.labels)
+    labels, headline = clean.labels, with_noise(clean)["ensemble"]
     right = clean.classes == labels
     return {
         "count": len(labels),
-        **{key: headline[key] for key in ("accuracy", "nll", "ece")},
+        **{
+            key: headline[key]
+            for key in ("accuracy", "nll", "ece", "ece_low", "ece_high", "ece_floor")
+        },
         "worst_accuracy": min(float(right[labels == label].mean()) for label in np.unique(labels)),
         "adversarial_accuracy": float(np.mean(attacked.classes == labels)),
         **_diversity(clean, ""),

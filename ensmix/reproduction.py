@@ -1,27 +1,21 @@
 """Carries out a table's plan, and writes the table beside the paper's values."""
 
 import dataclasses
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from ensmix import build
 from ensmix.comparison import other_scale_note, read_outcome
 from ensmix.console import say
-from ensmix.dataset import Dataset
 from ensmix.errors import DivergedError, InputError
 from ensmix.evaluation import evaluate_as
 from ensmix.plan import Row, Step
+from ensmix.preflight import problems
 from ensmix.report import probe_sheets, tabulate
 from ensmix.report.gallery import gallery
 from ensmix.report.outcome import Entry, Outcome
 from ensmix.report.sheet import Sheet
 from ensmix.report.study import check_free, write_study
-from ensmix.runtime.devices import Devices
-from ensmix.runtime.record import RunRecord
 from ensmix.runtime.tuning import keep_freed_memory
-from ensmix.scoring import Scorer
 from ensmix.tables.base import Table
 from ensmix.training import train
 
@@ -43,7 +37,7 @@ def reproduce(
     """Checks all the data, then takes every step that it can, and writes the table into `out`."""
     check_free(out)
     keep_freed_memory()
-    failures = _check([step for step in steps if step.action != "done"])
+    failures = [Failure(step, error) for step, error in problems(steps)]
     for failure in failures:
         say(f"error: {failure}")
 
@@ -53,7 +47,9 @@ def reproduce(
             continue
         say(f"[{number}/{len(steps)}] {step}: {step.action}")
         try:
-            outcomes.append((step.row, _take(step)))
+            outcome = _take(step)
+            _check_like(outcome, [earlier for row, earlier in outcomes if row is step.row], step)
+            outcomes.append((step.row, outcome))
         except Exception as error:
             failures.append(Failure(step, error))
             say(f"error: {failures[-1]}")
@@ -65,30 +61,6 @@ def reproduce(
     return sheet, failures
 
 
-def _check(steps: Sequence[Step]) -> list[Failure]:
-    """Finds a missing file, or parts that do not fit together, now and not days later."""
-    last_read: dict[str, Dataset] = {}  # Neighbouring rows share their data.
-
-    def check_row(config: Mapping[str, Any]) -> None:
-        devices = Devices.first(config["runtime"]["devices"])
-        key = json.dumps([config["data"], build.augmentation(config, devices).needs_validation])
-        if key not in last_read:
-            last_read.clear()
-            last_read[key] = build.dataset(config, devices)
-        info = last_read[key].info
-        outputs = build.trainer(config, info, devices)[0].ensemble.num_outputs
-        record = RunRecord(config=config, dataset=info, num_outputs=outputs)
-        Scorer.prepare(record, devices, last_read[key])
-
-    failures = []
-    for row in dict.fromkeys(step.row for step in steps):
-        try:
-            check_row(row.config)
-        except Exception as error:  # A user's own row can raise anything.
-            failures += [Failure(step, error) for step in steps if step.row is row]
-    return failures
-
-
 def _take(step: Step) -> Outcome:
     if step.action in ("train", "resume"):
         train(step.config, step.run.path)
@@ -97,6 +69,14 @@ def _take(step: Step) -> Outcome:
             train(step.config, step.run.path)
         evaluate_as(step.run, step.config, step.evaluation)
     return read_outcome(step.results)
+
+
+def _check_like(outcome: Outcome, other_seeds: Sequence[Outcome], step: Step) -> None:
+    if other_seeds and outcome.checksums != other_seeds[0].checksums:
+        raise InputError(
+            f"{step.results.path} is from other data than this row's first seed. "
+            "Delete the runs that are out of date, or choose another --workdir."
+        )
 
 
 def _sheets(table: Table, entries: Sequence[Entry], notes: Sequence[str]) -> tuple[Sheet, Sheet]:

@@ -63,7 +63,7 @@ class Run:
 
     @functools.cached_property
     def _predictor(self) -> Bound:
-        predictor = build.component(self._record.config, "predictor")
+        predictor = build.predictor(self._record.config)
         return predictor.bind(self.model, self._folder.read_predictor_state())
 
     def _checked(self, inputs: np.ndarray) -> np.ndarray:
@@ -97,7 +97,7 @@ def final_model(folder: RunFolder, record: RunRecord, devices: Devices) -> Model
         raise InputError(
             f"{folder.path} is an evaluation. Give its run, {folder.evaluated_run.path}."
         )
-    if step is None or any(epoch["step"] > step for epoch in folder.read_history()):
+    if step is None or step < record.total_steps:
         raise InputError(
             f"{folder.checkpoints} lacks the run's last checkpoint. Restore it from a "
             "copy, or delete results.json and train again."

@@ -46,7 +46,7 @@ class Scorer:
         return cls(
             record=record,
             inference=Inference(devices, config["evaluate"]["batch_size"]),
-            predictor=build.predictor(config, record.dataset, ensemble),
+            predictor=build.checked_predictor(config, record.dataset, ensemble),
             dataset=dataset,
             data_name=data_name or config["data"]["name"],
             shift=_corrupted_sets(config, dataset),
@@ -124,7 +124,7 @@ def _corrupted_sets(config: Mapping[str, Any], dataset: Dataset) -> CorruptedSet
         return CorruptedSets.open(folder, dataset.info, settings.size, source.seed)
     if settings.source == "generated":
         chosen = subset(dataset.splits["test"], settings.size, source.seed)
-        return generated_sets(chosen, dataset.info, source.folder, source.seed)
+        return generated_sets(chosen, dataset.info, source.data_folder, source.seed)
     return None
 
 

@@ -46,7 +46,7 @@ def train(
     job = Job.prepare(checked)
     scorer = Scorer.prepare(job.record, job.devices, job.dataset)
     if not folder.checkpoints.exists():
-        check_start(job)
+        check_start(checked, job.dataset.info, job.abstract_state.variables)
     with folder.locked():
         earlier = earlier_record(folder, checked)
         if earlier is not None:

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from ensmix import build
 from ensmix.config.loading import checked_config
 from ensmix.config.overrides import overridden
+from ensmix.dataset import DatasetInfo
 from ensmix.errors import InputError
 from ensmix.job import Job
 from ensmix.run import load_run
+from ensmix.runtime.devices import Devices
 from ensmix.runtime.folder import RunFolder
 from ensmix.step import TrainState
 from ensmix.types import PyTree
@@ -35,10 +37,15 @@ def shared_start_config(config: Mapping[str, Any]) -> dict[str, Any]:
     return checked_config(overridden(unscored | {"ensemble": {}}, changes))
 
 
-def check_start(job: Job) -> None:
-    """Before anything is trained: whether the weights to start from will fit."""
-    if (folder := job.config["train"]["start_from"]) is not None:
-        _matched(job.abstract_state.variables, load_run(folder).model.variables, folder)
+def check_start(config: Mapping[str, Any], data: DatasetInfo, variables: PyTree) -> None:
+    """Before anything is trained: whether the weights to start from will fit `variables`."""
+    if config["train"]["shared_epochs"]:
+        first, _ = build.trainer(config := shared_start_config(config), data, Devices.first(1))
+        given = jax.eval_shape(first.init, np.uint32(0)).variables
+        _matched(variables, given, "The one network of train.shared_epochs")
+        variables = given
+    if (folder := config["train"]["start_from"]) is not None:
+        _matched(variables, load_run(folder).model.variables, f"The run in {folder}")
 
 
 def first_state(job: Job, folder: RunFolder) -> TrainState:
@@ -47,23 +54,28 @@ def first_state(job: Job, folder: RunFolder) -> TrainState:
     source = folder.start.path if settings["shared_epochs"] else settings["start_from"]
     if source is None:
         return state
-    own = flatten_dict(state.variables)
-    own |= _matched(state.variables, load_run(source).model.variables, source)
+    own, given = flatten_dict(state.variables), jax.device_get(load_run(source).model.variables)
+    for key, value in _matched(state.variables, given, f"The run in {source}").items():
+        own[key] = np.broadcast_to(value, own[key].shape).copy()
     return state.replace(variables=jax.device_put(unflatten_dict(own), job.devices.replicated))
 
 
-def _matched(own: PyTree, given: PyTree, source: Path | str) -> dict[Key, np.ndarray]:
-    """Given values by their place in `own`. One network's go to every member."""
-    offered, matched = flatten_dict(jax.device_get(given)), {}
+def _matched(own: PyTree, given: PyTree, source: str) -> dict[Key, Any]:
+    """Given values by their place in `own`. One network's go to every member.
+
+    A head that does not fit, being for other classes, starts afresh.
+    """
+    remedy = "Start from a single network, or an ensemble like this one, of the same architecture."
+    offered, matched, used = flatten_dict(given), {}, set()
     for key, leaf in flatten_dict(own).items():
-        value = offered.get(key, offered.get(_in_one_network(key)))
-        if value is not None and value.shape in (leaf.shape, leaf.shape[1:]):
-            matched[key] = np.broadcast_to(value, leaf.shape).copy()
-        elif key[-1] == "kernel" and "head" not in key:  # A head for other classes starts afresh.
-            raise InputError(
-                f"The run in {source} has no {'.'.join(key)} of shape {leaf.shape} to start from. "
-                "Give a single network, or an ensemble like this one, of the same architecture."
-            )
+        theirs = key if key in offered else _in_one_network(key)
+        if theirs in offered and offered[theirs].shape in (leaf.shape, leaf.shape[1:]):
+            matched[key] = offered[theirs]
+            used.add(theirs)
+        elif key[-1] == "kernel" and "head" not in key:
+            raise InputError(f"{source} has no {'.'.join(key)} of shape {leaf.shape}. {remedy}")
+    if unused := [key for key in offered if key not in used and "head" not in key]:
+        raise InputError(f"{source} has {'.'.join(unused[0])}, which would be lost. {remedy}")
     return matched
 
 

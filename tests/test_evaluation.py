@@ -110,6 +110,16 @@ def test_a_mistake_is_named_and_leaves_nothing(copy, arguments, message, capsys)
     assert not (copy / "evaluations").exists()
 
 
+def test_tt_aug_crops_as_the_run_did_and_needs_no_history(copy, tiny_run):
+    (copy / "metrics.jsonl").unlink()
+    found = saved(
+        ensmix.evaluate(copy, {"predictor.name": "tt_aug", "predictor.members": 2}).workdir
+    )
+    padded = np.pad(TEST.inputs, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    shifts = (tiny_run.predict(padded[:, y : y + 8, x : x + 8]).probs for y, x in np.ndindex(3, 3))
+    assert any(np.allclose(found["member_probs"][:, 1], probs, atol=1e-4) for probs in shifts)
+
+
 def test_never_evaluates_untrained_weights(copy):
     shutil.rmtree(copy / "checkpoints")
     with pytest.raises(InputError, match="last checkpoint"):

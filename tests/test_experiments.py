@@ -39,7 +39,7 @@ def trainer_of(config):
         checksum="",
     )
     trainer, sampler = build.trainer(checked_config(config), info, Devices.first(8))
-    build.predictor(checked_config(config), info, trainer.ensemble)
+    build.checked_predictor(checked_config(config), info, trainer.ensemble)
     return trainer, sampler
 
 
@@ -66,7 +66,12 @@ def test_every_experiment_builds_for_eight_devices(name, scale):
 )
 def test_the_paper_scale_is_table_3(data, l2, sign, sync, row):
     config = load_config(f"{data}_{row}")
-    assert config.network.to_dict() == {"name": "wide_resnet", "depth": 28, "width": 10}
+    assert config.network.to_dict() == {
+        "name": "wide_resnet",
+        "dropout": 0,
+        "depth": 28,
+        "width": 10,
+    }
     assert (config.ensemble.random_sign_init, config.ensemble.sync_batch_norm) == (sign, sync)
     assert (config.data.name, config.optimizer.l2, config.train.epochs) == (data, l2, 250)
     assert (config.data.validation_size, config.data.hold_out) == (2500, "if_needed")

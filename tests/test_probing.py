@@ -52,6 +52,18 @@ def test_the_probe_on_five_digits_against_the_other_five(capsys):
         ({"predictor.name": "soup", "ensemble.name": "deep", "ensemble.size": 1}, "two or more"),
         ({"predictor.name": "temperature", "predictor.inner.name": "mc_dropout"}, "dropout is 0"),
         ({"predictor.name": "tt_mixup", "predictor.members": 201}, "201 references.*200 train"),
+        (
+            {
+                "predictor.name": "mc_dropout",
+                "network.name": "mlp",
+                "network.widths": (),
+                "network.dropout": 0.1,
+            },
+            "no block",
+        ),
+        ({"predictor.name": "weighted", "predictor.inner.first": 1}, "only one prediction"),
+        ({"predictor.name": "tt_aug", "augment.crop_flip.padding": 0}, "neither crop nor flip"),
+        ({"ensemble.name": "mimo", "train.shared_epochs": 1}, "one network of train.shared_epochs"),
         ({"predictor.first": 3}, "ensemble.size is 2"),
         ({"data.in_domain_classes": 10}, "leave some classes out"),
         ({"train.start_from": "nowhere"}, "holds no run"),
@@ -76,6 +88,11 @@ def test_moons_at_the_smoke_scale_shares_mixups_run_and_draws_every_figure(capsy
         *("moons-uncertainty-near", "moons-uncertainty-far", "moons-disagreement-near"),
         *("moons-mixup-loss-by-size", "moons-mixup-loss"),
     }
+
+    capsys.readouterr()
+    run = "runs/moons_mixup-smoke-seed0"
+    assert main(["compare", run, *map(str, Path(run).glob("evaluations/*"))]) == 0
+    assert "mixup loss" in capsys.readouterr().out
 
 
 def uncertainty_far_away(run):

@@ -115,12 +115,28 @@ def test_a_folder_of_another_experiment_is_left_alone(tiny_run, capsys):
     assert folder.startswith("runs/digits_camixup-paper-seed0-")
 
 
+def test_a_run_from_other_data_is_not_reported(tiny_run, capsys):
+    shutil.copytree(tiny_run.workdir, "runs/old")
+    stored = Path("runs/old/config.json")
+    stored.write_text(stored.read_text().replace("crc32:", "crc32:1"))
+    assert main(["reproduce", "digits", "--rows=CAMixup", "--seeds=1", *FLAGS]) == 2
+    assert "runs/old was made from other data" in capsys.readouterr().err
+
+
+def test_an_added_file_may_name_its_own_scale_or_have_none(capsys):
+    Path("fixed.py").write_text("def get_config(): return {}")
+    added = ["--add=fixed.py", "--add=moons_erm:fitted"]
+    lines = planned(capsys, "digits", "--rows=plain", "--seeds=1", "--scale=smoke", *added)
+    assert [line[3].split("-")[1] for line in lines] == ["smoke", "paper", "fitted"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["calibration-3"], "Unknown table"),
         (["digits", "--rows=cifar10"], "matches no row"),
         (["digits", "--scale=huge"], "Unknown scale"),
+        (["digits", "--rows=CAMixup", "--config.augment.camixup.by=group"], "no groups"),
         (["digits", "--seeds=0"], "1 or more"),
         (["digits", "--add=absent.py"], "no config file"),
         (["digits", "--config.shift.source=published"], "9 of 9 runs failed"),

@@ -42,4 +42,9 @@ def test_a_soups_members_start_from_one_network_that_is_trained_first():
 def test_another_architecture_is_refused(tiny_run):
     with pytest.raises(InputError, match=r"no params\.network\..*kernel of shape"):
         train_tiny("run", {"train.start_from": tiny_run.workdir, "network.widths": (5,)})
+    with pytest.raises(InputError, match="would be lost"):
+        train_tiny(
+            "run",
+            {"train.start_from": tiny_run.workdir, "ensemble.name": "single", "ensemble.size": 1},
+        )
     assert not Path("run").exists()

@@ -20,18 +20,22 @@ from ensmix.errors import InputError, nearest
 
 
 def load_config(
-    experiment: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
+    experiment: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    default_scale: str | None = None,
 ) -> ConfigDict:
     """The complete, checked and locked config of an experiment.
 
     Args:
         experiment: A file or the name of a shipped experiment, then ":SCALE" if wanted.
         overrides: Values by dotted key, such as `{"train.epochs": 3}`.
+        default_scale: For a file that takes a scale, if `experiment` names none.
     """
     name, scale = _split_scale(os.fspath(experiment))
     path = _find(name)
     scale = (overrides or {}).get("scale", scale)
-    config = _run_file(path, scale)
+    config = _run_file(path, scale, default_scale)
     if config.get("name", TopLevel.name) == TopLevel.name:
         config["name"] = path.stem
     if scale is not None:
@@ -85,13 +89,13 @@ def _find(name: str) -> Path:
     raise InputError(f"There is no config file or experiment {name}. Did you mean {guess}?")
 
 
-def _run_file(path: Path, scale: str | None) -> dict[str, Any]:
+def _run_file(path: Path, scale: str | None, default_scale: str | None) -> dict[str, Any]:
     try:
         get_config = runpy.run_path(str(path)).get("get_config")
         if not callable(get_config):
             raise InputError(f"{path} is no experiment file. Give it a function get_config(scale).")
         if inspect.signature(get_config).parameters:
-            config = get_config(scale or _default_scale(get_config))
+            config = get_config(scale or default_scale or _default_scale(get_config))
         elif scale is None:
             config = get_config()
         else:

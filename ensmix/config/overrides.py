@@ -51,11 +51,13 @@ def _renamed(family: str, section: Any, key: str, remaining: dict[str, Any]) -> 
 
 def _switched(family: str, section: Mapping[str, Any], name: str) -> dict[str, Any]:
     """The section of another component. It keeps the settings that the whole family shares."""
-    old_name, _, given = schema.named_component(family, section)
+    old_name, old_class, given = schema.named_component(family, section)
     if name == old_name:
         return dict(section)
     shared = config_fields(registry.FAMILIES[family])
-    fields = config_fields(registry.resolve(family, name))
+    old, new = config_fields(old_class), config_fields(registry.resolve(family, name))
     # A class that changes a shared default, as a single network does its size, means it.
-    kept = [key for key in given if key in shared and fields[key].default == shared[key].default]
+    kept = [
+        k for k in given if k in shared and old[k].default == new[k].default == shared[k].default
+    ]
     return {"name": name} | {key: given[key] for key in kept}

@@ -55,6 +55,12 @@ class _Cifar(Source):
                 say(f"{folder} has {len(split):,} {name} images, not the published {published:,}.")
         return splits, reader.class_names()
 
+    @property
+    def data_folder(self) -> Path:
+        """`data.dir` may name the folder of the batches itself."""
+        inside = self.folder.name in (self.layout.binary_folder, self.layout.python_folder)
+        return self.folder.parent if inside else self.folder
+
     def _find(self) -> Path | None:
         names = self.layout.binary_folder, self.layout.python_folder
         if self.folder.name in names and self.folder.is_dir():
@@ -158,15 +164,9 @@ class Cifar10(_Cifar):
     def read(self) -> tuple[dict[str, Split], list[str]]:
         splits, class_names = super().read()
         if self.neg:
-            path = self._data_folder / NEG.name
+            path = self.data_folder / NEG.name
             splits["neg"] = read_npz(path if path.exists() else download.fetch(NEG, path.parent))
         return splits, class_names
-
-    @property
-    def _data_folder(self) -> Path:
-        """`data.dir` may name the folder of the batches itself."""
-        inside = self.folder.name in (self.layout.binary_folder, self.layout.python_folder)
-        return self.folder.parent if inside else self.folder
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

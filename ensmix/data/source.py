@@ -45,3 +45,8 @@ class Source(abc.ABC):
     def folder(self) -> Path:
         chosen = self.dir or os.environ.get("ENSMIX_DATA_DIR")
         return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("ensmix")
+
+    @property
+    def data_folder(self) -> Path:
+        """Where related files, such as corrupted sets, are kept."""
+        return self.folder

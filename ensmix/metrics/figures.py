@@ -34,12 +34,19 @@ def headline(predictions: LabelledPredictions) -> dict[str, Any]:
     return {"count": len(predictions.labels), **by_view}
 
 
-def summarise(predictions: LabelledPredictions) -> dict[str, Any]:
-    """One split's entry in `results.json`: every metric, and the headline of each class."""
+def with_noise(predictions: LabelledPredictions) -> dict[str, Any]:
+    """The headline, with an interval and a floor beside each ECE."""
     summary, count = headline(predictions), len(predictions.labels)
     for name, view in predictions.views().items():
         summary[name] |= noise.interval(summary[name]["ece"], noise.resampled_eces(*view, count))
         summary[name]["ece_floor"] = noise.ece_floor(calibration.by_confidence(*view), count)
+    return summary
+
+
+def summarise(predictions: LabelledPredictions) -> dict[str, Any]:
+    """One split's entry in `results.json`: every metric, and the main ones of each class."""
+    summary = with_noise(predictions)
+    for name, view in predictions.views().items():
         summary[name] |= binned_errors(*view)
     summary["classes"] = _by_value(predictions, predictions.labels, "class")
     if predictions.groups is not None:
@@ -48,11 +55,11 @@ def summarise(predictions: LabelledPredictions) -> dict[str, Any]:
 
 
 def _by_value(predictions: LabelledPredictions, values: np.ndarray, name: str) -> list[dict]:
-    """The headline for each value that occurs."""
+    """The figures for each value that occurs."""
     order = np.argsort(values, kind="stable")
     present, starts = np.unique(values[order], return_index=True)
     return [
-        {name: int(value), **headline(predictions.take(rows))}
+        {name: int(value), **with_noise(predictions.take(rows))}
         for value, rows in zip(present, np.split(order, starts[1:]), strict=True)
     ]
 

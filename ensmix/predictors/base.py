@@ -64,6 +64,10 @@ class Predictor(abc.ABC):
         """The state from which an adversary takes gradients: by default, the real one."""
         return state
 
+    def num_members(self, ensemble: nn.Module) -> int:
+        """S, the number of predictions that it gives beside their mean."""
+        return ensemble.size
+
     @property
     def passes(self) -> int:
         """How many times an input goes through the model. Batches shrink to match."""
@@ -85,6 +89,12 @@ class Wrapper(Predictor):
     supplied: ClassVar[tuple[str, ...]] = ("inner",)
 
     inner: Predictor
+
+    def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
+        self.inner.check(ensemble, data)
+
+    def num_members(self, ensemble: nn.Module) -> int:
+        return self.inner.num_members(ensemble)
 
     def prepare(self, model: Model, data: FittingData) -> State:
         return {"inner": self.inner.prepare(model, data)}

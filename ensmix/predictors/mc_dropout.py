@@ -1,6 +1,7 @@
 """MC-dropout (Gal and Ghahramani 2016, arXiv:1506.02142)."""
 
 import dataclasses
+import functools
 
 import flax.linen as nn
 import jax
@@ -29,11 +30,20 @@ class MCDropout(Predictor):
     def passes(self) -> int:
         return self.members
 
+    def num_members(self, ensemble: nn.Module) -> int:
+        return self.members
+
     def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
-        if not ensemble.network.dropout:
+        key, blank = jax.random.key(0), jnp.zeros((1, ensemble.size, *data.input_shape))
+
+        def operations(**keys: PRNGKeyArray) -> int:
+            init = functools.partial(ensemble.init, {"params": key, **keys}, train=False)
+            return len(jax.make_jaxpr(init)(blank).eqns)
+
+        if operations(dropout=key) == operations():
             raise InputError(
-                "MC-dropout needs a network with dropout, but network.dropout is 0. "
-                "Train with network.dropout=0.1, or choose another predictor."
+                "MC-dropout needs dropout, but network.dropout is 0 or the network has no block "
+                "that uses it. Train with network.dropout=0.1, or choose another predictor."
             )
 
     def predict(

@@ -24,6 +24,9 @@ class Members(Predictor):
     first: PositiveInt | None = None
     """Use only this many of the members."""
 
+    def num_members(self, ensemble: nn.Module) -> int:
+        return self.first or ensemble.size
+
     def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
         if self.first and self.first > ensemble.size:
             raise InputError(

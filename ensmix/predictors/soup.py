@@ -26,12 +26,16 @@ class Soup(Wrapper):
     batches: Count = 50
     """Of training examples, on which batch norm's statistics are then recomputed."""
 
+    def num_members(self, ensemble: nn.Module) -> int:
+        return self.inner.num_members(ensemble.one_member())
+
     def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
         if ensemble.size < 2 or ensemble.one_member() is None:
             raise InputError(
                 "A soup averages two or more separate networks. Train with ensemble.name=deep "
                 "and an ensemble.size of 2 or more."
             )
+        self.inner.check(ensemble.one_member(), data)
 
     def prepare(self, model: Model, data: FittingData) -> State:
         mean = {

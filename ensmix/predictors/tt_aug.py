@@ -1,12 +1,15 @@
 """Test-time augmentation."""
 
 import dataclasses
-from typing import Literal
+from typing import Any, Literal
 
+import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ensmix.dataset import DatasetInfo
+from ensmix.errors import InputError
 from ensmix.fields import Count, PositiveInt, Seed
 from ensmix.model import Model
 from ensmix.predictors.base import State, Wrapper, mean_of
@@ -19,11 +22,14 @@ class TTAug(Wrapper):
 
     short_name = "tt_aug"
     needs_images = True
+    supplied = ("inner", "trained_crop")
 
+    trained_crop: tuple[int, str, bool] = (0, "black", False)
+    """The run's own padding, fill and flip. Each stands in for a key below that is None."""
     members: PositiveInt = 10
-    padding: Count = 4
-    fill: Literal["black", "reflect"] = "black"
-    flip: bool = True
+    padding: Count | None = None
+    fill: Literal["black", "reflect"] | None = None
+    flip: bool | None = None
     """Mirror every second crop."""
     seed: Seed = 0
 
@@ -31,16 +37,32 @@ class TTAug(Wrapper):
     def passes(self) -> int:
         return self.members * self.inner.passes
 
+    def num_members(self, ensemble: nn.Module) -> int:
+        return self.members
+
+    def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
+        super().check(ensemble, data)
+        padding, _, flip = self._crop
+        if not padding and not flip:
+            raise InputError(
+                "TT-Aug would neither crop nor flip. It follows the run's augment.crop_flip unless "
+                "told otherwise: set predictor.padding or predictor.flip."
+            )
+
+    @property
+    def _crop(self) -> tuple[Any, ...]:
+        pairs = zip((self.padding, self.fill, self.flip), self.trained_crop, strict=True)
+        return tuple(trained if own is None else own for own, trained in pairs)
+
     def predict(
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B H W C"]
     ) -> Prediction:
-        margins, (height, width) = (self.padding, self.padding), inputs.shape[1:3]
-        mode = "constant" if self.fill == "black" else "reflect"
+        (padding, fill, flip), (height, width) = self._crop, inputs.shape[1:3]
+        margins = (padding, padding)
+        mode = "constant" if fill == "black" else "reflect"
         padded = jnp.pad(inputs, ((0, 0), margins, margins, (0, 0)), mode)
-        corners = np.random.RandomState(self.seed).randint(
-            2 * self.padding + 1, size=(self.members, 2)
-        )
+        corners = np.random.RandomState(self.seed).randint(2 * padding + 1, size=(self.members, 2))
         crops = [padded[:, top : top + height, left : left + width] for top, left in corners]
-        crops = [crop[:, :, ::-1] if self.flip and k % 2 else crop for k, crop in enumerate(crops)]
+        crops = [crop[:, :, ::-1] if flip and k % 2 else crop for k, crop in enumerate(crops)]
         inner = self.on_variants(model, state, key, jnp.stack(crops, axis=1))
         return mean_of(inner.log_probs, inner.scores)

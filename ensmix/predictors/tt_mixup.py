@@ -45,7 +45,11 @@ class TTMixup(Wrapper):
     def passes(self) -> int:
         return self.members * self.inner.passes
 
+    def num_members(self, ensemble: nn.Module) -> int:
+        return self.members
+
     def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
+        super().check(ensemble, data)
         needed, found = self.members * (1 + self.secret), data.counts.get(self._split, 0)
         if needed > found:
             raise InputError(

@@ -2,10 +2,13 @@
 
 import dataclasses
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ensmix.dataset import DatasetInfo
+from ensmix.errors import InputError
 from ensmix.fields import Positive
 from ensmix.model import Model
 from ensmix.predictors.base import State, Wrapper
@@ -23,6 +26,14 @@ class Weighted(Wrapper):
 
     temperature: Positive = 1.0
     """T. As it grows, the weights become equal."""
+
+    def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
+        super().check(ensemble, data)
+        if self.inner.num_members(ensemble) < 2:
+            raise InputError(
+                "There is only one prediction to weight. Give the weighted predictor an inner one "
+                "with several members, as in predictor.inner.name=tt_mixup."
+            )
 
     def predict(
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]

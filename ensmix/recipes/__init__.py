@@ -8,7 +8,7 @@ smoke   A few steps on a few images.
 
 from ensmix.recipes.calibration import cifar10, cifar100, deep_ensemble, digits, paper_row
 from ensmix.recipes.common import SCALES, add_augmentation
-from ensmix.recipes.ensemble_view import cifar5, moons, paper_column, tt_aug
+from ensmix.recipes.ensemble_view import cifar5, moons, paper_column
 
 __all__ = [
     "SCALES",
@@ -21,5 +21,4 @@ __all__ = [
     "moons",
     "paper_column",
     "paper_row",
-    "tt_aug",
 ]

@@ -1,7 +1,5 @@
 """The recipes of "An Ensemble View on Mixup"."""
 
-from typing import Any
-
 from ml_collections import ConfigDict
 
 from ensmix.config.loading import locked
@@ -62,11 +60,6 @@ def moons(scale: str = "paper") -> ConfigDict:
         "probe": {"enabled": True},
     }
     return finished(recipe, scale)
-
-
-def tt_aug(config: ConfigDict) -> dict[str, Any]:
-    """The predictor that crops and flips as `config` does in training."""
-    return {"name": "tt_aug", **config.augment.crop_flip.to_dict()}
 
 
 def paper_column(table: str, **figures: tuple[float, float, float]) -> ConfigDict:

@@ -52,6 +52,14 @@ class Outcome:
             test_bins={name: calibration.by_confidence(*view) for name, view in views.items()},
         )
 
+    @property
+    def checksums(self) -> dict[str, str | None]:
+        return {
+            "training data": self.record.dataset.checksum,
+            "test data": self.results["data"]["checksum"],
+            "corruptions": self.results.get("shift", {}).get("checksum"),
+        }
+
     def at(self, severity: int, view: str) -> Mapping[str, Any]:
         """The mean figures at a severity. Severity 0 is the test split."""
         if severity == 0 or self.shift is None:

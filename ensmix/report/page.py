@@ -21,8 +21,9 @@ def run_page(outcome: Outcome) -> str:
     with style.styled():
         plots = {
             "reliability": _source(reliability.reliability(entries, looks)),
-            "curves": _source(training.curves(outcome.history)),
         }
+        if outcome.history:
+            plots["curves"] = _source(training.curves(outcome.history))
         if outcome.shift is not None:
             plots["shift"] = _source(measures.by_severity(entries, looks))
         if outcome.maps:
@@ -56,7 +57,7 @@ def _summary(outcome: Outcome) -> Sheet:
     rows = [{"row": f"test, {view}"} | tabulate.figures_of(results, view) for view in VIEWS]
     if "validation" in results:
         rows += [{"row": f"validation, {view}"} | results["validation"][view] for view in VIEWS]
-    if "ensemble" in config["paper"] and results["data"]["name"] == config["data"]["name"]:
+    if "ensemble" in config["paper"]:
         scale = "" if config["scale"] == "paper" else ", at another scale"
         rows.append({"row": f"the paper's ensemble{scale}"} | config["paper"]["ensemble"])
     columns = (

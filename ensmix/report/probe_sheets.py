@@ -25,6 +25,8 @@ _IN_THE_PAPER = (
 _FURTHER = (
     c.COUNT,
     Column("ood_count", "out of domain", ",d"),
+    Column("ece", "ECE's 95% interval", ".1%", is_range=True),
+    Column("ece_floor", "ECE's floor", ".1%"),
     Column("disagreement", "disagreement", ".1%"),
     Column("ood_disagreement", "ood disagreement", ".1%"),
     Column("auroc", "AUROC", ".1%"),
@@ -40,12 +42,11 @@ def one_run(results: Mapping[str, Any]) -> Sheet:
     """A row for each figure, and a column for each split."""
     probe = results["probe"]
     rows = [
-        {"figure": column.heading, "spec": column.spec}
-        | {f"on_{split}": figures.get(column.key) for split, figures in probe.items()}
+        {"figure": column.heading} | {f"on_{split}": column.cell(probe[split]) for split in probe}
         for column in (*_IN_THE_PAPER, *_FURTHER)
-        if any(column.key in figures for figures in probe.values())
+        if any(map(column.cell, probe.values()))
     ]
-    columns = [Column("figure", "", ""), *(Column(f"on_{split}", split) for split in probe)]
+    columns = [Column("figure", "", ""), *(Column(f"on_{split}", split, "s") for split in probe)]
     return Sheet("Under attack, on mixed pairs and out of domain", columns, rows)
 
 
@@ -67,7 +68,9 @@ def by_metric(entries: Sequence["Entry"], title: str) -> Sheet:
                 row[f"paper_{entry.label}"] = paper.get(metric.key)
             rows.append(row)
     methods = [column for label in ours for column in c.with_paper(Column(label, label))]
-    return Sheet(title, [Column("metric", "metric", ""), _SPLIT, *methods], rows, _notes(entries))
+    seeds = " or ".join(map(str, sorted({len(entry.outcomes) for entry in entries})))
+    notes = [*_notes(entries), f"Seeds for each method: {seeds}."]
+    return Sheet(title, [Column("metric", "metric", ""), _SPLIT, *methods], rows, notes)
 
 
 def by_method(entries: Sequence["Entry"], title: str) -> Sheet:
@@ -77,7 +80,7 @@ def by_method(entries: Sequence["Entry"], title: str) -> Sheet:
 
 
 def details(entries: Sequence["Entry"]) -> Sheet:
-    return Sheet("Diversity and detection", (_SPLIT, c.METHOD, c.SEEDS, *_FURTHER), _rows(entries))
+    return Sheet("Noise, diversity and detection", (_SPLIT, c.METHOD, *_FURTHER), _rows(entries))
 
 
 def _rows(entries: Sequence["Entry"]) -> list[dict[str, Any]]:

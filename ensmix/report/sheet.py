@@ -43,8 +43,13 @@ class Sheet:
 
     @property
     def columns(self) -> list[Column]:
-        """Those of `offered` in which some row has a value."""
-        return [column for column in self.offered if any(map(column.cell, self.rows))]
+        """Those of `offered` in which some row has a value, of its own or the paper's."""
+
+        def is_filled(column: Column) -> bool:
+            fields = column.fields[0], f"paper_{column.fields[0]}"
+            return any(row.get(field) not in (None, "") for row in self.rows for field in fields)
+
+        return list(filter(is_filled, self.offered))
 
     @property
     def headings(self) -> list[str]:

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 Results = Mapping[str, Any]
 
-_MEMBERS_ACCURACY = Column("individual_accuracy", "members' accuracy")
+_OF_A_SUBSET = (
+    *(Column("individual_accuracy", "members' accuracy"), c.GAP),
+    *(c.ECE, c.ECE_INTERVAL, c.ECE_FLOOR),
+)
 
 
 def one_run(results: Results) -> Sheet:
@@ -55,14 +58,14 @@ def by_class(entries: Sequence["Entry"], title: str) -> Sheet:
             row |= {"count": seeds[0]["count"], "paper_accuracy": paper[number] if paper else None}
             rows.append(row | mean_and_spread([_subset_figures(seed) for seed in seeds]))
     columns = (c.METHOD, Column("name", "class", ""), c.SEEDS, c.COUNT, *c.with_paper(c.ACCURACY))
-    notes = [*data_notes(entries, shift=False), *spread_note(entries)]
-    return Sheet(title, (*columns, _MEMBERS_ACCURACY, c.GAP, c.ECE), rows, notes)
+    notes = [*data_notes(entries, shift=False), c.NOISE_NOTE, *spread_note(entries)]
+    return Sheet(title, (*columns, *_OF_A_SUBSET), rows, notes)
 
 
 def subsets(found: Sequence[Mapping[str, Any]], kind: str, names: Sequence[str]) -> Sheet:
     """One run's figures for each class, or each group."""
     rows = [{"name": names[s[kind]], "count": s["count"]} | _subset_figures(s) for s in found]
-    columns = (Column("name", kind, ""), c.COUNT, c.ACCURACY, _MEMBERS_ACCURACY, c.GAP, c.ECE)
+    columns = (Column("name", kind, ""), c.COUNT, c.ACCURACY, *_OF_A_SUBSET)
     return Sheet(f"Each {kind}", columns, rows)
 
 

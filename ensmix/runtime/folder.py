@@ -135,7 +135,10 @@ class RunFolder:
         """The lines of `metrics.jsonl`, without one that a kill left half written."""
         path = self.path / "metrics.jsonl"
         *whole_lines, _ = path.read_text().split("\n") if path.exists() else [""]
-        return [json.loads(line) for line in whole_lines]
+        try:
+            return [json.loads(line) for line in whole_lines]
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: {error}. Restore it, or delete it.") from error
 
     def rewind_history(self, step: int) -> None:
         """Forgets the epochs after `step`, which a resumed run is about to repeat."""

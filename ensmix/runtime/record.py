@@ -10,7 +10,7 @@ from ensmix.dataset import DatasetInfo
 from ensmix.runtime.devices import Devices
 
 _PACKAGES = ("ensmix", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
-_NOT_CONFIG = ("format", "dataset", "num_outputs", "devices", "versions")
+_NOT_CONFIG = ("format", "dataset", "num_outputs", "total_steps", "devices", "versions")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -18,12 +18,14 @@ class RunRecord:
     config: Mapping[str, Any]
     dataset: DatasetInfo
     num_outputs: int
+    total_steps: int
 
     def to_json(self, devices: Devices) -> dict[str, Any]:
         return {
             **self.config,
             "dataset": dataclasses.asdict(self.dataset),
             "num_outputs": self.num_outputs,
+            "total_steps": self.total_steps,
             "devices": devices.describe(),
             "versions": {"python": platform.python_version()} | {p: _version(p) for p in _PACKAGES},
         }
@@ -34,6 +36,7 @@ class RunRecord:
             config={key: value for key, value in stored.items() if key not in _NOT_CONFIG},
             dataset=DatasetInfo.from_json(stored["dataset"]),
             num_outputs=stored["num_outputs"],
+            total_steps=stored["total_steps"],
         )
 
 

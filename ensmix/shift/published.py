@@ -19,15 +19,16 @@ ARCHIVES: dict[type, download.RemoteFile] = {
 
 
 def published_folder(source: Source) -> Path:
-    if (archive := ARCHIVES.get(type(source))) is None:
+    if (archive := ARCHIVES.get(type(source))) is None or source.in_domain_classes:
+        what = f"{source.in_domain_classes} classes" if archive else type(source).__name__
         raise InputError(
-            f"No corruptions of {type(source).__name__} are published. Set shift.source to "
-            "generated, or shift.dir to a folder in the layout of CIFAR-10-C."
+            f"No corruptions of {what} are published. Set shift.source to generated, or "
+            "shift.dir to a folder in the layout of CIFAR-10-C."
         )
-    folder = source.folder / Path(archive.name).stem
+    folder = source.data_folder / Path(archive.name).stem
     if not folder.is_dir():
         try:
-            download.unpack(download.fetch(archive, source.folder), source.folder)
+            download.unpack(download.fetch(archive, source.data_folder), source.data_folder)
         except InputError as error:
             raise InputError(f"{error} Or set shift.source to generated or none.") from error
     return folder

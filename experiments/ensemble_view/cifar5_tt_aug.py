@@ -7,7 +7,7 @@ from ensmix import recipes
 
 def get_config(scale: str = "paper") -> ConfigDict:
     config = recipes.cifar5(scale)
-    config.predictor = recipes.tt_aug(config)
+    config.predictor = {"name": "tt_aug", "members": 10}
     config.paper = recipes.paper_column(
         "view-2",
         accuracy=(1.000, 0.951, 0.674),

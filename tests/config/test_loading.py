@@ -15,7 +15,7 @@ from tests.tiny import ROOT
 )
 def test_by_name_or_by_path(spec):
     config = load_config(spec)
-    assert (config.name, config.scale, config.network.name) == ("cifar10_be", "cpu", "convnet")
+    assert (config.name, config.scale, config.network.name) == ("cifar10_be", "cpu", "whitened_net")
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,12 @@ def test_a_file_may_name_its_experiment():
 def test_changing_a_component_brings_its_own_keys():
     overrides = {"network.depth": "16", "network.name": "wide_resnet", "ensemble.name": "single"}
     config = load_config("digits_be", overrides | {"data.name": "cifar10"})
-    assert config.network.to_dict() == {"name": "wide_resnet", "depth": 16, "width": 10}
+    assert config.network.to_dict() == {
+        "name": "wide_resnet",
+        "dropout": 0,
+        "depth": 16,
+        "width": 10,
+    }
     assert (config.ensemble.size, config.data.validation_size) == (1, 250)
 
 
@@ -149,3 +154,7 @@ def test_what_makes_another_experiment():
     from_before_a_key_existed = config({})
     del from_before_a_key_existed["train"]["dtype"]
     assert differences(from_before_a_key_existed, config({})) == []
+
+
+def test_a_single_networks_size_does_not_pass_to_an_ensemble():
+    assert load_config("moons_erm", {"ensemble.name": "deep"}).ensemble.size == 4

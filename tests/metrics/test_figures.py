@@ -33,7 +33,9 @@ def test_agrees_with_scikit_learn_and_brute_force(seed, count, members, classes)
     assert result["count"] == count
     for view, (probs, truth) in views.items():
         accuracy = sk.accuracy_score(truth, probs.argmax(axis=1))
-        headline = {key: result[view][key] for key in result["classes"][0][view]}
+        headline = {
+            key: result[view][key] for key in ("accuracy", "nll", "brier", "ece", "confidence_gap")
+        }
         assert headline == pytest.approx(
             {
                 "accuracy": accuracy,

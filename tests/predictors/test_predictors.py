@@ -113,7 +113,9 @@ def test_the_weights_follow_the_formula_and_tend_to_the_plain_mean():
 
 
 def test_each_member_of_tt_aug_is_a_crop_and_half_are_mirrored():
-    members = predicted(TTAug(inner=Members(), members=6, padding=1), CURVED).member_probs
+    members = predicted(
+        TTAug(inner=Members(), members=6, padding=1, trained_crop=(3, "black", True)), CURVED
+    ).member_probs
     padded = np.pad(X, ((0, 0), (1, 1), (1, 1), (0, 0)))
     crops = {
         (y, x, way): softmax(logits(CURVED, padded[:, y : y + 4, x : x + 4][:, :, ::way]), axis=1)

@@ -24,6 +24,10 @@ def test_cells_show_percentages_and_empty_columns_are_dropped():
     ]
 
 
+def test_a_papers_value_keeps_our_column_beside_it():
+    assert Sheet("", c.with_paper(c.ECE), [{"paper_ece": 0.01}]).cells == [["", "1.00%"]]
+
+
 def test_csv_holds_fractions_and_no_formula():
     assert list(csv.reader(io.StringIO(formats.as_csv(SHEET)))) == [
         ["method", "accuracy", "accuracy_sd", "ece_low", "ece_high", "confidence_gap"],

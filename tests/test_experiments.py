@@ -21,6 +21,7 @@ ROWS = {
     "augmixup": {"augmix": None, "mixup": 0.2},
     "caugmixup": {"augmix": None, "camixup": 0.2},
 }
+TRACED = set()
 
 
 def trainer_of(config):
@@ -53,10 +54,15 @@ def test_every_experiment_builds_for_eight_devices(name, scale):
     if config.network.name == "resnet":
         config.network.blocks = (1,)
     trainer, sampler = trainer_of(config)
+    # Rows that differ only in numbers, or in how they are scored, trace alike.
+    structure = (config.network, config.ensemble, config.augment.chain, config.optimizer.name)
+    if (key := repr((structure, trainer.problem, sampler.rows))) in TRACED:
+        return
     split = Split(np.zeros((1, *trainer.problem.input_shape), np.uint8), np.zeros(1, np.int32))
     state = jax.eval_shape(trainer.init, np.uint32(0))
     examples = abstract_examples(split, sampler.rows, sampler.members)
     assert jax.eval_shape(trainer.step, state, examples)[0] == state
+    TRACED.add(key)
 
 
 @pytest.mark.parametrize("row", ROWS)

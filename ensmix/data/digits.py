@@ -1,6 +1,8 @@
 """scikit-learn's handwritten digits: 1,797 grey images of 8 x 8 pixels, with no download."""
 
 import dataclasses
+from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 
@@ -19,9 +21,20 @@ class Digits(Source):
     short_name = "digits"
 
     def read(self) -> tuple[dict[str, Split], list[str]]:
-        from sklearn.datasets import load_digits  # Takes a second, which other sources can skip.
+        pixels, labels = _table()
+        images = np.round(pixels * (255 / _WHITE)).astype(np.uint8).reshape(-1, 8, 8, 1)
+        test, train = stratified_split(Split(images, labels), _TEST_SIZE, seed=0)
+        return {"train": train, "test": test}, [str(digit) for digit in range(10)]
 
-        digits = load_digits()
-        images = np.round(digits.images * (255 / _WHITE)).astype(np.uint8)[..., None]
-        test, train = stratified_split(Split(images, digits.target), _TEST_SIZE, seed=0)
-        return {"train": train, "test": test}, [str(name) for name in digits.target_names]
+
+def _table() -> tuple[np.ndarray, np.ndarray]:
+    """From scikit-learn's file, if it is in its usual place: the import is a tenth of the demo."""
+    path = Path(
+        str(distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz"))
+    )
+    if path.is_file():
+        rows = np.loadtxt(path, delimiter=",", dtype=int)
+        return rows[:, :-1], rows[:, -1]
+    from sklearn.datasets import load_digits
+
+    return load_digits(return_X_y=True)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import jax
 import numpy as np
+from clu import parameter_overview
 
 from ensmix import build, probing
 from ensmix.console import say
@@ -83,7 +84,7 @@ class Scorer:
             **self._probed(folder, predictor, predictions),
             "data": self.data,
             "cost": {
-                "parameters": sum(leaf.size for leaf in jax.tree.leaves(model.variables["params"])),
+                "parameters": int(parameter_overview.count_parameters(model.variables["params"])),
                 "train_seconds": sum(epoch["seconds"] for epoch in history),
             },
         }
@@ -97,8 +98,9 @@ class Scorer:
         summary, detail = tally(
             lambda name: self.inference.predict_split(predictor, sets.read(name))
         )
-        folder.write_shift(sets.describe() | detail)
-        return {"shift": sets.describe() | summary}
+        described = sets.describe()
+        folder.write_shift(described | detail)
+        return {"shift": described | summary}
 
     def _probed(
         self, folder: RunFolder, predictor: Bound, known: Mapping[str, LabelledPredictions]

@@ -18,6 +18,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/shellcheck .ci/run launch/*.sh launch/*.sbatch tests/launch/*.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ensmix.config import load_config
-    from ensmix.errors import DivergedError, InputError
+    from ensmix.errors import DivergedError, InputError, PreemptedError
     from ensmix.evaluation import Evaluation, evaluate
     from ensmix.run import Run, load_run
     from ensmix.training import train
@@ -17,6 +17,7 @@ __all__ = [
     "DivergedError",
     "Evaluation",
     "InputError",
+    "PreemptedError",
     "Run",
     "evaluate",
     "load_config",
@@ -28,6 +29,7 @@ _MODULE_OF = {
     "DivergedError": "errors",
     "Evaluation": "evaluation",
     "InputError": "errors",
+    "PreemptedError": "errors",
     "Run": "run",
     "evaluate": "evaluation",
     "load_config": "config",

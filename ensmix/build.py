@@ -15,6 +15,7 @@ from ensmix.data.samplers import Sampler
 from ensmix.dataset import Dataset, DatasetInfo
 from ensmix.ensembles import Ensemble
 from ensmix.errors import InputError
+from ensmix.inference import Inference
 from ensmix.predictors import Predictor
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.record import RunRecord
@@ -73,7 +74,7 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
         members=members.size,
         **members.sampler_options(),
     )
-    _check_divisible(sampler, devices.count)
+    _check_divisible(sampler, devices.count, config["train"]["accumulate"])
     return Trainer(
         ensemble=members,
         augmentation=chain,
@@ -88,12 +89,19 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
             num_groups=len(data.group_names),
         ),
         total_steps=config["train"]["epochs"] * sampler.steps_per_epoch,
+        accumulate=config["train"]["accumulate"],
+        scan=tuning_for(devices).scan,
     ), sampler
 
 
 def record(config: Config, data: DatasetInfo, made: Trainer) -> RunRecord:
     outputs, steps = made.ensemble.num_outputs, made.total_steps
     return RunRecord(config=config, dataset=data, num_outputs=outputs, total_steps=steps)
+
+
+def inference(config: Config, devices: Devices) -> Inference:
+    workers = settings(config, "runtime").workers
+    return Inference(devices, settings(config, "evaluate").batch_size, workers)
 
 
 def predictor(config: Config) -> Predictor:
@@ -130,18 +138,21 @@ def _made(cls: type, values: Mapping[str, Any], on_offer: Mapping[str, Any]) -> 
     return cls(**values, **{name: on_offer[name] for name in getattr(cls, "supplied", ())})
 
 
-def _check_divisible(sampler: Sampler, devices: int) -> None:
-    if sampler.rows % devices == 0:
+def _check_divisible(sampler: Sampler, devices: int, accumulate: int) -> None:
+    parts = devices * accumulate
+    if sampler.rows % parts == 0:
         return
 
     def works(size: int) -> bool:
         resized = dataclasses.replace(sampler, batch_size=size)
-        return resized.rows % devices == 0 and resized.examples_per_step == size
+        return resized.rows % parts == 0 and resized.examples_per_step == size
 
-    size, reach = sampler.batch_size, devices * sampler.members
+    size, reach = sampler.batch_size, parts * sampler.members
     below, above = range(size, max(0, size - reach), -1), range(size, size + reach + 1)
     choices = [str(n) for sizes in (below, above) if (n := next(filter(works, sizes), None))]
+    passes = f" over {accumulate} passes (train.accumulate)" if accumulate > 1 else ""
     raise InputError(
         f"train.batch_size is {size}, which gives each member {sampler.rows} examples a step, "
-        f"and {devices} devices cannot share those equally. Use {' or '.join(choices)}."
+        f"and {devices} device{'s' * (devices > 1)} cannot share those equally{passes}. "
+        f"Use {' or '.join(choices)}."
     )

@@ -1,5 +1,6 @@
 """A dress rehearsal of an experiment: what it needs, and how long it will take."""
 
+import contextlib
 import dataclasses
 import statistics
 import time
@@ -9,11 +10,13 @@ from typing import Any
 import jax
 
 from ensmix.job import Job
+from ensmix.paths import PathLike
 from ensmix.runtime import checkpoints, memory
 from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.processes import from_lead
 from ensmix.scoring import Scorer
 from ensmix.warm_start import check_start
-from ensmix.workdir import Workdir, check_same_data, check_usable, earlier_record, folder_for
+from ensmix.workdir import check_same_data, check_usable, earlier_record, folder_for
 
 _TIMED_CALLS = 10
 _TIMING_SECONDS = 10
@@ -35,26 +38,27 @@ class Rehearsal:
         return self.step_seconds * (self.job.trainer.total_steps - self.steps_done)
 
 
-def rehearse(config: Mapping[str, Any], workdir: Workdir | None) -> Rehearsal:
+def rehearse(config: Mapping[str, Any], workdir: PathLike | None) -> Rehearsal:
     """Makes every check that training would, and times some steps. It leaves no run behind."""
     folder = folder_for(config, workdir)
     earlier = earlier_record(folder, config)
     check_usable(folder)
     job = Job.prepare(config)
     scorer = Scorer.prepare(job.record, job.devices, job.dataset)
-    check_start(config, job.dataset.info, job.abstract_state.variables)
+    check_start(config, job.dataset.info, job.abstract_state.variables, job.devices)
     if earlier is not None:
         check_same_data(folder, earlier, job.record)
     free_bytes = memory.free_bytes(job.devices)
 
-    state = job.initial_state()
+    state, batches = job.initial_state(), job.batches(range(_TIMED_CALLS + 1))
 
     def step() -> jax.Array:
         nonlocal state
-        state, loss = job.step(state, job.examples(0))
+        state, loss = job.step(state, next(batches))
         return loss
 
-    step_seconds = _median_seconds(step)
+    with contextlib.closing(batches), memory.explaining_exhaustion():
+        step_seconds = _median_seconds(step)
     augment, key, examples = jax.jit(job.trainer.augmented), jax.random.key(0), job.examples(0)
     return Rehearsal(
         job=job,
@@ -71,7 +75,7 @@ def rehearse(config: Mapping[str, Any], workdir: Workdir | None) -> Rehearsal:
 def _median_seconds(work: Callable[[], object]) -> float:
     """Over a few calls, or fewer if they are slow. The first is a warm-up."""
     times: list[float] = []
-    while len(times) <= _TIMED_CALLS and (len(times) < 2 or sum(times[1:]) < _TIMING_SECONDS):
+    while len(times) <= _TIMED_CALLS and from_lead(sum(times[1:]) < _TIMING_SECONDS):
         started = time.perf_counter()
         jax.block_until_ready(work())
         times.append(time.perf_counter() - started)

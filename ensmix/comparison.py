@@ -9,19 +9,20 @@ from ensmix.config import identity
 from ensmix.console import say
 from ensmix.errors import InputError
 from ensmix.metrics.predictions import VIEWS
+from ensmix.paths import PathLike, as_path
 from ensmix.report import probe_sheets, tabulate
 from ensmix.report.gallery import gallery
 from ensmix.report.outcome import Entry, Outcome
 from ensmix.report.sheet import Sheet
 from ensmix.report.study import check_free, write_study
 from ensmix.runtime.folder import RunFolder
-from ensmix.workdir import Workdir, read_finished
+from ensmix.workdir import read_finished
 
 
-def compare(workdirs: Sequence[Workdir], out: Path) -> Sheet:
+def compare(workdirs: Sequence[PathLike], out: Path) -> Sheet:
     """Writes the comparison into `out`. Seeds of one experiment are averaged."""
     check_free(out)
-    outcomes = {str(path): read_outcome(RunFolder(Path(path).expanduser())) for path in workdirs}
+    outcomes = {str(path): read_outcome(RunFolder(as_path(path))) for path in workdirs}
     _check_same_test_data(outcomes)
 
     groups: dict[str, dict[int, Outcome]] = {}

@@ -1,4 +1,4 @@
-"""A data set in memory, and what a run remembers of it."""
+"""A data set, and what a run remembers of it."""
 
 import dataclasses
 import zlib
@@ -9,6 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from ensmix.lazy_images import LazyImages
+
+_IMAGES_TO_NORMALISE_BY = 1024
+
 
 @dataclasses.dataclass(frozen=True)
 class Split:
@@ -18,7 +22,7 @@ class Split:
     numbered from 0, in sorted order, when it is loaded.
     """
 
-    inputs: np.ndarray
+    inputs: np.ndarray | LazyImages
     labels: np.ndarray
     groups: np.ndarray | None = None
 
@@ -27,7 +31,9 @@ class Split:
 
     def take(self, rows: np.ndarray) -> "Split":
         groups = None if self.groups is None else self.groups[rows]
-        return Split(self.inputs[rows], self.labels[rows], groups)
+        inputs = self.inputs
+        chosen = inputs.subset(rows) if isinstance(inputs, LazyImages) else inputs[rows]
+        return Split(chosen, self.labels[rows], groups)
 
     @property
     def groups_or_labels(self) -> np.ndarray:
@@ -37,7 +43,9 @@ class Split:
 def checksum(*splits: Split) -> str:
     value = 0
     for split in splits:
-        for array in (split.inputs, split.labels):
+        if isinstance(inputs := split.inputs, LazyImages):
+            value, inputs = zlib.crc32(inputs.identity.encode(), value), inputs.keys
+        for array in (inputs, split.labels):
             value = zlib.crc32(np.ascontiguousarray(array).data, value)
     return f"crc32:{value:08x}"
 
@@ -56,7 +64,9 @@ class Preprocess:
     std: tuple[float, ...]
 
     @classmethod
-    def fit(cls, inputs: np.ndarray) -> Self:
+    def fit(cls, inputs: np.ndarray | LazyImages) -> Self:
+        if isinstance(inputs, LazyImages):
+            inputs = inputs[:: -(-len(inputs) // _IMAGES_TO_NORMALISE_BY)]
         width = inputs.shape[-1]
         total, squares = np.zeros(width), np.zeros(width)
         # In pieces, since a float64 copy of CIFAR would take 1.2 GB.

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import signal
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -12,6 +13,17 @@ class InputError(ValueError):
 
 class DivergedError(ArithmeticError):
     """Training reached a NaN or an infinity. The command line exits with status 1."""
+
+
+class PreemptedError(SystemExit):
+    """Training saved its state after SIGTERM. Uncaught, it ends the program with that status."""
+
+    def __init__(self) -> None:
+        super().__init__(128 + signal.SIGTERM)
+
+
+class LostProcessError(RuntimeError):
+    """Another process of the run has gone. The command line exits with status 75."""
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
@@ -33,12 +45,3 @@ def writing_to(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise cannot_write(path, error.strerror or error) from error
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Replaces a file in one move, so that a kill leaves the old one or the new one."""
-    partial = path.with_name(f".{path.name}.partial")
-    with writing_to(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
-        partial.replace(path)

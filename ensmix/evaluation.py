@@ -17,14 +17,16 @@ from ensmix.data.npz import read_npz
 from ensmix.data.splits import subset
 from ensmix.dataset import Dataset, Split
 from ensmix.errors import InputError
+from ensmix.paths import PathLike, absolute, as_path
 from ensmix.run import final_model
 from ensmix.runtime.compilation_cache import enable_compilation_cache
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.memory import explaining_exhaustion
 from ensmix.runtime.record import RunRecord
 from ensmix.runtime.tuning import keep_freed_memory
 from ensmix.scoring import Scorer
-from ensmix.workdir import Workdir, check_same_data, read_finished, read_record
+from ensmix.workdir import check_same_data, read_finished, read_record
 
 _LONGEST_NAME = 80
 
@@ -37,10 +39,10 @@ class Evaluation:
 
 
 def evaluate(
-    workdir: Workdir,
+    workdir: PathLike,
     overrides: Mapping[str, Any] | None = None,
     *,
-    data: Workdir | None = None,
+    data: PathLike | None = None,
     name: str | None = None,
 ) -> Evaluation:
     """Scores the run in `workdir`, into its folder `evaluations/NAME`.
@@ -52,7 +54,7 @@ def evaluate(
             of CIFAR-10-C. By default, the run's own data.
         name: By default, one made of what differs from the run.
     """
-    run = RunFolder(Path(workdir).expanduser())
+    run = RunFolder(as_path(workdir))
     stored, overrides = read_finished(run)[0].config, dict(overrides or {})
     name = _checked_name(name) if name else _default_name(overrides, data)
     implied: dict[str, Any] = {"runtime.devices": None}  # It may have trained on other devices.
@@ -95,13 +97,13 @@ def evaluate_as(
     scorer = Scorer.prepare(record, devices, dataset, Path(data).name if data else "")
 
     folder = run.evaluation(name)
-    with folder.locked():
+    with folder.locked(), explaining_exhaustion():
         _check_same_evaluation(folder, scorer)
         say(f"Evaluating {run.path} on {scorer.data_name}, into {folder.path}.")
         state = run.read_predictor_state() if same_predictor else scorer.fit_predictor(model, own())
         folder.write_config(record.to_json(devices))
         scorer.write(folder, model, state, run.read_history())
-    return Evaluation(folder.path.absolute(), read_finished(folder)[1])
+    return Evaluation(absolute(folder.path), read_finished(folder)[1])
 
 
 def _own_data(run: RunFolder, record: RunRecord) -> Dataset:
@@ -152,7 +154,7 @@ def _check_same_evaluation(folder: RunFolder, scorer: Scorer) -> None:
         )
 
 
-def _default_name(overrides: Mapping[str, Any], data: Workdir | None) -> str:
+def _default_name(overrides: Mapping[str, Any], data: PathLike | None) -> str:
     parts = [] if data is None else [Path(data).absolute().stem]
     for key, value in sorted(overrides.items(), key=lambda item: item[0].removesuffix(".name")):
         if key.partition(".")[0] not in ("runtime", "evaluate") and key != "data.dir":

@@ -10,83 +10,102 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ensmix.dataset import Split, to_float
+from ensmix.lazy_images import LazyImages
 from ensmix.metrics import LabelledPredictions, Predictions
 from ensmix.model import Model
 from ensmix.predictors.base import Bound
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.prefetch import prefetched
 from ensmix.runtime.tuning import tuning_for
 from ensmix.types import Prediction, PyTree
+
+Inputs = np.ndarray | LazyImages
 
 
 @dataclasses.dataclass(frozen=True)
 class Inference:
+    """Each process reads its own share of a batch, and all get every prediction."""
+
     devices: Devices
     batch_size: int
     """Rows that go through the model at once. An input is as many as its predictor has passes."""
+    workers: int | None = None
 
-    def predict(self, predictor: Bound, inputs: np.ndarray) -> Predictions:
-        return self.predict_made(predictor, len(inputs), lambda rows: inputs[rows])
+    def predict(self, predictor: Bound, inputs: Inputs) -> Predictions:
+        return _on_host(self._over_rows(_predict_batch, predictor, inputs))
 
     def predict_split(self, predictor: Bound, split: Split) -> LabelledPredictions:
         predictions = self.predict(predictor, split.inputs)
         return LabelledPredictions(**vars(predictions), labels=split.labels, groups=split.groups)
 
     def predict_made(
-        self, predictor: Bound, count: int, make: Callable[[np.ndarray], PyTree]
+        self, predictor: Bound, inputs: Inputs, make: Callable[[np.ndarray], np.ndarray]
     ) -> Predictions:
-        """For inputs that `make` gives for each batch of row numbers, so are never all held."""
-        found = self._over_rows(_predict_batch, predictor, count, make)
-        return Predictions(
-            probs=np.minimum(np.exp(found.log_probs), 1),
-            member_probs=np.exp(found.members),
-            scores=found.scores,
-        )
+        """For what `make` gives in place of each batch of rows of `inputs`."""
+        return _on_host(self._over_rows(_predict_batch, predictor, inputs, make))
 
     def predict_attacked(self, predictor: Bound, split: Split, epsilon: float) -> Predictions:
         """After one step of FGSM through the whole predictor, in normalised units, unclipped."""
         known = predictor.replace(state=predictor.predictor.known_to_attackers(predictor.state))
-        known, attack = jax.device_put(known, self.devices.replicated), self._compiled(_attack)
-
-        def attacked(rows: np.ndarray) -> Array:
-            batch = jax.device_put((split.inputs[rows], split.labels[rows]), self.devices.by_row)
-            return attack(known, *batch, epsilon)
-
-        return self.predict_made(predictor, len(split), attacked)
+        known, attack = self.devices.replicate(known), _jit(_attack, self.devices, sharded=True)
+        found = self._over_rows(
+            _predict_batch,
+            predictor,
+            split.inputs,
+            lambda rows: (split.inputs[rows], split.labels[rows]),
+            lambda batch: attack(known, *batch, epsilon),
+        )
+        return _on_host(found)
 
     def log_probs(self, predictor: Bound, split: Split) -> np.ndarray:
-        inputs = split.inputs
-        return self._over_rows(_predict_batch, predictor, len(split), inputs.__getitem__).log_probs
+        return self._over_rows(_predict_batch, predictor, split.inputs).log_probs
 
     def features(self, model: Model, split: Split) -> np.ndarray:
-        return self._over_rows(Model.features, model, len(split), split.inputs.__getitem__)
+        return self._over_rows(Model.features, model, split.inputs)
 
     def _over_rows(
         self,
         function: Callable[[PyTree, Array], PyTree],
         using: Bound | Model,
-        count: int,
-        make: Callable[[np.ndarray], PyTree],
+        inputs: Inputs,
+        read: Callable[[np.ndarray], PyTree] | None = None,
+        convert: Callable[[PyTree], Array] | None = None,
     ) -> PyTree:
-        """The last batch is padded and its padding dropped, so `function` compiles once."""
+        """`function(using, convert(read(rows)))` over all the rows of `inputs`.
+
+        The last batch is padded and its padding dropped, so `function` compiles once.
+        """
+        devices, count = self.devices, len(inputs)
         passes = using.predictor.passes if isinstance(using, Bound) else 1
-        size = -(-max(1, self.batch_size // passes) // self.devices.count) * self.devices.count
-        using, pieces = jax.device_put(using, self.devices.replicated), []
-        for start in range(0, count, size):
-            rows = np.arange(start, start + size).clip(max=count - 1)
-            batch = self._compiled(to_float)(jax.device_put(make(rows), self.devices.by_row))
-            pieces.append(self._compiled(function)(using, batch))
-            if start:  # Fetching one batch behind keeps the device busy and its memory flat.
+        size = -(-max(1, self.batch_size // passes) // devices.count) * devices.count
+        convert = convert or _jit(to_float, devices, sharded=True)
+
+        def own(start: int) -> PyTree:
+            rows = devices.own_share(np.arange(start, start + size).clip(max=count - 1))
+            return read(rows) if read else inputs[rows]
+
+        starts, lazy = range(0, count, size), isinstance(inputs, LazyImages)
+        using, pieces = devices.replicate(using), []
+        for share in prefetched(own, starts, self.workers) if lazy else map(own, starts):
+            pieces.append(_jit(function, devices)(using, convert(devices.shard(share))))
+            if len(pieces) > 1:  # Fetching one batch behind keeps the device busy, its memory flat.
                 pieces[-2] = jax.tree.map(np.array, pieces[-2])
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *pieces)
 
-    def _compiled(self, function: Callable) -> Callable:
-        return _jit(function, self.devices)
-
 
 @functools.cache
-def _jit(function: Callable, devices: Devices) -> Callable:
+def _jit(function: Callable, devices: Devices, *, sharded: bool = False) -> Callable:
+    placement = devices.by_row if sharded else devices.replicated
     options = tuning_for(devices).compiler_options
-    return jax.jit(function, out_shardings=devices.by_row, compiler_options=options)
+    return jax.jit(function, out_shardings=placement, compiler_options=options)
+
+
+def _on_host(found: PyTree) -> Predictions:
+    return Predictions(
+        probs=np.minimum(np.exp(found.log_probs), 1),
+        member_probs=np.exp(found.members),
+        scores=found.scores,
+    )
 
 
 def _predict_batch(predictor: Bound, inputs: Float[Array, "B ..."]) -> Prediction:

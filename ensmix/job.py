@@ -1,7 +1,8 @@
 """An experiment made ready on this machine: its data loaded, and its step compiled."""
 
 import dataclasses
-from collections.abc import Mapping
+import functools
+from collections.abc import Generator, Mapping
 from typing import Any, Self
 
 import jax
@@ -12,18 +13,22 @@ from ensmix import build
 from ensmix.data.samplers import Sampler
 from ensmix.dataset import Dataset
 from ensmix.errors import InputError
-from ensmix.inference import Inference
+from ensmix.lazy_images import LazyImages
 from ensmix.metrics import LabelledPredictions
 from ensmix.predictors.members import Members
 from ensmix.runtime import memory
 from ensmix.runtime.compilation_cache import enable_compilation_cache
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import Feed, abstract_examples
+from ensmix.runtime.prefetch import read_all
+from ensmix.runtime.processes import check_alike
 from ensmix.runtime.progress import cpu_scale_hint
 from ensmix.runtime.record import RunRecord
 from ensmix.runtime.tuning import keep_freed_memory, run_once_options, tuning_for
 from ensmix.step import Trainer, TrainState
 from ensmix.types import Examples
+
+_MOST_BYTES_HELD = 2**30
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -45,18 +50,14 @@ class Job:
         enable_compilation_cache()
         devices = Devices.first(config["runtime"]["devices"])
         dataset = build.dataset(config, devices)
+        check_alike("other data", (dataset.info.checksum, dataset.info.counts))
+        dataset = _held_if_small(dataset, config["runtime"])
         trainer, sampler = build.trainer(config, dataset.info, devices)
 
         train = dataset.splits["train"]
         abstract_state = jax.eval_shape(trainer.init, np.uint32(0))
         examples = abstract_examples(train, sampler.rows, sampler.members)
-        lowered = jax.jit(
-            trainer.step,
-            in_shardings=(devices.replicated, devices.by_row),
-            out_shardings=devices.replicated,
-            donate_argnums=0,
-            compiler_options=tuning_for(devices).compiler_options,
-        ).lower(abstract_state, examples)
+        lowered = sharded_step(trainer, devices).lower(abstract_state, examples)
         step, spare_bytes = _compile_within_memory(lowered, devices, config)
         return cls(
             config=config,
@@ -66,7 +67,8 @@ class Job:
             sampler=sampler,
             abstract_state=abstract_state,
             step=step,
-            feed=Feed(train, devices, spare_bytes // 2),  # Half is left for evaluation.
+            # Half the spare memory is left for evaluation.
+            feed=Feed(train, devices, spare_bytes // 2, config["runtime"]["workers"]),
         )
 
     @property
@@ -88,31 +90,57 @@ class Job:
     def examples(self, step: int) -> Examples:
         return self.feed(self.sampler(self.config["seed"], step))
 
+    def batches(self, steps: range) -> Generator[Examples, None, None]:
+        """The `examples` of each step. Streamed ones are read ahead."""
+        return self.feed.batches(functools.partial(self.sampler, self.config["seed"]), steps)
+
     def validate(self, state: TrainState) -> LabelledPredictions:
         """The members' own predictions, whatever predictor the finished run will use."""
-        inference = Inference(self.devices, self.config["evaluate"]["batch_size"])
+        inference = build.inference(self.config, self.devices)
         members = Members().bind(self.trainer.model(state), {})
         return inference.predict_split(members, self.dataset.splits["validation"])
+
+
+def sharded_step(trainer: Trainer, devices: Devices) -> jax.stages.Wrapped:
+    return jax.jit(
+        trainer.step,
+        in_shardings=(devices.replicated, devices.by_row),
+        out_shardings=devices.replicated,
+        donate_argnums=0,
+        compiler_options=tuning_for(devices).compiler_options,
+    )
+
+
+def _held_if_small(dataset: Dataset, runtime: Mapping[str, Any]) -> Dataset:
+    """Decodes, once, the splits that every epoch reads, unless they are to be streamed."""
+    lazy = {
+        name: split
+        for name, split in dataset.splits.items()
+        if name in ("train", "validation") and isinstance(split.inputs, LazyImages)
+    }
+    is_large = sum(split.inputs.nbytes for split in lazy.values()) > _MOST_BYTES_HELD
+    if not lazy or (is_large if runtime["stream"] is None else runtime["stream"]):
+        return dataset
+    held = {
+        name: dataclasses.replace(split, inputs=read_all(split.inputs, runtime["workers"]))
+        for name, split in lazy.items()
+    }
+    return dataclasses.replace(dataset, splits={**dataset.splits, **held})
 
 
 def _compile_within_memory(
     lowered: jax.stages.Lowered, devices: Devices, config: Mapping[str, Any]
 ) -> tuple[jax.stages.Compiled, int]:
     """The compiled step, and the bytes that it leaves free on each device."""
-    remedy = f"Lower train.batch_size, or use more devices. {cpu_scale_hint(config['name'])}"
-    try:
+    with memory.explaining_exhaustion():
         step = lowered.compile()
-    except jax.errors.JaxRuntimeError as error:
-        if "RESOURCE_EXHAUSTED" not in str(error):
-            raise
-        raise InputError(f"The training step does not fit in memory. {remedy}") from error
-
     limit_gb = config["runtime"]["memory_limit_gb"]
     free = memory.free_bytes(devices) if limit_gb is None else int(limit_gb * 1e9)
     needed = memory.needed_bytes(step)
     if needed > free:
         raise InputError(
             f"The training step needs {needed / 1e9:.3g} GB of memory on each device, "
-            f"but only {free / 1e9:.3g} GB is available. {remedy}"
+            f"but only {free / 1e9:.3g} GB is available. {memory.REMEDY} "
+            f"{cpu_scale_hint(config['name'])}"
         )
     return step, free - needed

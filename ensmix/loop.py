@@ -1,96 +1,102 @@
-"""The epoch loop: step, adapt, log, save."""
+"""The training loop: step, adapt, log, save."""
 
+import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
 from ensmix.console import say
-from ensmix.errors import DivergedError
+from ensmix.errors import DivergedError, PreemptedError
 from ensmix.job import Job
 from ensmix.metrics.figures import headline
 from ensmix.runtime import checkpoints
 from ensmix.runtime.folder import RunFolder
-from ensmix.runtime.profiler import Profiler
+from ensmix.runtime.journal import is_finite, open_journal, seconds_into_epoch
+from ensmix.runtime.preemption import Preemption
+from ensmix.runtime.processes import from_lead
 from ensmix.runtime.progress import Progress
-from ensmix.runtime.tensorboard import TensorBoard
 from ensmix.step import TrainState
 from ensmix.warm_start import first_state
 
 
 def run_epochs(job: Job, folder: RunFolder) -> TrainState:
     """Trains from the folder's last checkpoint, or from the start, to the last epoch."""
-    state = _resumed_or_new(job, folder)
-    first_step, epochs = int(state.step), job.config["train"]["epochs"]
-    folder.rewind_history(first_step)
-    saved_at = -math.inf
+    state, seconds = _resumed_or_new(job, folder)
+    step, total_steps = int(state.step), job.trainer.total_steps
 
-    with (
-        checkpoints.CheckpointWriter(folder.checkpoints) as writer,
-        TensorBoard(folder.tensorboard, first_step) as tensorboard,
-        Progress(
-            first_step=first_step,
-            total_steps=job.trainer.total_steps,
-            epochs=epochs,
-            name=job.config["name"],
-        ) as progress,
-        Profiler(folder.tensorboard, job.config["runtime"]["profile_steps"]) as profiler,
-    ):
-        for epoch in range(first_step // job.sampler.steps_per_epoch + 1, epochs + 1):
-            started, step = time.monotonic(), epoch * job.sampler.steps_per_epoch
-            state = _train_until(step, job, state, (progress.step, profiler.step))
-            state, figures = _end_epoch(job, state)
-
-            record = {"epoch": epoch, "step": step, "seconds": time.monotonic() - started} | figures
-            folder.append_history(record)
-            tensorboard.write(record)
-            progress.epoch(record)
-            due = time.monotonic() - saved_at >= job.config["runtime"]["checkpoint_seconds"]
-            if due or epoch == epochs:
-                writer.save(step, state)
-                saved_at = time.monotonic()
+    with Preemption(job.devices) as preemption:
+        with (
+            open_journal(folder, job.config["runtime"], step) as journal,
+            Progress(job.config, first_step=step, total_steps=total_steps) as progress,
+            contextlib.closing(job.batches(range(step, total_steps))) as batches,
+        ):
+            losses, epoch_began = _Losses(progress.step), time.monotonic() - seconds
+            for examples in batches:
+                state, loss = job.step(state, examples)
+                step += 1
+                losses.add(step, loss)
+                epoch, steps_into_next = divmod(step, job.sampler.steps_per_epoch)
+                if steps_into_next:
+                    journal.step(state, step, time.monotonic() - epoch_began)
+                else:
+                    losses.catch_up()
+                    state, figures = _end_epoch(job, state)
+                    seconds = time.monotonic() - epoch_began
+                    record = {"epoch": epoch, "step": step, "seconds": seconds} | figures
+                    progress.epoch(record)
+                    journal.epoch(state, record, last=step == total_steps)
+                    epoch_began = time.monotonic()
+                if preemption.poll():
+                    losses.catch_up()
+                    journal.save(state, step, time.monotonic() - epoch_began)
+                    break
+        if preemption.has_come():
+            say(f"Stopped by SIGTERM, and saved at step {step:,}. The same command resumes it.")
+            raise PreemptedError
     return state
 
 
-def _resumed_or_new(job: Job, folder: RunFolder) -> TrainState:
-    step = checkpoints.latest_step(folder.checkpoints)
-    if step is None:
-        return first_state(job, folder)
-    say(f"Resuming after epoch {step // job.sampler.steps_per_epoch}.")
-    return checkpoints.restore(folder.checkpoints, step, job.abstract_state, job.devices.replicated)
+def _resumed_or_new(job: Job, folder: RunFolder) -> tuple[TrainState, float]:
+    """The state, and the seconds that its epoch has already taken."""
+    state = checkpoints.restore_newest(folder.checkpoints, job.abstract_state)
+    if state is None:
+        return first_state(job, folder), 0
+    epochs, steps = divmod(int(state.step), job.sampler.steps_per_epoch)
+    place = f"step {steps:,} of epoch {epochs + 1}" if steps else f"epoch {epochs}"
+    say(f"Resuming after {place}.")
+    return job.devices.replicate(state), seconds_into_epoch(folder, int(state.step)) if steps else 0
 
 
-def _train_until(
-    stop: int, job: Job, state: TrainState, listeners: Sequence[Callable[[float], None]]
-) -> TrainState:
-    def report(step: int, loss: jax.Array) -> None:
-        if not math.isfinite(value := float(loss)):
-            raise _diverged(f"The loss became {value} at step {step + 1}")
-        for listener in listeners:
-            listener(value)
+class _Losses:
+    """Reads each loss one step late, so that the device never waits for the host."""
 
-    # Each loss is read one step late, so that the device never waits for the host.
-    pending = None
-    for step in range(int(state.step), stop):
-        state, loss = job.step(state, job.examples(step))
-        if pending:
-            report(*pending)
-        pending = step, loss
-    if pending:
-        report(*pending)
-    return state
+    def __init__(self, listener: Callable[[float], None]) -> None:
+        self._listener = listener
+        self._unread: tuple[int, jax.Array] | None = None
+
+    def add(self, step: int, loss: jax.Array) -> None:
+        self.catch_up()
+        self._unread = step, loss
+
+    def catch_up(self) -> None:
+        if self._unread is not None:
+            (step, loss), self._unread = self._unread, None
+            if not math.isfinite(value := float(loss)):
+                raise _diverged(f"The loss became {value} at step {step}")
+            self._listener(value)
 
 
 def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]:
     """Validates, lets the augmentations adapt, and starts the training metrics afresh."""
-    variables, metrics, augment = jax.device_get((state.variables, state.metrics, state.augment))
-    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(variables)):
-        raise _diverged(f"The weights became NaN or infinite at step {state.step}")
+    step, metrics, augment = jax.device_get((state.step, state.metrics, state.augment))
+    if not is_finite(state.variables):
+        raise _diverged(f"The weights became NaN or infinite at step {step}")
     figures: dict[str, Any] = {
-        "learning_rate": float(job.trainer.learning_rate(int(state.step) - 1)),
+        "learning_rate": float(job.trainer.learning_rate(int(step) - 1)),
         "train": {name: float(value) for name, value in metrics.compute().items()},
     }
 
@@ -98,7 +104,7 @@ def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]
     if "validation" in job.dataset.splits:
         validation = job.validate(state)
         if not np.isfinite(validation.probs).all():
-            raise _diverged(f"The predictions became NaN at step {state.step}")
+            raise _diverged(f"The predictions became NaN at step {step}")
         figures["validation"] = headline(validation)
         # NumPy's arithmetic likes to widen types, and the compiled step takes only its own.
         adapted = chain.adapt(augment, validation)
@@ -108,8 +114,9 @@ def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]
         for name, value in chain.summary(augment).items()
     }
 
-    fresh = jax.tree.map(np.zeros_like, metrics)
-    augment, fresh = jax.device_put((augment, fresh), job.devices.replicated)
+    # From the lead, so that a method which draws on the host stays the same in every process.
+    augment = from_lead(augment)
+    augment, fresh = job.devices.replicate((augment, jax.tree.map(np.zeros_like, metrics)))
     return state.replace(augment=augment, metrics=fresh), figures
 
 

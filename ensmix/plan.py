@@ -2,6 +2,7 @@
 
 import dataclasses
 import fnmatch
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from ensmix.config import identity
 from ensmix.config.loading import checked_config, load_config
 from ensmix.errors import InputError
 from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.processes import on_lead
 from ensmix.tables.base import Table, TableRow
 from ensmix.workdir import folder_for, read_record
 
@@ -31,6 +33,8 @@ class Step:
     config: Config
     action: Literal["train", "resume", "evaluate", "done"]
     run: RunFolder
+    number: int
+    """Of its run, from 0. It depends on the rows and seeds alone, not on what is finished."""
     evaluation: str | None = None
     """Its name, if the run is shared with a row that scores it in another way."""
 
@@ -76,6 +80,7 @@ def plan(rows: Sequence[Row], seeds: int, workdir: Path) -> list[Step]:
     A run anywhere directly in `workdir` is used if it is the same experiment, whatever its name.
     """
     known = _runs_in(workdir)
+    numbers: dict[str, int] = {}
     steps = []
     for offset in range(seeds):
         for row in rows:
@@ -83,8 +88,14 @@ def plan(rows: Sequence[Row], seeds: int, workdir: Path) -> list[Step]:
             experiment = identity.fingerprint(identity.training_keys(config))
             if experiment not in known:
                 known[experiment] = _Known(_new_folder(config, experiment, workdir, known), None)
-            steps.append(_step(row, config, known[experiment]))
+            number = numbers.setdefault(experiment, len(numbers))
+            steps.append(_step(row, config, known[experiment], number))
     return steps
+
+
+def share_of(steps: Sequence[Step], share: int, shares: int) -> list[Step]:
+    """The runs are dealt out in turn to shares 1, 2, ... Rows that use one run stay together."""
+    return [step for step in steps if step.number % shares == share - 1]
 
 
 @dataclasses.dataclass
@@ -94,23 +105,17 @@ class _Known:
     """The fingerprint of the results that it has, or that an earlier step will give it."""
 
 
-def _step(row: Row, config: Config, known: _Known) -> Step:
+def _step(row: Row, config: Config, known: _Known, number: int) -> Step:
     scoring, run = identity.fingerprint(identity.evaluation_keys(config)), known.folder
+    step = functools.partial(Step, row=row, config=config, run=run, number=number)
     if known.scored_as is None:
         known.scored_as = scoring
-        return Step(
-            row=row,
-            config=config,
-            run=run,
-            action="resume" if run.checkpoints.exists() else "train",
-        )
+        return step(action="resume" if run.holds("checkpoints") else "train")
     if known.scored_as == scoring:
-        return Step(row=row, config=config, run=run, action="done")
+        return step(action="done")
     name = f"{config['name']}-{scoring}"
-    action: Literal["done", "evaluate"] = (
-        "done" if run.evaluation(name).read_results() else "evaluate"
-    )
-    return Step(row=row, config=config, run=run, action=action, evaluation=name)
+    is_done = run.evaluation(name).read_results() is not None
+    return step(action="done" if is_done else "evaluate", evaluation=name)
 
 
 def _matching(table: Table, pattern: str) -> list[TableRow]:
@@ -127,6 +132,7 @@ def _matching(table: Table, pattern: str) -> list[TableRow]:
     return found
 
 
+@on_lead
 def _runs_in(workdir: Path) -> dict[str, _Known]:
     known: dict[str, _Known] = {}
     for path in sorted(workdir.glob("*/config.json")):
@@ -143,6 +149,7 @@ def _runs_in(workdir: Path) -> dict[str, _Known]:
     return known
 
 
+@on_lead
 def _new_folder(
     config: Config, experiment: str, workdir: Path, known: Mapping[str, _Known]
 ) -> RunFolder:

@@ -55,7 +55,7 @@ def _check_parts(config: Config, dataset: Dataset) -> None:
     state = jax.eval_shape(trainer.init, np.uint32(0))
     examples = abstract_examples(dataset.splits["train"], sampler.rows, sampler.members)
     jax.eval_shape(trainer.augmented, state.augment, jax.random.key(0), examples)
-    check_start(config, dataset.info, state.variables)
+    check_start(config, dataset.info, state.variables, devices)
     Scorer.prepare(build.record(config, dataset.info, trainer), devices, dataset)
 
 

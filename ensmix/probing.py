@@ -47,9 +47,9 @@ def probe(
 
 def plane_maps(inference: Inference, predictor: Bound, train: Split) -> dict[str, np.ndarray]:
     """For points in the plane: uncertainty and disagreement on a near grid and a far one."""
-    maps = {"points": train.inputs, "labels": train.labels}
-    centre = train.inputs.mean(axis=0)
-    radius = np.abs(train.inputs - centre).max()
+    points = train.inputs[:]
+    maps, centre = {"points": points, "labels": train.labels}, points.mean(axis=0)
+    radius = np.abs(points - centre).max()
     for name, reach in _MAP_REACH.items():
         x, y = np.linspace(centre - reach * radius, centre + reach * radius, _MAP_SIDE).T
         grid = np.stack(np.meshgrid(x, y), axis=-1, dtype=np.float32)
@@ -93,7 +93,7 @@ def _mixed(inference: Inference, predictor: Bound, split: Split) -> dict[str, An
         weights = np.column_stack([lam[rows], 1 - lam[rows]]) / unit
         return np.einsum("np,np...->n...", weights, split.inputs[pairs[rows]]).astype(np.float32)
 
-    found, labels = inference.predict_made(predictor, len(split), mixtures), split.labels[pairs]
+    found, labels = inference.predict_made(predictor, split.inputs, mixtures), split.labels[pairs]
     return {
         "mixup_loss": diversity.mixed_loss(found.probs, labels, lam),
         "mixup_loss_by_size": diversity.mixed_loss_by_size(found.member_probs, labels, lam),

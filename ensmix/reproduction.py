@@ -14,7 +14,8 @@ from ensmix.report import probe_sheets, tabulate
 from ensmix.report.gallery import gallery
 from ensmix.report.outcome import Entry, Outcome
 from ensmix.report.sheet import Sheet
-from ensmix.report.study import check_free, write_study
+from ensmix.report.study import write_study
+from ensmix.runtime import processes
 from ensmix.runtime.tuning import keep_freed_memory
 from ensmix.tables.base import Table
 from ensmix.training import train
@@ -31,44 +32,63 @@ class Failure:
         return f"{self.step} failed: {reason.splitlines()[0]}"
 
 
-def reproduce(
-    table: Table, rows: Sequence[Row], steps: Sequence[Step], out: Path, notes: Sequence[str] = ()
-) -> tuple[Sheet, list[Failure]]:
-    """Checks all the data, then takes every step that it can, and writes the table into `out`."""
-    check_free(out)
+def carry_out(steps: Sequence[Step]) -> list[Failure]:
+    """Checks all the data, then takes every step that it can."""
     keep_freed_memory()
     failures = [Failure(step, error) for step, error in problems(steps)]
     for failure in failures:
         say(f"error: {failure}")
+    processes.check_alike("other data or components", [str(failure.step) for failure in failures])
 
-    outcomes: list[tuple[Row, Outcome]] = []
     for number, step in enumerate(steps, 1):
         if any(failure.step is step for failure in failures):
             continue
         say(f"[{number}/{len(steps)}] {step}: {step.action}")
         try:
-            outcome = _take(step)
-            _check_like(outcome, [earlier for row, earlier in outcomes if row is step.row], step)
-            outcomes.append((step.row, outcome))
+            _take(step)
         except Exception as error:
+            # Any other error may be this process's alone, which would leave them out of step.
+            if processes.several() and not isinstance(error, DivergedError):
+                raise
             failures.append(Failure(step, error))
             say(f"error: {failures[-1]}")
+    return failures
+
+
+def gather(
+    table: Table,
+    rows: Sequence[Row],
+    steps: Sequence[Step],
+    out: Path,
+    failures: Sequence[Failure] = (),
+    notes: Sequence[str] = (),
+) -> tuple[Sheet, list[Failure]]:
+    """Writes the table of the steps that are finished into `out`, and names the others."""
+    outcomes: list[tuple[Row, Outcome]] = []
+    missing = list(failures)
+    for step in (step for step in steps if all(step is not f.step for f in failures)):
+        try:
+            outcome = read_outcome(step.results)
+            _check_like(outcome, [earlier for row, earlier in outcomes if row is step.row], step)
+            outcomes.append((step.row, outcome))
+        except InputError as error:
+            missing.append(Failure(step, error))
+            say(f"error: {missing[-1]}")
 
     entries = [Entry(r.label, r.config, [o for of, o in outcomes if of is r]) for r in rows]
-    sheet, details = _sheets(table, entries, [*map(str, failures), *notes])
+    sheet, details = _sheets(table, entries, [*map(str, missing), *notes])
     if outcomes:
         write_study(out, sheet, details, gallery(entries, table))
-    return sheet, failures
+    return sheet, missing
 
 
-def _take(step: Step) -> Outcome:
+def _take(step: Step) -> None:
     if step.action in ("train", "resume"):
         train(step.config, step.run.path)
     elif step.action == "evaluate" and step.evaluation:
         if step.run.read_results() is None:  # The row that was to train it has failed.
             train(step.config, step.run.path)
         evaluate_as(step.run, step.config, step.evaluation)
-    return read_outcome(step.results)
 
 
 def _check_like(outcome: Outcome, other_seeds: Sequence[Outcome], step: Step) -> None:

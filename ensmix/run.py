@@ -1,7 +1,6 @@
 """A finished run, read back from its folder."""
 
 import functools
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,27 +11,29 @@ from numpy.typing import ArrayLike
 from ensmix import build
 from ensmix.config.loading import locked
 from ensmix.errors import InputError
-from ensmix.inference import Inference
 from ensmix.metrics import Predictions
 from ensmix.model import Model
+from ensmix.paths import PathLike, absolute, as_path
 from ensmix.predictors.base import Bound
 from ensmix.runtime import checkpoints
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.folder import RunFolder
 from ensmix.runtime.record import RunRecord
-from ensmix.workdir import Workdir, read_finished
+from ensmix.workdir import read_finished
 
 
 class Run:
     """What `train` and `load_run` return. It predicts without its training data."""
 
-    def __init__(self, workdir: Workdir) -> None:
-        self.workdir = Path(workdir).expanduser().absolute()
+    def __init__(self, workdir: PathLike) -> None:
+        self.workdir = absolute(as_path(workdir))
         self._folder = RunFolder(self.workdir)
         record, results = read_finished(self._folder)
         self._record = record
         self.results: dict[str, Any] = results
         """The content of `results.json`."""
+        self.history: list[dict[str, Any]] = self._folder.read_history()
+        """The lines of `metrics.jsonl`, one an epoch."""
 
     @property
     def config(self) -> ConfigDict:
@@ -42,11 +43,6 @@ class Run:
     def class_names(self) -> tuple[str, ...]:
         return self._record.dataset.class_names
 
-    @property
-    def history(self) -> list[dict[str, Any]]:
-        """The lines of `metrics.jsonl`, one an epoch."""
-        return self._folder.read_history()
-
     @functools.cached_property
     def model(self) -> Model:
         """The trained ensemble, as a pytree."""
@@ -54,9 +50,8 @@ class Run:
 
     def predict(self, inputs: ArrayLike) -> Predictions:
         """Probabilities for inputs like the training data's: uint8 images, or vectors."""
-        batch_size = build.settings(self._record.config, "evaluate").batch_size
-        checked = self._checked(np.asarray(inputs))
-        return Inference(Devices.first(), batch_size).predict(self._predictor, checked)
+        inference = build.inference(self._record.config, Devices.first())
+        return inference.predict(self._predictor, self._checked(np.asarray(inputs)))
 
     def __repr__(self) -> str:
         return f"Run({str(self.workdir)!r})"
@@ -82,7 +77,7 @@ class Run:
         return inputs.astype(dtype, copy=False)
 
 
-def load_run(workdir: Workdir) -> Run:
+def load_run(workdir: PathLike) -> Run:
     """Opens a finished run and reads its weights."""
     run = Run(workdir)
     run.model  # noqa: B018 - a missing checkpoint should fail here, not at the first prediction.
@@ -106,7 +101,5 @@ def final_model(folder: RunFolder, record: RunRecord, devices: Devices) -> Model
     blank = np.zeros((1, ensemble.size, *data.input_shape), np.float32)
     like = jax.eval_shape(lambda: dict(ensemble.init(jax.random.key(0), blank, train=False)))
     like.pop("losses", None)
-    restored = checkpoints.restore(
-        folder.checkpoints, step, {"variables": like}, devices.replicated
-    )
+    restored = devices.replicate(checkpoints.restore(folder.checkpoints, step, {"variables": like}))
     return Model(restored["variables"], ensemble, data.preprocess, len(data.class_names))

@@ -21,6 +21,7 @@ from ensmix.model import Model
 from ensmix.predictors.base import Bound, Predictor, State
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.processes import from_lead, on_lead
 from ensmix.runtime.record import RunRecord
 from ensmix.shift.generated import generated_sets
 from ensmix.shift.published import published_folder
@@ -46,7 +47,7 @@ class Scorer:
         ensemble = build.ensemble(config, record.num_outputs, devices)
         return cls(
             record=record,
-            inference=Inference(devices, config["evaluate"]["batch_size"]),
+            inference=build.inference(config, devices),
             predictor=build.checked_predictor(config, record.dataset, ensemble),
             dataset=dataset,
             data_name=data_name or config["data"]["name"],
@@ -60,15 +61,13 @@ class Scorer:
 
     def fit_predictor(self, model: Model, own: Dataset) -> State:
         """The predictor's state. `own` is the data that the model was trained with."""
-        return jax.device_get(self.predictor.prepare(model, _Offer(own.splits, self.inference)))
+        state = self.predictor.prepare(model, _Offer(own.splits, self.inference))
+        return from_lead(jax.device_get(state))
 
     def write(
         self, folder: RunFolder, model: Model, state: State, history: Sequence[Mapping[str, Any]]
     ) -> None:
         """`results.json` goes last: it marks the folder as finished."""
-        from ensmix.report.outcome import Outcome  # Matplotlib would delay the first step.
-        from ensmix.report.page import run_page
-
         predictor = self.predictor.bind(model, state)
         folder.write_predictor_state(state)
         predictions = {
@@ -88,8 +87,17 @@ class Scorer:
                 "train_seconds": sum(epoch["seconds"] for epoch in history),
             },
         }
-        folder.write_report(run_page(Outcome.gather(folder, self.record, results, history)))
+        self._write_report(folder, results, history)
         folder.write_results(results)
+
+    @on_lead
+    def _write_report(
+        self, folder: RunFolder, results: Mapping[str, Any], history: Sequence[Mapping[str, Any]]
+    ) -> None:
+        from ensmix.report.outcome import Outcome  # Matplotlib would delay the first step.
+        from ensmix.report.page import run_page
+
+        folder.write_report(run_page(Outcome.gather(folder, self.record, results, history)))
 
     def _under_shift(self, folder: RunFolder, predictor: Bound) -> dict[str, Any]:
         if (sets := self.shift) is None:

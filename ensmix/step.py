@@ -1,6 +1,7 @@
 """The train state, and the one step that is compiled."""
 
 import dataclasses
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,7 @@ from ensmix.model import Model
 from ensmix.optim import Optimizer, Schedule
 from ensmix.types import Batch, Examples, Problem, PyTree
 
+Keys = dict[str, PRNGKeyArray]
 EpochMetrics = metrics.Collection.create(
     loss=metrics.Average.from_output("loss"), accuracy=metrics.Average.from_output("correct")
 )
@@ -43,6 +45,9 @@ class Trainer:
     preprocess: Preprocess
     problem: Problem
     total_steps: int
+    accumulate: int = 1
+    """The passes that a step is split into."""
+    scan: Callable = jax.lax.scan
 
     def init(self, seed: UInt32[Array, ""]) -> TrainState:
         blank = jnp.zeros((1, self.problem.members, *self.problem.input_shape))
@@ -64,8 +69,9 @@ class Trainer:
         batch = self.augmented(state.augment, augment_key, examples)
 
         params = state.variables["params"]
-        (loss, (logits, updated)), grads = jax.value_and_grad(self._loss, has_aux=True)(
-            params, state.variables, batch, {"dropout": dropout_key, "sample": sample_key}
+        differentiate = self._one_pass if self.accumulate == 1 else self._several_passes
+        loss, logits, updated, grads = differentiate(
+            state.variables, batch, {"dropout": dropout_key, "sample": sample_key}
         )
         updates, optimizer = self._transformation(params).update(grads, state.optimizer, params)
 
@@ -101,8 +107,32 @@ class Trainer:
     def model(self, state: TrainState) -> Model:
         return Model(state.variables, self.ensemble, self.preprocess, self.problem.num_classes)
 
+    def _one_pass(self, variables: PyTree, batch: Batch, keys: Keys) -> tuple[PyTree, ...]:
+        """The loss, the logits, the updated statistics and the gradients."""
+        (loss, (logits, updated)), grads = jax.value_and_grad(self._loss, has_aux=True)(
+            variables["params"], variables, batch, keys
+        )
+        return loss, logits, updated, grads
+
+    def _several_passes(self, variables: PyTree, batch: Batch, keys: Keys) -> tuple[PyTree, ...]:
+        """Pass i takes rows i, i + n, i + 2 n, ..., so that each has some on every device."""
+        passes, params = self.accumulate, variables["params"]
+
+        def add_pass(carry: PyTree, part: PyTree) -> tuple[PyTree, PyTree]:
+            statistics, total = carry
+            loss, logits, updated, grads = self._one_pass({**statistics, "params": params}, *part)
+            return (updated, optax.tree.add_scale(total, 1 / passes, grads)), (loss, logits)
+
+        parts = jax.tree.map(lambda x: x.reshape(-1, passes, *x.shape[1:]).swapaxes(0, 1), batch)
+        part_keys = {name: jax.random.split(key, passes) for name, key in keys.items()}
+        statistics = {name: value for name, value in variables.items() if name != "params"}
+        (updated, grads), (losses, logits) = self.scan(
+            add_pass, (statistics, optax.tree.zeros_like(params)), (parts, part_keys)
+        )
+        return losses.mean(), jax.lax.collapse(logits.swapaxes(0, 1), 0, 2), updated, grads
+
     def _loss(
-        self, params: PyTree, variables: PyTree, batch: Batch, keys: dict[str, PRNGKeyArray]
+        self, params: PyTree, variables: PyTree, batch: Batch, keys: Keys
     ) -> tuple[Array, tuple[Array, dict[str, PyTree]]]:
         logits, updated = self.ensemble.apply(
             {**variables, "params": params},

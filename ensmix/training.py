@@ -6,19 +6,22 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from ensmix.config.identity import evaluation_differences
+from ensmix.config.identity import evaluation_differences, evaluation_keys, training_keys
 from ensmix.config.loading import checked_config, load_config
 from ensmix.console import say
 from ensmix.job import Job
 from ensmix.loop import run_epochs
+from ensmix.paths import PathLike
 from ensmix.run import Run
+from ensmix.runtime.memory import explaining_exhaustion
+from ensmix.runtime.processes import check_alike
 from ensmix.scoring import Scorer
 from ensmix.warm_start import check_start, shared_start_config
-from ensmix.workdir import Workdir, check_same_data, check_usable, earlier_record, folder_for
+from ensmix.workdir import check_same_data, check_usable, earlier_record, folder_for
 
 
 def train(
-    config: ConfigDict | Mapping[str, Any] | str | os.PathLike[str], workdir: Workdir | None = None
+    config: ConfigDict | Mapping[str, Any] | PathLike, workdir: PathLike | None = None
 ) -> Run:
     """Trains, evaluates and reports. Resumes an unfinished run, and returns a finished one as is.
 
@@ -29,10 +32,12 @@ def train(
     Raises:
         InputError: If the config, the data or the folder cannot be used.
         DivergedError: If the loss stops being finite.
+        PreemptedError: After SIGTERM, once the current step is saved.
     """
     if isinstance(config, str | os.PathLike):
         config = load_config(config)
     checked = checked_config(config)
+    check_alike("another config", [training_keys(checked), evaluation_keys(checked)])
     folder = folder_for(checked, workdir)
 
     # Looking before locking lets a finished run be read from a folder that is not writable.
@@ -45,9 +50,9 @@ def train(
     check_usable(folder)
     job = Job.prepare(checked)
     scorer = Scorer.prepare(job.record, job.devices, job.dataset)
-    if not folder.checkpoints.exists():
-        check_start(checked, job.dataset.info, job.abstract_state.variables)
-    with folder.locked():
+    if not folder.holds("checkpoints"):
+        check_start(checked, job.dataset.info, job.abstract_state.variables, job.devices)
+    with folder.locked(), explaining_exhaustion():
         earlier = earlier_record(folder, checked)
         if earlier is not None:
             check_same_data(folder, earlier, job.record)

@@ -64,8 +64,17 @@ class Layers(Protocol):
     def train(self) -> bool:
         """Whether this is a training pass."""
 
-    def conv(self, x: Array, features: int, size: int, *, stride: int = 1, name: str) -> Array:
-        """A square convolution with "same" padding and no bias."""
+    def conv(
+        self,
+        x: Array,
+        features: int,
+        size: int,
+        *,
+        stride: int = 1,
+        padding: str = "SAME",
+        name: str,
+    ) -> Array:
+        """A square convolution with no bias. `padding` is "SAME" or "VALID"."""
 
     def dense(self, x: Array, features: int, *, name: str) -> Array:
         """A dense layer with a bias."""

@@ -37,10 +37,12 @@ def shared_start_config(config: Mapping[str, Any]) -> dict[str, Any]:
     return checked_config(overridden(unscored | {"ensemble": {}}, changes))
 
 
-def check_start(config: Mapping[str, Any], data: DatasetInfo, variables: PyTree) -> None:
+def check_start(
+    config: Mapping[str, Any], data: DatasetInfo, variables: PyTree, devices: Devices
+) -> None:
     """Before anything is trained: whether the weights to start from will fit `variables`."""
     if config["train"]["shared_epochs"]:
-        first, _ = build.trainer(config := shared_start_config(config), data, Devices.first(1))
+        first, _ = build.trainer(config := shared_start_config(config), data, devices)
         given = jax.eval_shape(first.init, np.uint32(0)).variables
         _matched(variables, given, "The one network of train.shared_epochs")
         variables = given
@@ -57,7 +59,7 @@ def first_state(job: Job, folder: RunFolder) -> TrainState:
     own, given = flatten_dict(state.variables), jax.device_get(load_run(source).model.variables)
     for key, value in _matched(state.variables, given, f"The run in {source}").items():
         own[key] = np.broadcast_to(value, own[key].shape).copy()
-    return state.replace(variables=jax.device_put(unflatten_dict(own), job.devices.replicated))
+    return state.replace(variables=job.devices.replicate(unflatten_dict(own)))
 
 
 def _matched(own: PyTree, given: PyTree, source: str) -> dict[Key, Any]:

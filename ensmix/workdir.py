@@ -7,15 +7,15 @@ from typing import Any
 
 from ensmix.config.identity import differences
 from ensmix.errors import InputError, cannot_write
+from ensmix.paths import PathLike, absolute, as_path, in_bucket
 from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.processes import on_lead
 from ensmix.runtime.record import RunRecord
 
-Workdir = str | os.PathLike[str]
 
-
-def folder_for(config: Mapping[str, Any], workdir: Workdir | None) -> RunFolder:
+def folder_for(config: Mapping[str, Any], workdir: PathLike | None) -> RunFolder:
     default = Path("runs", f"{config['name']}-{config['scale']}-seed{config['seed']}")
-    return RunFolder(default if workdir is None else Path(workdir).expanduser())
+    return RunFolder(default if workdir is None else as_path(workdir))
 
 
 def read_record(folder: RunFolder) -> RunRecord | None:
@@ -50,9 +50,15 @@ def earlier_record(folder: RunFolder, config: Mapping[str, Any]) -> RunRecord | 
     return record
 
 
+@on_lead
 def check_usable(folder: RunFolder) -> None:
     """Finds, without making the folder, whether it is unwritable or another run is using it."""
-    path = folder.path.absolute()
+    path = absolute(folder.path)
+    if in_bucket(path):
+        bucket = as_path(f"gs://{path.parts[2]}")
+        if not bucket.exists():
+            raise cannot_write(path, f"there is no bucket {bucket} that you can reach")
+        return
     existing = next(part for part in (path, *path.parents) if os.path.lexists(part))
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         raise cannot_write(folder.path, f"{existing} is not a writable folder")

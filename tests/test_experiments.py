@@ -24,12 +24,13 @@ ROWS = {
 TRACED = set()
 
 
-def trainer_of(config):
+def trainer_of(config, devices=None):
     shape, classes = {
         "digits": ((8, 8, 1), 10),
         "moons": ((2,), 2),
         "cifar10": ((32, 32, 3), 10),
         "cifar100": ((32, 32, 3), 100),
+        "tfds": ((config.data.get("size"),) * 2 + (3,), 1000),
     }[config.data.name]
     info = DatasetInfo(
         class_names=tuple(map(str, range(classes))),
@@ -39,7 +40,7 @@ def trainer_of(config):
         counts={"train": 50_000, "validation": 2500},
         checksum="",
     )
-    trainer, sampler = build.trainer(checked_config(config), info, Devices.first(8))
+    trainer, sampler = build.trainer(checked_config(config), info, devices or Devices.first(8))
     build.checked_predictor(checked_config(config), info, trainer.ensemble)
     return trainer, sampler
 

@@ -73,6 +73,28 @@ def test_a_table_shares_runs_survives_a_failed_row_and_is_not_run_twice(tiny_run
     assert [line[0] for line in planned(capsys, *arguments)] == ["done", "done", "resume", "done"]
 
 
+def test_shares_cover_the_plan_once_and_keep_a_runs_rows_together(capsys):
+    whole = planned(capsys, "view-2")
+    shares = [planned(capsys, "view-2", f"--share={n}/4") for n in range(1, 5)]
+    assert sorted(line for share in shares for line in share) == sorted(whole)
+    runs = [{line[3].split("/")[1] for line in share} for share in shares]
+    assert sorted(map(len, runs)) == [3, 4, 4, 4]
+    assert len(set.union(*runs)) == 15
+    assert main(["reproduce", "view-2", "--share=0/4"]) == 2
+
+
+def test_a_share_trains_its_runs_and_gather_writes_the_table(tiny_run, capsys):
+    shutil.copytree(tiny_run.workdir, "runs/first")
+    command = ["reproduce", "digits", "--rows=CAMixup", "--seeds=3", *FLAGS]
+    assert main([*command, "--share=2/3"]) == 0
+    assert {path.name for path in Path("runs").iterdir()} == {"first", "digits_camixup-paper-seed1"}
+    capsys.readouterr()
+    assert main([*command, "--gather"]) == 2
+    output, errors = capsys.readouterr()
+    assert ("seed 2 failed" in output, "Training" in errors) == (True, False)
+    assert rows_of("runs/digits-paper/table.csv")[0]["seeds"] == "2"
+
+
 @pytest.mark.parametrize(("table", "rows"), [("1", 10), ("2", 6), ("4", 16), ("5", 1)])
 def test_a_dry_run_lists_every_row_and_seed_and_writes_nothing(table, rows, capsys):
     lines = planned(capsys, f"calibration-{table}")

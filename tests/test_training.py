@@ -167,12 +167,31 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint():
 def test_a_batch_that_the_devices_do_not_divide():
     with pytest.raises(InputError, match="Use 32 or 48"):
         train_tiny("run", {"runtime.devices": 8, "train.batch_size": 40})
+    with pytest.raises(InputError, match=r"3 passes .* Use 30 or 36"):
+        train_tiny("run", {"train.accumulate": 3})
     assert not Path("run").exists()
 
 
 def test_a_step_that_does_not_fit_is_refused():
-    with pytest.raises(InputError, match=r"GB of memory.*digits_camixup:cpu"):
+    with pytest.raises(InputError, match=r"GB of memory.*train.accumulate.*digits_camixup:cpu"):
         train_tiny("run", {"runtime.memory_limit_gb": 1e-6})
+
+
+def test_running_out_of_memory_names_accumulation(monkeypatch):
+    monkeypatch.setattr(Job, "validate", lambda *_: jax.numpy.ones(2**50).block_until_ready())
+    with pytest.raises(InputError, match=r"ran out of memory. Raise train.accumulate"):
+        train_tiny("run")
+
+
+def test_accumulation_needs_less_memory():
+    changes = {"train.batch_size": 512, "network.widths": (16,)}
+    whole, split = (
+        Job.prepare(checked_config(tiny_config(changes | {"train.accumulate": n}))).step
+        for n in (1, 8)
+    )
+    assert (
+        split.memory_analysis().temp_size_in_bytes < whole.memory_analysis().temp_size_in_bytes / 4
+    )
 
 
 def test_a_long_run_says_so_after_its_first_steps(monkeypatch, capsys):

@@ -1,14 +1,19 @@
 """An experiment that trains in a moment, and what tests need to compare its runs."""
 
+import itertools
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
 
 import ensmix
+from ensmix.runtime.progress import Progress
 
 ROOT = Path(__file__).parent.parent
 TINY = {
@@ -35,16 +40,46 @@ def tiny_arguments(workdir, changes=None):
     return ["--config", "digits_camixup", "--workdir", str(workdir), *flags]
 
 
-def python(*arguments, **options):
+def python(*arguments, env=None, **options):
     """A fresh interpreter that can import this checkout."""
     return subprocess.Popen(
         [sys.executable, *arguments],
-        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | (env or {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         **options,
     )
+
+
+def finish(process, status=0):
+    """Its standard output and error."""
+    try:
+        output, errors = process.communicate(timeout=200)
+    finally:
+        process.kill()
+    assert status is None or process.returncode == status, errors
+    return output, errors
+
+
+def await_epochs(workdir, count, process):
+    history, deadline = Path(workdir, "metrics.jsonl"), time.monotonic() + 200
+    while not history.exists() or history.read_text().count("\n") < count:
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def stopping_at(step, how=None):
+    """SIGTERM comes when the loss of `step` is read: at the next step, or the end of its epoch."""
+    counted, show = itertools.count(1), Progress.step
+
+    def show_then_stop(*arguments):
+        show(*arguments)
+        if next(counted) == step:
+            how() if how else signal.raise_signal(signal.SIGTERM)
+
+    return mock.patch.object(Progress, "step", show_then_stop)
 
 
 def assert_same_run(actual, expected, tolerance=0):

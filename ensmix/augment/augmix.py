@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from ensmix.augment import image_ops
 from ensmix.augment.base import Augmentation
 from ensmix.augment.distributions import below, dirichlet, symmetric_beta, uniform
+from ensmix.augment.indexing import BY_GATHERS, Indexing, Planes
 from ensmix.fields import Positive, PositiveInt
 from ensmix.types import Batch, PyTree
 
@@ -28,7 +29,7 @@ class AugMix(Augmentation):
 
     short_name = "augmix"
     needs_images = True
-    supplied = ("map_rows",)
+    supplied = ("map_rows", "indexing")
 
     operations: Annotated[tuple[image_ops.Operation, ...], MinLen(1)] = image_ops.OPERATIONS
     severity: Annotated[float, Interval(ge=_LOWEST_LEVEL, le=10)] = 3.0
@@ -41,13 +42,14 @@ class AugMix(Augmentation):
     clean_member: bool = False
     """Leave member 0's images as they are."""
     map_rows: Callable[[Callable], Callable] = jax.vmap
+    indexing: Indexing = BY_GATHERS
 
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
         chain_key, weight_key, blend_key = jax.random.split(key, 3)
         rows, c = batch.labels.shape, self.concentration
 
-        def blend_chains(image: image_ops.Planes, weights: Array, chains: tuple) -> Array:
-            chained = self.map_rows(functools.partial(_run_chain, image))(*chains)
+        def blend_chains(image: Planes, weights: Array, chains: tuple) -> Array:
+            chained = self.map_rows(functools.partial(_run_chain, self.indexing, image))(*chains)
             terms = [w * x.astype(jnp.float32) for w, x in zip(weights, chained, strict=True)]
             return functools.reduce(jnp.add, terms)
 
@@ -77,12 +79,13 @@ class AugMix(Augmentation):
 
 
 def _run_chain(
-    image: image_ops.Planes,
+    indexing: Indexing,
+    image: Planes,
     operations: Int[Array, " depth"],
     levels: Float[Array, " depth"],
     signs: Float[Array, " depth"],
-) -> image_ops.Planes:
-    def link(image: image_ops.Planes, drawn: tuple[Array, ...]) -> tuple[image_ops.Planes, None]:
-        return image_ops.apply_operation(image, *drawn), None
+) -> Planes:
+    def link(image: Planes, drawn: tuple[Array, Array, Array]) -> tuple[Planes, None]:
+        return image_ops.apply_operation(image, *drawn, indexing=indexing), None
 
     return jax.lax.scan(link, image, (operations, levels, signs))[0]

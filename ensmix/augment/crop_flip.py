@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
 from ensmix.augment.distributions import below, uniform
+from ensmix.augment.indexing import BY_GATHERS, Indexing
 from ensmix.fields import Count
 from ensmix.types import Batch, PyTree
 
@@ -19,11 +20,13 @@ class CropFlip(Augmentation):
 
     short_name = "crop_flip"
     needs_images = True
+    supplied = ("indexing",)
 
     padding: Count = 4
     """Pixels on each side."""
     fill: Literal["black", "reflect"] = "black"
     flip: bool = True
+    indexing: Indexing = BY_GATHERS
 
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
         draws = uniform(key, (*batch.labels.shape, 3))
@@ -38,4 +41,4 @@ class CropFlip(Augmentation):
         margins = (self.padding, self.padding)
         mode = "constant" if self.fill == "black" else "reflect"
         padded = jnp.pad(image, (margins, margins, (0, 0)), mode)
-        return jax.lax.dynamic_slice(padded, (corner[0], corner[1], 0), image.shape)
+        return self.indexing.crop(padded, corner, image.shape)

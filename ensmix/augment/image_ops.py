@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt8
 
+from ensmix.augment.indexing import BY_GATHERS, Indexing, Planes
+
 Operation = Literal[
     "autocontrast",
     "equalize",
@@ -25,26 +27,31 @@ OPERATIONS: tuple[Operation, ...] = get_args(Operation)
 IDENTITY = len(OPERATIONS)
 """The number of the operation that does nothing; the others are numbered as in `OPERATIONS`."""
 
-Planes = UInt8[Array, "C H W"]
 Scalar = Float[Array, ""]
 
 
 def apply_operation(
-    image: Planes, operation: Int[Array, ""], level: Scalar, sign: Scalar
+    image: Planes,
+    operation: Int[Array, ""],
+    level: Scalar,
+    sign: Scalar,
+    indexing: Indexing = BY_GATHERS,
 ) -> Planes:
     """`level` runs from 0 to 10; `sign`, +1 or -1, is the direction of a geometric operation."""
     geometric = operation >= OPERATIONS.index("rotate")
     return jax.lax.switch(
         jnp.where(operation == IDENTITY, 2, geometric.astype(jnp.int32)),
         [
-            lambda: _look_up(_colour_table(image, operation, level), image),
-            lambda: _warp(image, _affine_map(image.shape, operation, level, sign)),
+            lambda: indexing.look_up(_colour_table(image, operation, level, indexing), image),
+            lambda: _warp(image, _affine_map(image.shape, operation, level, sign), indexing),
             lambda: image,
         ],
     )
 
 
-def _colour_table(image: Planes, operation: Int[Array, ""], level: Scalar) -> UInt8[Array, "C 256"]:
+def _colour_table(
+    image: Planes, operation: Int[Array, ""], level: Scalar, indexing: Indexing
+) -> UInt8[Array, "C 256"]:
     channels = len(image)
     values = jnp.broadcast_to(jnp.arange(256), (channels, 256))
 
@@ -54,8 +61,7 @@ def _colour_table(image: Planes, operation: Int[Array, ""], level: Scalar) -> UI
         return jnp.where(span > 0, jax.lax.div((values - darkest) * 255, span), values)
 
     def equalize() -> Array:
-        counts = jnp.zeros(channels * 256, jnp.int32).at[_table_index(image)].add(1)
-        counts = counts.reshape(channels, 256)
+        counts = indexing.histogram(image)
         darker = jax.lax.associative_scan(jnp.add, counts, axis=1) - counts
         step = jnp.where(counts > 0, darker, 0).max(axis=1, keepdims=True) // 255
         return jnp.where(step > 0, jax.lax.div(darker + step // 2, step), values)
@@ -70,22 +76,6 @@ def _colour_table(image: Planes, operation: Int[Array, ""], level: Scalar) -> UI
 
     table = jax.lax.switch(operation, [autocontrast, equalize, posterize, solarize])
     return jnp.clip(table, 0, 255).astype(jnp.uint8)
-
-
-def _table_index(image: Planes) -> Int[Array, "C H W"]:
-    """Each pixel's place in its channel's table, with the tables laid end to end."""
-    return image.astype(jnp.int32) + 256 * jnp.arange(len(image))[:, None, None]
-
-
-def _look_up(table: UInt8[Array, "C 256"], image: Planes) -> Planes:
-    return _take(table.ravel(), _table_index(image))
-
-
-def _take(values: Array, index: Array) -> Array:
-    """A gather on its own. Fused with the arithmetic around it, it stops that from vectorising."""
-    index = jax.lax.optimization_barrier(index)
-    taken = values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-    return jax.lax.optimization_barrier(taken)
 
 
 def _affine_map(
@@ -111,9 +101,9 @@ def _affine_map(
     )
 
 
-def _warp(image: Planes, affine: Float[Array, "2 3"]) -> Planes:
+def _warp(image: Planes, affine: Float[Array, "2 3"], indexing: Indexing) -> Planes:
     """Samples bilinearly between pixel centres. What falls outside the image is black."""
-    channels, height, width = image.shape
+    _, height, width = image.shape
     rows, columns = jnp.arange(height)[:, None], jnp.arange(width)[None, :]
     centre_x, centre_y = columns.astype(jnp.float32) + 0.5, rows.astype(jnp.float32) + 0.5
     x, y = (a * centre_x + b * centre_y + c for a, b, c in affine)
@@ -122,9 +112,8 @@ def _warp(image: Planes, affine: Float[Array, "2 3"]) -> Planes:
 
     def pixels(row: Array, column: Array) -> Float[Array, "C H W"]:
         row, column = jnp.clip(row, 0, height - 1), jnp.clip(column, 0, width - 1)
-        place = row.astype(jnp.int32) * width + column.astype(jnp.int32)
-        index = place[None] + height * width * jnp.arange(channels)[:, None, None]
-        return _take(image.ravel(), index).astype(jnp.float32)
+        found = indexing.pixels(image, row.astype(jnp.int32), column.astype(jnp.int32))
+        return found.astype(jnp.float32)
 
     def between(start: Array, end: Array, share: Array) -> Array:
         return start + (end - start) * share[None]

@@ -2,15 +2,17 @@
 
 import argparse
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ensmix.cli import check, compare, demo, evaluate, listing, reproduce, train
+from ensmix.cli import check, compare, demo, distributed, evaluate, listing, reproduce, train
 from ensmix.cli.options import split_overrides
 from ensmix.console import say
-from ensmix.errors import DivergedError, InputError
+from ensmix.errors import DivergedError, InputError, LostProcessError
 
+_TEMPORARY_FAILURE = 75
 _COMMANDS = {
     "train": train,
     "check": check,
@@ -36,13 +38,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         words, overrides = split_overrides(words)
         arguments = _parser().parse_args(words)
-        return _COMMANDS[arguments.command].run(arguments, overrides) or 0
+        with distributed.joined(arguments):
+            return _COMMANDS[arguments.command].run(arguments, overrides) or 0
     except InputError as error:
         say(f"error: {error}")
         return 2
     except DivergedError as error:
         say(f"error: {error}")
         return 1
+    except LostProcessError as error:
+        say(f"error: {error}")
+        os._exit(_TEMPORARY_FAILURE)  # JAX's own exit would wait for the process that is gone.
     except KeyboardInterrupt:
         say("Interrupted. A run resumes from its last checkpoint when it is started again.")
         return 130

@@ -22,6 +22,7 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     job, sampler, info = found.job, found.job.sampler, found.job.dataset.info
     splits = ", ".join(f"{count:,} {name}" for name, count in info.counts.items())
     place = "on the device" if job.feed.on_device else "sent from the host each step"
+    place = "streamed" if job.feed.streams else place
     shift = found.scorer.shift
     lines = {
         "experiment": f"{config['name']}:{config['scale']}",

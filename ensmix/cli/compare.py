@@ -2,9 +2,9 @@
 
 import argparse
 from collections.abc import Mapping
-from pathlib import Path
 
 from ensmix.cli.options import refuse_overrides
+from ensmix.paths import absolute, as_path
 from ensmix.report import formats
 
 
@@ -12,8 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", nargs="+", metavar="RUN", help="a run, or one of its evaluations")
     parser.add_argument(
         "--out",
-        type=Path,
-        default=Path("comparison"),
+        default="comparison",
         metavar="DIR",
         help="where the tables, figures and page go (default: %(default)s)",
     )
@@ -24,6 +23,6 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     from ensmix.comparison import compare
     from ensmix.report.study import PAGE
 
-    out = arguments.out.expanduser()
+    out = as_path(arguments.out)
     print(formats.as_text(compare(arguments.runs, out)))
-    print(f"Report: {out.absolute() / PAGE}")
+    print(f"Report: {absolute(out) / PAGE}")

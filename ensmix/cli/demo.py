@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Mapping
-from pathlib import Path
 
 from ensmix.report import columns as c
 from ensmix.report import formats
@@ -13,8 +12,7 @@ from ensmix.tables import TABLES
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workdir",
-        type=Path,
-        default=Path("runs/demo"),
+        default="runs/demo",
         metavar="DIR",
         help="where the three runs go (default: %(default)s)",
     )
@@ -27,7 +25,7 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     rows = []
     for row in TABLES["digits"].rows:
         config = load_config(row.experiment, overrides)
-        test = train(config, arguments.workdir / f"{config.name}-seed{config.seed}").results["test"]
+        test = train(config, f"{arguments.workdir}/{config.name}-seed{config.seed}").results["test"]
         rows.append({"method": row.label} | test["ensemble"])
     first = Column("method", f"{test['count']} test digits", "")
     print(formats.as_text(Sheet("", (first, c.ACCURACY, c.NLL, c.BRIER, c.ECE, c.GAP), rows)))

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Mapping
 
+from ensmix.cli import distributed
 from ensmix.cli.results import print_results
 
 
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--name", help="results go to RUN/evaluations/NAME (default: made of what you change)"
     )
+    distributed.add_arguments(parser)
     parser.epilog = (
         "--config.KEY=VALUE sets a key that does not affect training, as in "
         "--config.predictor.name=temperature or --config.shift.source=generated."

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Mapping, Sequence
 
+from ensmix.cli import distributed
 from ensmix.errors import InputError
 
 _PREFIX = "--config."
@@ -17,8 +18,11 @@ def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
         "SCALE is paper (the default), cpu, fitted or smoke",
     )
     parser.add_argument(
-        "--workdir", metavar="RUN", help="the run's folder (default: runs/EXPERIMENT-SCALE-seedN)"
+        "--workdir",
+        metavar="RUN",
+        help="a folder or gs://BUCKET/FOLDER (default: runs/EXPERIMENT-SCALE-seedN)",
     )
+    distributed.add_arguments(parser)
     parser.epilog = "--config.KEY=VALUE sets any key of the config, as in --config.train.epochs=3."
 
 

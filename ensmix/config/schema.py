@@ -27,6 +27,8 @@ class TrainSettings:
     epochs: PositiveInt = 10
     batch_size: PositiveInt = 128
     """Distinct examples a step, over all devices."""
+    accumulate: PositiveInt = 1
+    """Split each step into this many passes, to save memory. Batch norm sees one at a time."""
     dtype: Literal["float32", "bfloat16"] = "float32"
     """Of the network's activations. Weights, statistics and logits stay in float32."""
     start_from: str | None = None
@@ -67,6 +69,12 @@ class RuntimeSettings:
     """How many devices to use; by default, all."""
     checkpoint_seconds: NonNegative = 10.0
     """An epoch ends with a checkpoint if the last is this old. The first and last always do."""
+    mid_epoch_checkpoint_seconds: NonNegative = 600.0
+    """Any other step ends with a checkpoint if the last is this old."""
+    stream: bool | None = None
+    """Decode images at every step, and never hold them all; by default, above 1 GiB of them."""
+    workers: PositiveInt | None = None
+    """Threads that decode images in each process; by default one a core, up to 32."""
     profile_steps: Count = 0
     """Trace this many steps, after the first few, into the run's `tensorboard` folder."""
     memory_limit_gb: Positive | None = None

@@ -2,5 +2,6 @@
 
 from ensmix.data.source import Source
 from ensmix.dataset import Split
+from ensmix.lazy_images import LazyImages
 
-__all__ = ["Source", "Split"]
+__all__ = ["LazyImages", "Source", "Split"]

@@ -15,6 +15,7 @@ from rich import progress
 
 from ensmix.console import console, say
 from ensmix.errors import InputError, writing_to
+from ensmix.paths import move_unless_there
 
 _ATTEMPTS = 3
 _PAUSE_SECONDS = 1.0
@@ -71,9 +72,7 @@ def unpack(archive: Path, folder: Path) -> None:
         except (tarfile.TarError, EOFError, zlib.error) as error:
             raise InputError(f"Cannot unpack {archive}: {error}. Delete it and retry.") from error
         for entry in staging.iterdir():
-            # Another job on the same data folder may have got there first.
-            if not (folder / entry.name).exists():
-                entry.rename(folder / entry.name)
+            move_unless_there(entry, folder / entry.name)
 
 
 def _check_member(member: tarfile.TarInfo, archive: Path) -> None:

@@ -9,6 +9,7 @@ from ensmix.data.source import Source
 from ensmix.data.splits import stratified_split, subset
 from ensmix.dataset import Dataset, DatasetInfo, Preprocess, Split, checksum
 from ensmix.errors import InputError
+from ensmix.lazy_images import LazyImages
 
 
 def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
@@ -56,18 +57,9 @@ def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
 
 def checked_split(split: Split, num_classes: int, where: str) -> Split:
     """`split` in the types that training and prediction take. `where` begins any message."""
-    inputs, labels = np.asarray(split.inputs), np.asarray(split.labels)
-    if inputs.ndim == 3 and inputs.dtype == np.uint8:
-        inputs = inputs[..., None]
-    elif inputs.ndim == 2 and inputs.dtype.kind in "biuf":
-        inputs = inputs.astype(np.float32)
-        if not np.isfinite(inputs).all():
-            raise InputError(f"{where} holds a NaN or an infinity. Mend or drop those rows.")
-    elif inputs.ndim != 4 or inputs.dtype != np.uint8:
-        raise InputError(
-            f"{where} holds {inputs.dtype} inputs of shape {inputs.shape}. "
-            "Give uint8 images [N, H, W, channels] or vectors [N, D]."
-        )
+    inputs, labels = split.inputs, np.asarray(split.labels)
+    if not isinstance(inputs, LazyImages):
+        inputs = _checked_inputs(np.asarray(inputs), where)
     if not len(inputs) or labels.shape not in ((len(inputs),), (len(inputs), 1)):
         raise InputError(
             f"{where} has {len(inputs)} inputs and labels of shape {labels.shape}. "
@@ -76,6 +68,20 @@ def checked_split(split: Split, num_classes: int, where: str) -> Split:
     if labels.dtype.kind not in "biuf" or not np.isin(labels, np.arange(num_classes)).all():
         raise InputError(f"{where} has labels outside 0 to {num_classes - 1}. Renumber them.")
     return Split(inputs, labels.ravel().astype(np.int32), split.groups)
+
+
+def _checked_inputs(inputs: np.ndarray, where: str) -> np.ndarray:
+    if inputs.ndim in (3, 4) and inputs.dtype == np.uint8:
+        return inputs if inputs.ndim == 4 else inputs[..., None]
+    if inputs.ndim != 2 or inputs.dtype.kind not in "biuf":
+        raise InputError(
+            f"{where} holds {inputs.dtype} inputs of shape {inputs.shape}. "
+            "Give uint8 images [N, H, W, channels] or vectors [N, D]."
+        )
+    vectors = inputs.astype(np.float32)
+    if not np.isfinite(vectors).all():
+        raise InputError(f"{where} holds a NaN or an infinity. Mend or drop those rows.")
+    return vectors
 
 
 def _checked(splits: Mapping[str, Split], num_classes: int, source: str) -> dict[str, Split]:

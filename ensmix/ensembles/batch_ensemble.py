@@ -70,9 +70,24 @@ class _Layers:
     sync_batch_norm: bool
     convolve: Convolve
 
-    def conv(self, x: Array, features: int, size: int, *, stride: int = 1, name: str) -> Array:
+    def conv(
+        self,
+        x: Array,
+        features: int,
+        size: int,
+        *,
+        stride: int = 1,
+        padding: str = "SAME",
+        name: str,
+    ) -> Array:
         return BatchEnsembleConv(
-            features, (size, size), stride, **self.factors, convolve=self.convolve, name=name
+            features,
+            (size, size),
+            stride,
+            padding,
+            **self.factors,
+            convolve=self.convolve,
+            name=name,
         )(x)
 
     def dense(self, x: Array, features: int, *, name: str) -> Array:

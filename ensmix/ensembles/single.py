@@ -34,8 +34,17 @@ class PlainLayers:
     train: bool
     convolve: Convolve
 
-    def conv(self, x: Array, features: int, size: int, *, stride: int = 1, name: str) -> Array:
-        return _Conv(features, size, stride, self.convolve, name=name)(x)
+    def conv(
+        self,
+        x: Array,
+        features: int,
+        size: int,
+        *,
+        stride: int = 1,
+        padding: str = "SAME",
+        name: str,
+    ) -> Array:
+        return _Conv(features, size, stride, padding, self.convolve, name=name)(x)
 
     def dense(self, x: Array, features: int, *, name: str) -> Array:
         return nn.Dense(features, dtype=x.dtype, kernel_init=he_normal, name=name)(x)
@@ -49,10 +58,11 @@ class _Conv(nn.Module):
     features: int
     size: int
     stride: int
+    padding: str
     convolve: Convolve
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         shape = (self.size, self.size, x.shape[-1], self.features)
         kernel = self.param("kernel", he_normal, shape)
-        return self.convolve(x, None, kernel, self.stride, "SAME")
+        return self.convolve(x, None, kernel, self.stride, self.padding)

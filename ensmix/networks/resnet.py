@@ -1,18 +1,23 @@
-"""ResNet (He et al. 2016, arXiv:1512.03385), with the 3x3 stem that suits small images."""
+"""ResNet (He et al. 2016, arXiv:1512.03385)."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import flax.linen as nn
+import jax.numpy as jnp
 from annotated_types import MinLen
 from jaxtyping import Array, Float
 
 from ensmix.fields import PositiveInt
 from ensmix.networks.base import Network
+from ensmix.networks.pooling import overlapping_max_pool
 from ensmix.types import Layers
 
 
 class ResNet(Network):
-    """Groups of basic blocks. The defaults are ResNet-18."""
+    """Groups of residual blocks. The defaults are ResNet-18 for small images.
+
+    ResNet-50 has `blocks=(3, 4, 6, 3)`, `bottleneck=True` and `stem="imagenet"`.
+    """
 
     short_name = "resnet"
     needs_images = True
@@ -21,29 +26,59 @@ class ResNet(Network):
     """How many each group has."""
     width: PositiveInt = 64
     """The first group's channels. Each later group doubles them, and halves the image."""
+    bottleneck: bool = False
+    """A block is a 1x1, a 3x3 and a 1x1 to four times the channels, in place of two 3x3."""
+    stem: Literal["small", "imagenet"] = "small"
+    """A 3x3; or a 7x7 and a max-pool that quarter the image, and PyTorch's padding throughout."""
 
     @nn.compact
     def __call__(self, x: Float[Array, "B K H W C"], layers: Layers) -> Float[Array, "B K F"]:
-        x = layers.norm(layers.conv(x, self.width, 3, name="stem"), relu=True, name="stem_norm")
+        large = self.stem == "imagenet"
+        x = _conv(layers, x, self.width, *((7, 2) if large else (3, 1)), large, "stem")
+        x = layers.norm(x, relu=True, name="stem_norm")
+        x = overlapping_max_pool(x) if large else x
         for group, count in enumerate(self.blocks):
             for block in range(count):
-                stride, name = 2 if group > 0 and block == 0 else 1, f"block_{group}_{block}"
-                x = _Block(self.width * 2**group, stride, dropout=self.dropout, name=name)(
-                    x, layers
-                )
+                x = _Block(
+                    features=self.width * 2**group,
+                    stride=2 if group > 0 and block == 0 else 1,
+                    bottleneck=self.bottleneck,
+                    centred=large,
+                    dropout=self.dropout,
+                    name=f"block_{group}_{block}",
+                )(x, layers)
         return x.mean(axis=(2, 3))
 
 
 class _Block(Network):
     features: int
     stride: int
+    bottleneck: bool
+    centred: bool
 
     @nn.compact
     def __call__(self, x: Array, layers: Layers) -> Array:
-        y = layers.conv(x, self.features, 3, stride=self.stride, name="conv_0")
-        y = self.dropped(layers.norm(y, relu=True, name="norm_0"), layers)
-        y = layers.norm(layers.conv(y, self.features, 3, name="conv_1"), name="norm_1")
-        if self.stride > 1:
-            x = layers.conv(x, self.features, 1, stride=self.stride, name="shortcut")
+        width, stride, y = self.features, self.stride, x
+        plain = (width, 3, stride), (width, 3, 1)
+        narrowed = (width, 1, 1), (width, 3, stride), (4 * width, 1, 1)
+        *inner, last = narrowed if self.bottleneck else plain
+        for n, shape in enumerate(inner):
+            y = _conv(layers, y, *shape, self.centred, f"conv_{n}")
+            y = layers.norm(y, relu=True, name=f"norm_{n}")
+        y = _conv(layers, self.dropped(y, layers), *last, self.centred, f"conv_{len(inner)}")
+        y = layers.norm(y, name=f"norm_{len(inner)}")
+        if stride > 1 or x.shape[-1] != y.shape[-1]:
+            x = layers.conv(x, y.shape[-1], 1, stride=stride, name="shortcut")
             x = layers.norm(x, name="shortcut_norm")
         return nn.relu(x + y)
+
+
+def _conv(
+    layers: Layers, x: Array, features: int, size: int, stride: int, centred: bool, name: str
+) -> Array:
+    """With a stride, "same" pads less before than after. `centred` pads both sides alike."""
+    if stride == 1 or not centred:
+        return layers.conv(x, features, size, stride=stride, name=name)
+    margins = (size // 2, size // 2)
+    padded = jnp.pad(x, ((0, 0), (0, 0), margins, margins, (0, 0)))
+    return layers.conv(padded, features, size, stride=stride, padding="VALID", name=name)

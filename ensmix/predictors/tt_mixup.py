@@ -99,7 +99,7 @@ class TTMixup(Wrapper):
     ) -> State:
         drawn = random.beta(self.alpha, self.alpha, self.members).clip(_LEAST_DRAWN)
         return {
-            "inputs": chosen.inputs,
+            "inputs": chosen.inputs[:],
             "log_probs": data.log_probs(self.inner.bind(model, state["inner"]), chosen),
             "lam": np.full(self.members, self.lam or drawn, np.float32),
         }

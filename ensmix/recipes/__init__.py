@@ -9,6 +9,7 @@ smoke   A few steps on a few images.
 from ensmix.recipes.calibration import cifar10, cifar100, deep_ensemble, digits, paper_row
 from ensmix.recipes.common import SCALES, add_augmentation
 from ensmix.recipes.ensemble_view import cifar5, moons, paper_column
+from ensmix.recipes.large import imagenet
 
 __all__ = [
     "SCALES",
@@ -18,6 +19,7 @@ __all__ = [
     "cifar100",
     "deep_ensemble",
     "digits",
+    "imagenet",
     "moons",
     "paper_column",
     "paper_row",

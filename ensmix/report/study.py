@@ -3,23 +3,28 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ensmix.errors import InputError, write_whole, writing_to
+from ensmix.errors import InputError, writing_to
+from ensmix.paths import write_whole
 from ensmix.report import formats, html
 from ensmix.report.gallery import Plot
 from ensmix.report.plots import style
 from ensmix.report.sheet import Sheet
+from ensmix.runtime.processes import on_lead
 
 PAGE = "index.html"
 _MARK = ".ensmix-tables"
 _FORMATS = {"md": formats.as_markdown, "csv": formats.as_csv, "tex": formats.as_latex}
 
 
+@on_lead
 def check_free(folder: Path) -> None:
     """A folder that `write_study` made may be written again; any other must be empty."""
-    if folder.is_file() or (any(folder.glob("*")) and not (folder / _MARK).exists()):
+    is_taken = any(folder.glob("*")) and not (folder / _MARK).exists()
+    if folder.is_file() or is_taken:
         raise InputError(f"{folder} holds other files. Choose an empty or a new folder.")
 
 
+@on_lead
 def write_study(folder: Path, table: Sheet, details: Sheet, plots: Iterable[Plot]) -> None:
     check_free(folder)
     mark = folder / _MARK  # It lists the figures, so that those of an earlier table are removed.

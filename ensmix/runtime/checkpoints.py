@@ -1,7 +1,8 @@
 """Checkpoints, through Orbax.
 
 A checkpoint is a flat dictionary from each array's path in the train state to the array. So the
-weights can be read alone, and nothing in it depends on the classes that held it.
+weights can be read alone, and nothing in it depends on the classes or the devices that held it.
+The state is replicated, so the lead process reads and writes it alone.
 """
 
 import contextlib
@@ -10,29 +11,45 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
+from ensmix.console import say
 from ensmix.errors import InputError, cannot_write
+from ensmix.paths import absolute, remove_tree
+from ensmix.runtime.processes import on_lead
 from ensmix.types import PyTree
 
 FORMAT = 1
 _KEPT = 2
+_ALONE = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
+
+
+class _DamagedError(InputError):
+    pass
 
 
 class CheckpointWriter(contextlib.AbstractContextManager):
-    """Saves in the background. A checkpoint gets its name only once it is whole."""
+    """Saves in the background. A checkpoint counts only once it is whole."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        options = ocp.CheckpointManagerOptions(max_to_keep=_KEPT, cleanup_tmp_directories=True)
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=_KEPT,
+            cleanup_tmp_directories=True,
+            create=False,
+            multiprocessing_options=_ALONE,
+        )
         with self._reporting_failure():
-            self._manager = ocp.CheckpointManager(folder.absolute(), options=options)
+            folder.mkdir(parents=True, exist_ok=True)
+            self._manager = ocp.CheckpointManager(absolute(folder), options=options)
         # Orbax logs a traceback from each thread that a failure reaches. It is reported once, here.
         logging.getLogger("absl").addFilter(self._is_news)
 
-    def save(self, step: int, tree: PyTree) -> None:
+    def save(self, step: int, *trees: PyTree) -> None:
+        arrays = {path: leaf for tree in trees for path, leaf in _by_path(tree).items()}
         with self._reporting_failure():
-            arguments = ocp.args.PyTreeSave(_by_path(tree))
+            arguments = ocp.args.PyTreeSave(jax.device_get(arrays))
             self._manager.save(step, args=arguments, custom_metadata={"format": FORMAT})
 
     def __exit__(self, *_: object) -> None:
@@ -53,40 +70,62 @@ class CheckpointWriter(contextlib.AbstractContextManager):
             raise cannot_write(self._folder, _first_clause(error)) from error
 
 
+@on_lead
 def latest_step(folder: Path) -> int | None:
     """The step of the newest whole checkpoint."""
-    steps = ocp.utils.checkpoint_steps(folder.absolute()) if folder.is_dir() else []
-    return max(steps, default=None)
+    return max(_steps(folder), default=None)
 
 
-def restore(folder: Path, step: int, like: PyTree, sharding: jax.sharding.Sharding) -> PyTree:
-    """The arrays that `like` names, placed by `sharding`, whichever devices saved them."""
-    wanted = {
-        path: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding)
-        for path, leaf in _by_path(like).items()
-    }
-    placement = ocp.checkpoint_utils.construct_restore_args(wanted)
-    arguments = ocp.args.PyTreeRestore(wanted, placement, partial_restore=True)
+@on_lead
+def restore(folder: Path, step: int, like: PyTree) -> PyTree:
+    """The arrays that `like` names, on the host."""
+    wanted = _by_path(like)
+    as_numpy = dict.fromkeys(wanted, ocp.RestoreArgs(restore_type=np.ndarray))
+    arguments = ocp.args.PyTreeRestore(dict.fromkeys(wanted, 0), as_numpy, partial_restore=True)
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=_ALONE)
     try:
-        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as reader:
-            arrays = reader.restore(folder.absolute() / str(step) / "default", args=arguments)
+        with ocp.Checkpointer(handler, multiprocessing_options=_ALONE) as reader:
+            arrays = reader.restore(absolute(folder) / str(step) / "default", args=arguments)
     except Exception as error:  # Orbax wraps what a damaged file raises in a bare Exception.
-        raise InputError(
+        raise _DamagedError(
             f"Cannot read the checkpoint {folder / str(step)}: {_first_clause(error)}. "
-            "Restore it from a copy, or delete it to fall back on an earlier one."
+            "Restore it from a copy, or delete it and the run's results.json to train again."
         ) from error
-    if missing := [path for path in wanted if not isinstance(arrays.get(path), jax.Array)]:
-        raise InputError(
-            f"The checkpoint {folder / str(step)} has no {missing[0]}. Use the same code for your "
-            "own components as the run did, and the package versions in its config.json."
-        )
+    for path, leaf in wanted.items():
+        if not isinstance(arrays.get(path), np.ndarray) or arrays[path].shape != leaf.shape:
+            raise InputError(
+                f"The checkpoint {folder / str(step)} has no {path} of shape {leaf.shape}. Use the "
+                "same code for your own components as the run did, and the package versions in "
+                "its config.json."
+            )
 
-    def restored(path: jax.tree_util.KeyPath, leaf: PyTree) -> jax.Array:
-        if leaf.size == 0:
-            return jax.numpy.zeros(leaf.shape, leaf.dtype, device=sharding)
-        return arrays[_name(path)]
+    def restored(path: jax.tree_util.KeyPath, leaf: PyTree) -> np.ndarray:
+        return arrays[_name(path)] if leaf.size else np.zeros(leaf.shape, leaf.dtype)
 
     return jax.tree.map_with_path(restored, like)
+
+
+@on_lead
+def restore_newest(folder: Path, like: PyTree) -> PyTree | None:
+    """The newest checkpoint that can be read. Damaged ones after it are then removed."""
+    damaged: dict[int, InputError] = {}
+    for step in sorted(_steps(folder), reverse=True):
+        try:
+            restored = restore(folder, step, like)
+        except _DamagedError as error:
+            damaged[step] = error
+            continue
+        for later in damaged:
+            say(f"The checkpoint {folder / str(later)} is damaged. Using the one before it.")
+            remove_tree(folder / str(later))
+        return restored
+    if damaged:
+        raise damaged[max(damaged)]
+    return None
+
+
+def _steps(folder: Path) -> list[int]:
+    return ocp.utils.checkpoint_steps(absolute(folder)) if folder.is_dir() else []
 
 
 def _by_path(tree: PyTree) -> dict[str, PyTree]:

@@ -8,6 +8,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ensmix.errors import InputError
+from ensmix.types import PyTree
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,12 +17,18 @@ class Devices:
 
     @classmethod
     def first(cls, count: int | None = None) -> Self:
-        """The first `count` devices, or all of them."""
-        available = jax.devices()
+        """The first `count` devices, or all of them, over all processes."""
+        # In the order of their processes, so that each holds one stretch of a batch.
+        available = sorted(jax.devices(), key=lambda device: device.process_index)
         if count is not None and count > len(available):
             raise InputError(
                 f"runtime.devices is {count}, but JAX finds {len(available)} "
                 f"({available[0].platform}). Lower it, or install JAX for your accelerator."
+            )
+        if jax.process_count() > 1 and count not in (None, len(available)):
+            raise InputError(
+                f"runtime.devices is {count}, but several processes must use all their "
+                f"{len(available)} devices. Set it to None."
             )
         axis_types = (jax.sharding.AxisType.Auto,)
         return cls(Mesh(np.array(available[:count]), ("batch",), axis_types=axis_types))
@@ -32,7 +39,12 @@ class Devices:
 
     @property
     def one(self) -> Any:
-        return self.mesh.devices.flat[0]
+        """One of this process's."""
+        return self.mesh.local_devices[0]
+
+    @property
+    def platform(self) -> str:
+        return self.one.platform
 
     @property
     def replicated(self) -> NamedSharding:
@@ -42,8 +54,28 @@ class Devices:
     def by_row(self) -> NamedSharding:
         return NamedSharding(self.mesh, PartitionSpec("batch"))
 
+    def replicate(self, tree: PyTree) -> PyTree:
+        """A copy on every device. All processes must hold the same values."""
+
+        def place(leaf: Any) -> jax.Array:
+            if isinstance(leaf, jax.Array) and leaf.sharding == self.replicated:
+                return leaf
+            return jax.make_array_from_process_local_data(self.replicated, np.asarray(leaf))
+
+        return jax.tree.map(place, tree)
+
+    def own_share(self, rows: np.ndarray) -> np.ndarray:
+        """Those of a batch's rows that this process feeds."""
+        return np.split(rows, jax.process_count())[jax.process_index()]
+
+    def shard(self, share: PyTree) -> PyTree:
+        """The whole batch, made of each process's `own_share`."""
+        return jax.make_array_from_process_local_data(self.by_row, share)
+
     def describe(self) -> dict[str, Any]:
-        return {"platform": self.one.platform, "kind": self.one.device_kind, "count": self.count}
+        sizes = {"count": self.count, "processes": jax.process_count()}
+        return {"platform": self.platform, "kind": self.one.device_kind} | sizes
 
     def __str__(self) -> str:
-        return f"{self.count} x {self.one.device_kind}"
+        processes = f" in {jax.process_count()} processes" if jax.process_count() > 1 else ""
+        return f"{self.count} x {self.one.device_kind}{processes}"

@@ -1,42 +1,63 @@
 """Hands each step the examples that its sampler chose."""
 
+from collections.abc import Callable, Generator, Sequence
+
 import jax
 import numpy as np
 
 from ensmix.dataset import Split
+from ensmix.lazy_images import LazyImages
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.prefetch import prefetched
 from ensmix.types import Examples, PyTree
 
 
 class Feed:
     """Keeps the split on the devices, as it is stored, if it fits in `spare_bytes` on each.
 
-    Then a step sends only its indices from the host. Otherwise it sends its examples.
+    Then a step sends only its indices from the host. Otherwise each process sends its own share
+    of the examples, from memory or as it decodes them.
     """
 
-    def __init__(self, split: Split, devices: Devices, spare_bytes: int) -> None:
-        self._by_row = devices.by_row
+    def __init__(
+        self, split: Split, devices: Devices, spare_bytes: int, workers: int | None = None
+    ) -> None:
+        self._devices, self._workers = devices, workers
         self._columns: PyTree = _columns(split)
-        self.on_device = split.inputs.nbytes <= spare_bytes
+        self.streams = isinstance(split.inputs, LazyImages)
+        self.on_device = not self.streams and split.inputs.nbytes <= spare_bytes
         if self.on_device:
-            self._columns = jax.device_put(self._columns, devices.replicated)
-            self._take = jax.jit(
-                _take, in_shardings=(devices.replicated, self._by_row), out_shardings=self._by_row
-            )
+            self._columns = devices.replicate(self._columns)
+            self._take = jax.jit(_take, out_shardings=devices.by_row)
 
     def __call__(self, index: np.ndarray) -> Examples:
-        index = index.astype(np.int32)
-        if self.on_device:
-            return self._take(self._columns, index)
-        return jax.device_put(_take(self._columns, index), self._by_row)
+        return self._sent(self._own(index))
+
+    def batches(
+        self, index_of: Callable[[int], np.ndarray], steps: Sequence[int]
+    ) -> Generator[Examples, None, None]:
+        if not self.streams:
+            yield from (self(index_of(step)) for step in steps)
+            return
+        for own in prefetched(lambda step: self._own(index_of(step)), steps, self._workers):
+            yield self._sent(own)
+
+    def _own(self, index: np.ndarray) -> PyTree:
+        index = self._devices.own_share(index).astype(np.int32)
+        return index if self.on_device else _take(self._columns, index)
+
+    def _sent(self, own: PyTree) -> Examples:
+        sent = self._devices.shard(own)
+        return self._take(self._columns, sent) if self.on_device else sent
 
 
 def abstract_examples(split: Split, rows: int, members: int) -> Examples:
     """The shapes and types that a `Feed` gives."""
-    return jax.eval_shape(_take, _columns(split), np.zeros((rows, members), np.int32))
+    columns = {name: jax.ShapeDtypeStruct(c.shape, c.dtype) for name, c in _columns(split).items()}
+    return jax.eval_shape(_take, columns, np.zeros((rows, members), np.int32))
 
 
-def _columns(split: Split) -> dict[str, np.ndarray]:
+def _columns(split: Split) -> dict[str, PyTree]:
     return {"inputs": split.inputs, "labels": split.labels, "group": split.groups_or_labels}
 
 

@@ -1,4 +1,4 @@
-"""A run's folder. docs/runs.md describes its files."""
+"""A run's folder. docs/runs.md describes its files. Only the lead process touches them."""
 
 import contextlib
 import dataclasses
@@ -13,8 +13,10 @@ import filelock
 import numpy as np
 from flax import serialization
 
-from ensmix.errors import InputError, write_whole, writing_to
+from ensmix.errors import InputError, writing_to
 from ensmix.metrics import LabelledPredictions
+from ensmix.paths import in_bucket, write_whole
+from ensmix.runtime.processes import on_lead
 
 FORMAT = 1
 _CONTENTS = ("metrics.jsonl", "results.json", "report.html", "predictions", "checkpoints")
@@ -44,31 +46,37 @@ class RunFolder:
     @property
     def evaluated_run(self) -> "RunFolder | None":
         """The run that this folder is an evaluation of, if it is one."""
-        above = self.path.resolve().parent
-        is_evaluation = above.name == "evaluations" and (above.parent / "config.json").exists()
-        return RunFolder(above.parent) if is_evaluation else None
+        above = (self.path if in_bucket(self.path) else self.path.resolve()).parent
+        run = RunFolder(above.parent)
+        return run if above.name == "evaluations" and run.holds("config.json") else None
+
+    @on_lead
+    def holds(self, name: str) -> bool:
+        return (self.path / name).exists()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other runs out. The operating system holds the lock, so a kill frees it."""
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        with contextlib.ExitStack() as held:
+            if not in_bucket(self.path):  # A bucket has no lock that ends with its holder.
+                self._lock(held)
+            yield
+
+    @on_lead
+    def _lock(self, held: contextlib.ExitStack) -> None:
         with writing_to(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             try:
-                lock.acquire()
+                held.enter_context(filelock.FileLock(self.path / ".lock", blocking=False))
             except filelock.Timeout:
                 raise InputError(
                     f"Another run is using {self.path}. Wait for it, or choose another --workdir."
                 ) from None
-        try:
-            yield
-        finally:
-            lock.release()
 
     def read_config(self) -> dict[str, Any] | None:
         """The content of `config.json`, or None if no run has started here."""
         stored = self._read_json("config.json")
-        if stored is None and (taken := [n for n in _CONTENTS if (self.path / n).exists()]):
+        if stored is None and (taken := [n for n in _CONTENTS if self.holds(n)]):
             raise InputError(
                 f"{self.path} holds {taken[0]} but no config.json, so it is not a run's folder. "
                 "Choose another --workdir."
@@ -95,11 +103,11 @@ class RunFolder:
         self._write_json("shift.json", content)
 
     def read_predictor_state(self) -> dict[str, Any]:
-        path = self.path / "predictor.msgpack"
+        content = self._read(name := "predictor.msgpack")
         try:
-            return serialization.msgpack_restore(path.read_bytes())["state"]
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise _damaged(path) from error
+            return serialization.msgpack_restore(content or b"")["state"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise _damaged(self.path / name) from error
 
     def write_predictor_state(self, state: Mapping[str, Any]) -> None:
         content = serialization.msgpack_serialize({"format": FORMAT, "state": state})
@@ -126,7 +134,7 @@ class RunFolder:
 
     def read_maps(self) -> dict[str, np.ndarray]:
         """Empty unless the inputs are points in the plane, and were probed."""
-        return self._read_arrays("maps.npz") if (self.path / "maps.npz").exists() else {}
+        return self._read_arrays("maps.npz") if self.holds("maps.npz") else {}
 
     def write_maps(self, maps: Mapping[str, np.ndarray]) -> None:
         self._write_arrays("maps.npz", maps)
@@ -134,7 +142,7 @@ class RunFolder:
     def read_history(self) -> list[dict[str, Any]]:
         """The lines of `metrics.jsonl`, without one that a kill left half written."""
         path = self.path / "metrics.jsonl"
-        *whole_lines, _ = path.read_text().split("\n") if path.exists() else [""]
+        *whole_lines, _ = (self._read(path.name) or b"").split(b"\n")
         try:
             return [json.loads(line) for line in whole_lines]
         except ValueError as error:
@@ -146,13 +154,14 @@ class RunFolder:
         self._write("metrics.jsonl", "".join(f"{json.dumps(r)}\n" for r in kept).encode())
 
     def append_history(self, record: Mapping[str, Any]) -> None:
-        path = self.path / "metrics.jsonl"
-        with writing_to(path), path.open("a") as file:
-            file.write(f"{json.dumps(record)}\n")
+        # Written whole, since a bucket cannot append.
+        earlier = self._read("metrics.jsonl") or b""
+        self._write("metrics.jsonl", earlier + f"{json.dumps(record)}\n".encode())
 
     def _read_arrays(self, name: str) -> dict[str, np.ndarray]:
+        content = self._read(name)
         try:
-            with np.load(self.path / name) as saved:
+            with np.load(io.BytesIO(content or b"")) as saved:
                 return dict(saved)
         except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
             raise _damaged(self.path / name) from error
@@ -163,14 +172,12 @@ class RunFolder:
         self._write(name, content.getvalue())
 
     def _read_json(self, name: str) -> dict[str, Any] | None:
-        path = self.path / name
-        try:
-            content = json.loads(path.read_bytes())
-            version = int(content["format"])
-        except (FileNotFoundError, NotADirectoryError):
+        path, text = self.path / name, self._read(name)
+        if text is None:
             return None
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
+        try:
+            content = json.loads(text)
+            version = int(content["format"])
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"{path} is damaged, or is not from ensmix. Restore it, or choose another folder."
@@ -185,6 +192,19 @@ class RunFolder:
         text = json.dumps({"format": FORMAT, **content}, indent=2)
         self._write(name, f"{text}\n".encode())
 
+    @on_lead
+    def _read(self, name: str) -> bytes | None:
+        try:
+            return (self.path / name).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except Exception as error:  # A bucket's client has errors of its own.
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(
+                f"Cannot read {self.path / name}: {reason}. Check it, and your access to it."
+            ) from error
+
+    @on_lead
     def _write(self, name: str, content: bytes) -> None:
         write_whole(self.path / name, content)
 

@@ -1,22 +1,44 @@
 """How much memory a device has to give, and how much a compiled function needs."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
 import psutil
 
+from ensmix.errors import InputError
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.processes import on_lead
 
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
+REMEDY = (
+    "Raise train.accumulate, which splits each step into that many smaller passes, or use more "
+    "devices."
+)
 
+
+@contextlib.contextmanager
+def explaining_exhaustion() -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise InputError(
+            f"The device ran out of memory. {REMEDY} That is another experiment, so give it a new "
+            "--workdir. If it happened while predicting, lower evaluate.batch_size instead."
+        ) from error
+
+
+@on_lead
 def free_bytes(devices: Devices) -> int:
     """On each device. CPU devices share the host's memory."""
     stats = devices.one.memory_stats() or {}
-    if devices.one.platform != "cpu" and "bytes_limit" in stats:
+    if devices.platform != "cpu" and "bytes_limit" in stats:
         return stats["bytes_limit"] - stats.get("bytes_in_use", 0)
-    return _free_host_bytes() // devices.count
+    return free_host_bytes() // len(devices.mesh.local_devices)
 
 
 def needed_bytes(compiled: jax.stages.Compiled) -> int:
@@ -28,7 +50,7 @@ def needed_bytes(compiled: jax.stages.Compiled) -> int:
     return sizes.argument_size_in_bytes + sizes.temp_size_in_bytes + not_donated
 
 
-def _free_host_bytes() -> int:
+def free_host_bytes() -> int:
     """The least that the machine, a container's limit and `ulimit -v` leave."""
     process = psutil.Process()
     used = process.memory_info()

@@ -16,10 +16,10 @@ _MOST_LINES = 50
 
 
 class Progress(contextlib.AbstractContextManager):
-    def __init__(self, *, first_step: int, total_steps: int, epochs: int, name: str) -> None:
+    def __init__(self, config: Mapping[str, Any], *, first_step: int, total_steps: int) -> None:
         self._steps_to_do = total_steps - first_step
-        self._epochs = epochs
-        self._name = name
+        self._epochs = config["train"]["epochs"]
+        self._name = config["name"]
         self._done = 0
         self._judged = False
         self._started = self._last = self._quiet_until = time.monotonic()

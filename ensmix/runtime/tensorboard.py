@@ -11,6 +11,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto import event_pb2
 
 from ensmix.errors import writing_to
+from ensmix.paths import absolute
 
 
 class TensorBoard(contextlib.AbstractContextManager):
@@ -20,7 +21,7 @@ class TensorBoard(contextlib.AbstractContextManager):
         self._folder = folder
         with writing_to(folder):
             folder.mkdir(exist_ok=True)
-            self._writer = EventsWriter(str(folder.absolute() / "events"))
+            self._writer = EventsWriter(str(absolute(folder) / "events"))
         # A start hides the events that a killed run wrote after its last checkpoint.
         self._write(first_step + 1, session_log={"status": "START"})
 

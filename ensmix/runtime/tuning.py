@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 
+from ensmix.augment.indexing import BY_GATHERS, BY_PRODUCTS, Indexing
 from ensmix.layers.convolution import Convolve, convolve
 from ensmix.layers.cpu_convolution import cpu_convolve
 from ensmix.runtime.devices import Devices
@@ -32,19 +33,24 @@ class Tuning:
 
     convolve: Convolve = convolve
     map_rows: Callable[[Callable], Callable] = jax.vmap
+    indexing: Indexing = BY_GATHERS
+    scan: Callable = jax.lax.scan
     compiler_options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def tuning_for(devices: Devices) -> Tuning:
     """Several CPU devices stand in for accelerators, so they run what accelerators run."""
-    if devices.one.platform != "cpu" or devices.count > 1:
+    if devices.platform == "tpu":
+        return Tuning(indexing=BY_PRODUCTS)
+    if devices.platform != "cpu" or devices.count > 1:
         return Tuning()
-    return Tuning(cpu_convolve, _row_by_row, _accepted(_CPU_OPTIONS))
+    options = _accepted(_CPU_OPTIONS)
+    return Tuning(convolve=cpu_convolve, map_rows=_row_by_row, compiler_options=options)
 
 
 def run_once_options(devices: Devices, parameters: int) -> dict[str, Any]:
     """For a model's initialiser. If it is small, optimising would take longer than it saves."""
-    small_on_cpu = parameters < 1e6 and devices.one.platform == "cpu"
+    small_on_cpu = parameters < 1e6 and devices.platform == "cpu"
     return _accepted({"xla_backend_optimization_level": 0} if small_on_cpu else {})
 
 

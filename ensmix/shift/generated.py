@@ -14,30 +14,40 @@ import platformdirs
 from ensmix.console import say
 from ensmix.dataset import DatasetInfo, Split
 from ensmix.errors import InputError, writing_to
+from ensmix.paths import move_unless_there
 from ensmix.shift.names import CORRUPTIONS, SEVERITIES
 from ensmix.shift.sets import GENERATED_MARK, CorruptedSets
 
 _VERSION = 1  # Part of a cached folder's name. Raise it when a corruption changes.
 _VALUES_AT_ONCE = 2**20
+_MOST_BYTES = 100e9  # One corruption, a fifteenth of it, is in memory at a time.
 
 
 def generated_sets(split: Split, data: DatasetInfo, data_folder: Path, seed: int) -> CorruptedSets:
     """They are kept in the data folder or, if that is read-only, in the user's cache."""
     if len(data.input_shape) != 3:
         raise InputError("Only images can be corrupted, not vectors. Set shift.source to none.")
-    digest = hashlib.sha256(repr((_VERSION, seed, split.inputs.shape)).encode())
-    for array in (split.inputs, split.labels):
+    if (needed := len(CORRUPTIONS) * len(SEVERITIES) * split.inputs.nbytes) > _MOST_BYTES:
+        raise InputError(
+            f"The corruptions of {len(split):,} images would take {needed / 1e9:.3g} GB, and the "
+            f"limit is {_MOST_BYTES / 1e9:.0f} GB. Lower shift.size."
+        )
+    images = split.inputs[:]
+    digest = hashlib.sha256(repr((_VERSION, seed, images.shape)).encode())
+    for array in (images, split.labels):
         digest.update(np.ascontiguousarray(array).data)
     name = Path("generated-corruptions", digest.hexdigest()[:16])
     choices = [data_folder / name, platformdirs.user_cache_path("ensmix") / name]
 
+    existed = {folder: folder.exists() for folder in choices}
     for folder in choices:
         with contextlib.suppress(InputError):  # Absent or damaged, it is made again.
             if (cached := CorruptedSets.open(folder, data)).source == "generated":
                 return cached
     folder = choices[0] if _can_write(choices[0].parent) else choices[1]
-    shutil.rmtree(folder, ignore_errors=True)
-    _write_whole(folder, split, seed)
+    if existed[folder]:  # One that has appeared since is another process's, and whole.
+        shutil.rmtree(folder, ignore_errors=True)
+    _write_whole(folder, images, split.labels, seed)
     return CorruptedSets.open(folder, data)
 
 
@@ -47,24 +57,23 @@ def _can_write(folder: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
-def _write_whole(folder: Path, split: Split, seed: int) -> None:
+def _write_whole(folder: Path, images: np.ndarray, labels: np.ndarray, seed: int) -> None:
     with writing_to(folder.parent):
         folder.parent.mkdir(parents=True, exist_ok=True)
-        needed = len(CORRUPTIONS) * len(SEVERITIES) * split.inputs.nbytes
+        needed = len(CORRUPTIONS) * len(SEVERITIES) * images.nbytes
         if needed > (free := shutil.disk_usage(folder.parent).free):
             raise InputError(
-                f"The corruptions of {len(split):,} images need {needed / 1e9:.3g} GB in "
+                f"The corruptions of {len(images):,} images need {needed / 1e9:.3g} GB in "
                 f"{folder.parent}, which has {free / 1e9:.3g} GB free. Lower shift.size."
             )
-        say(f"Generating 75 corruptions of {len(split):,} images, once, in {folder}.")
+        say(f"Generating 75 corruptions of {len(images):,} images, once, in {folder}.")
         with tempfile.TemporaryDirectory(prefix=".making", dir=folder.parent) as temporary:
             (staging := Path(temporary, "sets")).mkdir()
             for name in CORRUPTIONS:
-                _write_corruption(staging / f"{name}.npy", split.inputs, name, seed)
-            np.save(staging / "labels.npy", np.tile(split.labels, len(SEVERITIES)))
+                _write_corruption(staging / f"{name}.npy", images, name, seed)
+            np.save(staging / "labels.npy", np.tile(labels, len(SEVERITIES)))
             (staging / GENERATED_MARK).write_text(json.dumps({"format": _VERSION, "seed": seed}))
-            if not folder.exists():  # Another job on the same data may have got there first.
-                staging.rename(folder)
+            move_unless_there(staging, folder)
 
 
 def _write_corruption(path: Path, images: np.ndarray, name: str, seed: int) -> None:

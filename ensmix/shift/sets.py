@@ -47,7 +47,7 @@ class CorruptedSets:
             folder=folder,
             source="generated" if (folder / GENERATED_MARK).exists() else "published",
             labels=labels,
-            rows=count * np.arange(len(SEVERITIES))[:, None] + chosen.inputs,
+            rows=count * np.arange(len(SEVERITIES))[:, None] + chosen.inputs[:],
         )
 
     @property

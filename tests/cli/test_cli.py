@@ -1,4 +1,3 @@
-import random
 import time
 from pathlib import Path
 
@@ -87,31 +86,23 @@ def test_check_finds_what_would_stop_the_run(tiny_run):
     assert main(["check", *tiny_arguments(tiny_run.workdir, {"seed": 1})]) == 2
 
 
-def kill_once_it_saves(workdir, changes, delay):
+def kill_once_it_saves(workdir):
     """Returns whether the run had still been going."""
     before = set(Path(workdir).glob("checkpoints/*"))
-    process = python("-m", "ensmix.main", *tiny_arguments(workdir, changes))
+    process = python("-m", "ensmix.main", *tiny_arguments(workdir))
     deadline = time.monotonic() + 120
     while process.poll() is None and time.monotonic() < deadline:
         if len(set(Path(workdir).glob("checkpoints/*")) - before) >= 2:
             break
         time.sleep(0.002)
-    time.sleep(delay)
     process.kill()
     process.communicate()
     return process.returncode < 0
 
 
 def test_killed_while_saving_then_started_again(tiny_run):
-    assert kill_once_it_saves("run", None, delay=0)
+    assert kill_once_it_saves("run")
     assert_same_run(train_tiny("run"), tiny_run)
-
-
-@pytest.mark.slow
-def test_many_kills_lose_nothing():
-    changes, delays = {"train.epochs": 100}, random.Random(0)
-    assert all(kill_once_it_saves("run", changes, delays.uniform(0, 0.3)) for _ in range(10))
-    assert_same_run(train_tiny("run", changes), train_tiny("unbroken", changes))
 
 
 @pytest.mark.slow

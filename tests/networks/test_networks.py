@@ -50,6 +50,11 @@ def test_resnet_18_has_its_published_size():
     assert parameters(Single(ResNet(), 10)) == 11_173_962
 
 
+def test_resnet_50_has_its_published_size():
+    network = ResNet((3, 4, 6, 3), bottleneck=True, stem="imagenet")
+    assert parameters(Single(network, 1000)) == 25_557_032
+
+
 @pytest.mark.parametrize(
     "network",
     [ConvNet((4,)), WideResNet(10, 1), ResNet((1,), 4), MLP(), WhitenedNet(4, (4,))],

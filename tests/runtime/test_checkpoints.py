@@ -4,7 +4,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from ensmix.runtime import checkpoints
-from ensmix.runtime.devices import Devices
 from tests.tiny import python
 
 # A limit on the size of files stands in for a full disk.
@@ -30,6 +29,6 @@ def test_a_full_disk_is_named_and_the_earlier_checkpoint_stays():
     assert output.startswith("Cannot write to saved")
     assert "Traceback" not in errors
     assert checkpoints.latest_step(folder) == 1
-    restored = checkpoints.restore(folder, 1, tree, Devices.first(2).replicated)
+    restored = checkpoints.restore(folder, 1, tree)
     np.testing.assert_array_equal(restored["w"], [0, 1, 2])
     assert restored["empty"].shape == (0, 2)

@@ -1,0 +1,213 @@
+"""Any image-classification set of TensorFlow Datasets, read from ArrayRecord files."""
+
+import concurrent.futures
+import contextlib
+import dataclasses
+import hashlib
+import importlib.util
+import io
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from ensmix import pictures
+from ensmix.console import say
+from ensmix.data.source import Source
+from ensmix.dataset import Split
+from ensmix.errors import InputError, writing_to
+from ensmix.fields import PositiveInt
+from ensmix.lazy_images import LazyImages
+from ensmix.paths import write_whole
+
+_PREPARE = "import sys, tensorflow_datasets as t; t.data_source(sys.argv[1], data_dir=sys.argv[2])"
+_RECORDS_AT_ONCE = 256
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TFDS(Source):
+    short_name = "tfds"
+
+    dataset: str
+    """Its name in TFDS, such as "imagenet2012" or "imagenette/160px-v2"."""
+    size: PositiveInt | None = None
+    """Take each image's central square at this side. Images of one size may be left as they are."""
+    train_split: str = "train"
+    test_split: str | None = None
+    """By default "test" or, if that is absent or has no labels, "validation"."""
+
+    def read(self) -> tuple[dict[str, Split], list[str]]:
+        builder = self._prepared()
+        image_key, label_key = _feature_keys(builder.info, self.dataset)
+        shape = self._shape(builder.info.features[image_key].shape)
+
+        def records(split: str) -> _Records:
+            return _Records.open(builder, split, image_key, label_key, shape)
+
+        others = builder.info.splits.keys() & {"test", "validation"} - {self.train_split}
+        labelled = [name for name in sorted(others) if records(name).label(0) >= 0]
+        if self.test_split is None and not labelled:
+            raise InputError(
+                f"{self.dataset} has no labelled test or validation split. Carve one out, as in "
+                "data.train_split='train[:90%]' and data.test_split='train[90%:]'."
+            )
+        chosen = {"train": self.train_split, "test": self.test_split or labelled[0]}
+        if "validation" in labelled and not any("validation" in name for name in chosen.values()):
+            chosen["validation"] = "validation"
+        splits = {name: self._split(records(spec)) for name, spec in chosen.items()}
+        return splits, builder.info.features[label_key].names
+
+    def _prepared(self) -> Any:
+        if (builder := self._found()) is not None:
+            return builder
+        if importlib.util.find_spec("tensorflow") is None:
+            raise InputError(
+                f"{self.folder} has no {self.dataset} in TFDS's ArrayRecord format. Point data.dir "
+                "to where it is, or install ensmix's extra [tensorflow], which can prepare it."
+            )
+        with writing_to(self.folder):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(self.folder / ".tfds.lock"):
+                say(f"Preparing {self.dataset} in {self.folder}, once.")
+                # In its own process, so that TensorFlow never takes the accelerator's memory.
+                command = [sys.executable, "-c", _PREPARE, self.dataset, str(self.folder)]
+                subprocess.run(command, stdout=2, check=False)
+        if (builder := self._found()) is None:
+            raise InputError(
+                f"TFDS could not prepare {self.dataset}; its message is above. Check the name, "
+                "and whether its files must be downloaded by hand."
+            )
+        return builder
+
+    def _found(self) -> Any:
+        """In the data folder or in TFDS's own. It reads only files, and asks no server."""
+        import tensorflow_datasets as tfds
+        from tensorflow_datasets.core import read_only_builder
+
+        for folder in (
+            own := self.folder,
+            os.environ.get("TFDS_DATA_DIR", "~/tensorflow_datasets"),
+        ):
+            try:
+                builder = read_only_builder.builder_from_files(
+                    self.dataset, data_dir=Path(folder).expanduser()
+                )
+            except tfds.core.DatasetNotFoundError:
+                continue
+            except ValueError as error:
+                raise InputError(f"data.dataset cannot be {self.dataset!r}: {error}") from error
+            if tfds.core.FileFormat.ARRAY_RECORD in builder.info.available_file_formats():
+                return builder
+            if folder is own:
+                raise InputError(
+                    f"{builder.data_dir} is not in TFDS's ArrayRecord format. Convert it with "
+                    "`tfds convert_format`, or set data.dir to another folder to prepare it anew."
+                )
+        return None
+
+    def _shape(self, stored: Sequence[int | None]) -> tuple[int, int, int]:
+        height, width = (self.size, self.size) if self.size else stored[:2]
+        if height is None or width is None:
+            raise InputError(f"The images of {self.dataset} vary in size. Set data.size.")
+        return height, width, 1 if stored[2] == 1 else 3
+
+    def _split(self, records: "_Records") -> Split:
+        """The labels are among the images, so they are read once and then kept in a file."""
+        key = hashlib.sha256(records.identity.encode()).hexdigest()[:16]
+        cached = self.folder / "tfds-labels" / f"{key}.npy"
+        try:
+            labels = np.load(cached)
+        except (OSError, ValueError, EOFError):
+            np.save(content := io.BytesIO(), labels := records.labels())
+            with contextlib.suppress(InputError):  # The folder may be read-only.
+                write_whole(cached, content.getvalue())
+        keys = np.arange(len(labels))
+        return Split(LazyImages(records.image, keys, records.shape, records.identity), labels)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Records:
+    name: str
+    examples: Any
+    image_key: str
+    label_key: str
+    shape: tuple[int, int, int]
+    identity: str
+
+    @classmethod
+    def open(
+        cls, builder: Any, split: str, image_key: str, label_key: str, shape: tuple[int, int, int]
+    ) -> "_Records":
+        from tensorflow_datasets.core.decode import DeserializeMethod
+
+        name = f"the split {split} of {builder.info.full_name}"
+        try:
+            examples = builder.as_data_source(split, deserialize_method=DeserializeMethod.RAW_BYTES)
+            ends = [_features(examples[row]) for row in (0, len(examples) - 1)]
+        except Exception as error:  # TFDS and ArrayRecord raise many kinds.
+            raise InputError(
+                f"Cannot read {name}: {error}. Its splits are {', '.join(builder.info.splits)}."
+            ) from error
+        sample = hashlib.sha256(b"".join(end[image_key].bytes_list.value[0] for end in ends))
+        identity = f"{name}, {len(examples)}, {builder.info.dataset_size:d}, {sample.hexdigest()}"
+        return cls(name, examples, image_key, label_key, shape, identity)
+
+    def label(self, row: int) -> int:
+        return self._feature(row, self.label_key).int64_list.value[0]
+
+    def labels(self) -> np.ndarray:
+        def stretch(start: int) -> np.ndarray:
+            rows = range(start, min(start + _RECORDS_AT_ONCE, len(self.examples)))
+            return np.array([self.label(row) for row in rows], np.int32)
+
+        say(f"Reading the labels of {self.name}, once.")
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            return np.concatenate(
+                [*pool.map(stretch, range(0, len(self.examples), _RECORDS_AT_ONCE))]
+            )
+
+    def image(self, row: int) -> np.ndarray:
+        encoded = self._feature(row, self.image_key).bytes_list.value[0]
+        try:
+            return pictures.decode(encoded, self.shape, crop=True)
+        except pictures.UnreadableError as error:
+            raise self._damaged(row, error) from error
+
+    def _feature(self, row: int, key: str) -> Any:
+        try:
+            return _features(self.examples[row])[key]
+        except Exception as error:
+            raise self._damaged(row, error) from error
+
+    def _damaged(self, row: int, reason: object) -> InputError:
+        return InputError(f"Cannot read record {row} of {self.name}: {reason}. Prepare it again.")
+
+
+def _features(record: bytes) -> Any:
+    """TFDS's own parsers would import TensorFlow, or decode the image."""
+    from tensorflow_datasets.proto import tf_example_pb2
+
+    return tf_example_pb2.Example.FromString(record).features.feature
+
+
+def _feature_keys(info: Any, dataset: str) -> tuple[str, str]:
+    """Of the image and of the class: the set's supervised keys, or else its first of each kind."""
+    from tensorflow_datasets import features
+
+    preferred = [key for key in info.supervised_keys or () if isinstance(key, str)]
+    keys = [*preferred, *sorted(info.features, key=lambda key: key not in ("image", "label"))]
+    image, label = (
+        next((key for key in keys if isinstance(info.features[key], kind)), None)
+        for kind in (features.Image, features.ClassLabel)
+    )
+    if image is None or label is None:
+        raise InputError(
+            f"{dataset} has the features {', '.join(info.features)}, and not one image with one "
+            "class. Choose an image-classification set."
+        )
+    return image, label

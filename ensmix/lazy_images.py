@@ -1,0 +1,48 @@
+"""Images that are read only when they are asked for."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class LazyImages:
+    """Stands in for a uint8 array `[N, H, W, channels]` that may not fit in memory."""
+
+    dtype: ClassVar[np.dtype] = np.dtype(np.uint8)
+    ndim: ClassVar[int] = 4
+
+    read: Callable[[int], np.ndarray]
+    """The image with a given key. Several threads call it at once."""
+    keys: np.ndarray
+    """One whole number for each image."""
+    image_shape: tuple[int, int, int]
+    identity: str
+    """Changes whenever the images would. It takes their place in checksums."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), *self.image_shape
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        """Reads these rows. One that occurs twice, as in a tiled batch, is read once."""
+        keys = self.keys[rows]
+        distinct, position = np.unique(keys, return_inverse=True)
+        images = np.empty((len(distinct), *self.image_shape), np.uint8)
+        for image, key in zip(images, distinct.tolist(), strict=True):
+            image[:] = self.read(key)
+        return images[position.reshape(np.shape(keys))]
+
+    def subset(self, rows: np.ndarray) -> Self:
+        """These rows, still unread."""
+        return dataclasses.replace(self, keys=self.keys[rows])

@@ -1,0 +1,62 @@
+"""Paths on a disk or in a Cloud Storage bucket."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any, cast
+
+from ensmix.errors import InputError, writing_to
+
+PathLike = str | os.PathLike[str]
+
+
+def as_path(location: PathLike) -> Path:
+    """For `gs://`, the `epath.Path` that Orbax uses, which has the methods of a `Path`."""
+    text = os.fspath(location)
+    if "://" not in text:
+        return Path(text).expanduser()
+    if not text.startswith("gs://"):
+        raise InputError(f"ensmix cannot use {text}. Give a folder, or gs://BUCKET/FOLDER.")
+    os.environ.setdefault("EPATH_USE_TF", "false")  # Or it imports TensorFlow, if that is there.
+    from etils import epath
+
+    return cast(Path, epath.Path(text))
+
+
+def in_bucket(path: Path) -> bool:
+    return os.fspath(path).startswith("gs://")
+
+
+def absolute(path: Path) -> Path:
+    """`epath` would put the current folder before a bucket's name."""
+    return path if in_bucket(path) else path.absolute()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replaces a file in one move, so that a kill leaves the old one or the new one."""
+    with writing_to(path):
+        if in_bucket(path):  # An upload appears whole or not at all.
+            path.write_bytes(content)
+            return
+        partial = path.with_name(f".{path.name}.partial")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(content)
+        partial.replace(path)
+
+
+def move_unless_there(made: Path, place: Path) -> None:
+    """Another process with the same data folder may get there first."""
+    try:
+        if not place.exists():
+            made.rename(place)
+    except OSError:
+        if not place.exists():
+            raise
+
+
+def remove_tree(folder: Path) -> None:
+    with writing_to(folder):
+        if in_bucket(folder):
+            cast(Any, folder).rmtree()
+        else:
+            shutil.rmtree(folder)

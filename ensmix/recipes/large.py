@@ -1,0 +1,50 @@
+"""ImageNet, which the calibration paper names as its next step. It gives no recipe for it."""
+
+from ml_collections import ConfigDict
+
+from ensmix.config.overrides import overridden
+from ensmix.recipes.common import SMALL, at_scale
+
+
+def imagenet(scale: str = "paper") -> ConfigDict:
+    """A BatchEnsemble of four ResNet-50s, with the usual schedule made half as long again."""
+    data = {"name": "tfds", "dataset": "imagenet2012", "size": 256, "validation_size": 25_000}
+    members = {"size": 4, "random_sign_init": -0.75, "sync_batch_norm": True}
+    full = {
+        "data": data | {"hold_out": "if_needed"},
+        "network": {
+            "name": "resnet",
+            "blocks": (3, 4, 6, 3),
+            "bottleneck": True,
+            "stem": "imagenet",
+        },
+        "ensemble": members,
+        "augment": {"chain": ("resized_crop",), "resized_crop": {"size": 224}},
+        "optimizer": {"name": "sgd", "learning_rate": 0.1, "l2": 5e-5},
+        "schedule": {"name": "step_decay", "warmup": 5 / 135, "milestones": (1 / 3, 2 / 3, 8 / 9)},
+        "train": {"epochs": 135, "batch_size": 256, "dtype": "bfloat16"},
+        "evaluate": {"batch_size": 256},
+    }
+    small = SMALL | {
+        "data": data | {"size": 32, "validation_size": 5000, "train_size": 50_000},
+        "ensemble": members | {"sampler": "dealt"},
+    }
+    smoke = {
+        "data.size": 40,
+        "data.validation_size": 32,
+        "data.train_size": 64,
+        "data.test_size": 32,
+        "network.blocks": (1, 1),
+        "network.width": 4,
+        "augment.resized_crop.size": 32,
+        "train.epochs": 2,
+        "train.batch_size": 16,
+        "evaluate.batch_size": 16,
+    }
+    return at_scale(
+        scale,
+        paper=full,
+        cpu=small,
+        fitted=overridden(small, {"data.train_size": 5000, "train.epochs": 40}),
+        smoke=overridden(full, smoke),
+    )

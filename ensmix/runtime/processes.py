@@ -1,0 +1,127 @@
+"""Several processes that run one program, through `jax.distributed`.
+
+Only process 0, the lead, touches a run's folder. The others learn from it what it read, so they
+all decide alike, and they need no shared file system.
+"""
+
+import contextlib
+import functools
+import pickle
+import re
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from ensmix.errors import InputError, LostProcessError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_HEARTBEAT_SECONDS = 60  # After this long without word of one process, JAX ends the others.
+_SHUTDOWN_SECONDS = 30  # How long a process that has failed waits for the others to end.
+_LEAST_MESSAGE_BYTES = 2**16
+_LOST_PEER = re.compile(r"gloo|nccl|coordination service|UNAVAILABLE", re.IGNORECASE)
+_alone = threading.local()
+
+
+def join(coordinator: str | None, count: int | None, index: int | None) -> None:
+    """Waits for the other processes. Without a coordinator, JAX asks Slurm or the TPU VM."""
+    # `Preemption` handles SIGTERM, in the same way as for a single process.
+    jax.config.update("jax_enable_preemption_service", False)
+    on_loopback = coordinator is not None and coordinator.startswith(("127.", "localhost:"))
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            count,
+            index,
+            cluster_detection_method=None if coordinator is None else "deactivate",
+            coordinator_bind_address=coordinator if on_loopback else None,
+            heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
+            shutdown_timeout_seconds=_SHUTDOWN_SECONDS,
+        )
+    except ValueError as error:
+        raise InputError(
+            f"JAX found no cluster ({error}) Start the processes with srun or on a TPU VM, "
+            "or give --coordinator, --num-processes and --process-id."
+        ) from error
+
+
+def several() -> bool:
+    """Unlike `jax.process_count`, this does not start JAX's backend in a plain run."""
+    return jax.distributed.is_initialized() and jax.process_count() > 1
+
+
+def is_lead() -> bool:
+    return not several() or jax.process_index() == 0
+
+
+def on_lead(function: Callable[P, T]) -> Callable[P, T]:
+    """Every process calls it, only the lead runs it, and all get its result or its error."""
+
+    @functools.wraps(function)
+    def shared(*args: P.args, **kwargs: P.kwargs) -> T:
+        if not several() or getattr(_alone, "working", False):
+            return function(*args, **kwargs)
+        result: Any = None
+        failure = None
+        if is_lead():
+            try:
+                with alone():
+                    result = function(*args, **kwargs)
+            except InputError as error:
+                failure = str(error)
+        result, failure = from_lead((result, failure))
+        if failure is not None:
+            raise InputError(failure)
+        return result
+
+    return shared
+
+
+@contextlib.contextmanager
+def alone() -> Iterator[None]:
+    """For code that only the lead reaches: functions marked `on_lead` then tell no one."""
+    _alone.working = True
+    try:
+        yield
+    finally:
+        _alone.working = False
+
+
+def from_lead(value: T) -> T:
+    """The lead's `value`, in every process."""
+    if not several():
+        return value
+    content = pickle.dumps(value) if is_lead() else b""
+    # Padded to a power of two, since each length compiles.
+    doublings = (max(len(content), _LEAST_MESSAGE_BYTES) - 1).bit_length()
+    length = 2 ** int(multihost_utils.broadcast_one_to_all(np.int32(doublings)))
+    words = np.frombuffer(content.ljust(length, b"\0"), np.uint32)
+    return pickle.loads(multihost_utils.broadcast_one_to_all(words).tobytes())
+
+
+def check_alike(what: str, value: object) -> None:
+    """Stops every process if any has another `value` than the lead."""
+    if several():
+        differs = multihost_utils.process_allgather(np.bool_(from_lead(value) != value))
+        if differs.any():
+            raise InputError(
+                f"Process {differs.argmax()} has {what} than process 0. Give them all the same."
+            )
+
+
+@contextlib.contextmanager
+def explaining_a_lost_process() -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if not (several() and _LOST_PEER.search(str(error))):
+            raise
+        raise LostProcessError(
+            "Another process of this run has stopped; its own log may say why. Start them all "
+            "again, and the run resumes from its last checkpoint."
+        ) from error

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Runs an ensmix command on one or several nodes, and requeues itself until that has finished.
+# Submit it from an environment that has ensmix, with one task for each GPU:
+#
+#   sbatch --nodes=2 --ntasks-per-node=4 --gpus-per-node=4 launch/slurm.sbatch \
+#       train --config cifar10_caugmixup
+#
+#SBATCH --job-name=ensmix
+#SBATCH --cpus-per-task=8
+#SBATCH --time=12:00:00
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#SBATCH --signal=B:USR1@120
+set -uo pipefail
+
+arguments=("$@")
+if ((${SLURM_NTASKS:-1} > 1)); then
+    if ((${SLURM_GPUS_ON_NODE:-0} * SLURM_JOB_NUM_NODES > SLURM_NTASKS)); then
+        echo "error: JAX gives each task one GPU. Set --ntasks-per-node to the GPUs on a node." >&2
+        exit 2
+    fi
+    arguments+=(--distributed)
+fi
+if [[ -n ${SLURM_ARRAY_TASK_ID:-} ]]; then
+    arguments+=("--share=$SLURM_ARRAY_TASK_ID/${ENSMIX_SHARES:-$SLURM_ARRAY_TASK_MAX}")
+fi
+
+# USR1 comes two minutes before the time limit. SIGTERM then makes ensmix save and exit.
+trap 'scancel --signal=TERM "$SLURM_JOB_ID"' USR1
+# scancel and preemption send SIGTERM to the tasks too. Slurm itself decides whether to requeue.
+ending=false
+trap 'ending=true' TERM
+
+srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" ensmix "${arguments[@]}" &
+step=$!
+while kill -0 "$step" 2>/dev/null; do
+    wait "$step" # Each signal interrupts this.
+done
+wait "$step"
+status=$?
+
+# 143: saved after SIGTERM. 75: one of its processes was lost.
+if ! $ending && ((status == 143 || status == 75)); then
+    if ((${SLURM_RESTART_COUNT:-0} < ${ENSMIX_MOST_RESTARTS:-100})); then
+        scontrol requeue "$SLURM_JOB_ID"
+    fi
+fi
+exit "$status"

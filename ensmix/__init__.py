@@ -10,30 +10,47 @@ if TYPE_CHECKING:
     from ensmix.config import load_config
     from ensmix.errors import DivergedError, InputError, PreemptedError
     from ensmix.evaluation import Evaluation, evaluate
+    from ensmix.exporting import export
+    from ensmix.file_scoring import score_file
+    from ensmix.fitting import fit
+    from ensmix.predicting import Answer, predict
+    from ensmix.recalibration import recalibrate
     from ensmix.run import Run, load_run
     from ensmix.training import train
 
 __all__ = [
+    "Answer",
     "DivergedError",
     "Evaluation",
     "InputError",
     "PreemptedError",
     "Run",
     "evaluate",
+    "export",
+    "fit",
     "load_config",
     "load_run",
+    "predict",
+    "recalibrate",
+    "score_file",
     "train",
 ]
 
 _MODULE_OF = {
+    "Answer": "predicting",
     "DivergedError": "errors",
     "Evaluation": "evaluation",
     "InputError": "errors",
     "PreemptedError": "errors",
     "Run": "run",
     "evaluate": "evaluation",
+    "export": "exporting",
+    "fit": "fitting",
     "load_config": "config",
     "load_run": "run",
+    "predict": "predicting",
+    "recalibrate": "recalibration",
+    "score_file": "file_scoring",
     "train": "training",
 }
 

@@ -47,7 +47,7 @@ def rehearse(config: Mapping[str, Any], workdir: PathLike | None) -> Rehearsal:
     scorer = Scorer.prepare(job.record, job.devices, job.dataset)
     check_start(config, job.dataset.info, job.abstract_state.variables, job.devices)
     if earlier is not None:
-        check_same_data(folder, earlier, job.record)
+        check_same_data(folder, earlier, job.dataset.info)
     free_bytes = memory.free_bytes(job.devices)
 
     state, batches = job.initial_state(), job.batches(range(_TIMED_CALLS + 1))

@@ -11,6 +11,8 @@ from jaxtyping import Array, Float
 
 from ensmix.lazy_images import LazyImages
 
+FITTING_SPLITS = ("train", "validation", "calibration")
+"""Those that something may learn from."""
 _IMAGES_TO_NORMALISE_BY = 1024
 
 
@@ -95,8 +97,12 @@ class DatasetInfo:
     preprocess: Preprocess
     counts: dict[str, int]
     checksum: str
-    """Of the training and validation splits, so that a run never resumes on other data."""
+    """Of the `FITTING_SPLITS`, so that a run never resumes on other data."""
     group_names: tuple[str, ...] = ()
+    cropped: bool = False
+    """Whether images were cut to their centres, not stretched, to reach `input_shape`."""
+    notes: tuple[str, ...] = ()
+    """What its source had to tell the user."""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -109,6 +115,8 @@ class DatasetInfo:
             counts=stored["counts"],
             checksum=stored["checksum"],
             group_names=tuple(stored["group_names"]),
+            cropped=stored.get("cropped", False),
+            notes=tuple(stored.get("notes", ())),
         )
 
 

@@ -7,18 +7,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ensmix import build, registry
+from ensmix import build
 from ensmix.config import identity
 from ensmix.config.loading import checked_config
 from ensmix.config.overrides import overridden
 from ensmix.console import say
-from ensmix.data.loading import checked_split, load_dataset
-from ensmix.data.npz import read_npz
-from ensmix.data.splits import subset
-from ensmix.dataset import Dataset, Split
+from ensmix.data.loading import load_dataset
+from ensmix.dataset import Dataset
 from ensmix.errors import InputError
+from ensmix.other_data import holds_corruptions, other_data
 from ensmix.paths import PathLike, absolute, as_path
-from ensmix.run import final_model
 from ensmix.runtime.compilation_cache import enable_compilation_cache
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.folder import RunFolder
@@ -26,6 +24,7 @@ from ensmix.runtime.memory import explaining_exhaustion
 from ensmix.runtime.record import RunRecord
 from ensmix.runtime.tuning import keep_freed_memory
 from ensmix.scoring import Scorer
+from ensmix.trained import final_model
 from ensmix.workdir import check_same_data, read_finished, read_record
 
 _LONGEST_NAME = 80
@@ -48,17 +47,17 @@ def evaluate(
     """Scores the run in `workdir`, into its folder `evaluations/NAME`.
 
     Args:
-        workdir: The folder of a finished run.
+        workdir: The folder of a finished run, or of an export.
         overrides: Values by dotted key, for keys that do not affect training.
-        data: The name of a data source, an `.npz` of images and labels, or a folder in the layout
-            of CIFAR-10-C. By default, the run's own data.
+        data: The name of a data source, class folders, a CSV of `file,label`, an `.npz`, or a
+            folder in the layout of CIFAR-10-C. By default, the run's own data.
         name: By default, one made of what differs from the run.
     """
     run = RunFolder(as_path(workdir))
     stored, overrides = read_finished(run)[0].config, dict(overrides or {})
     name = _checked_name(name) if name else _default_name(overrides, data)
     implied: dict[str, Any] = {"runtime.devices": None}  # It may have trained on other devices.
-    if data is not None and Path(data).expanduser().is_dir():
+    if data is not None and holds_corruptions(str(data)):
         implied |= {"shift.source": "published", "shift.dir": Path(data).expanduser().absolute()}
         implied["shift.size"], data = None, None
     elif data is not None:
@@ -91,10 +90,9 @@ def evaluate_as(
 
     same_predictor = checked_config(trained.config)["predictor"] == config["predictor"]
     own = functools.cache(lambda: _own_data(run, record))  # Read only if it is needed.
-    dataset = (
-        own() if data is None else Dataset({"test": _other_split(data, record)}, record.dataset)
-    )
-    scorer = Scorer.prepare(record, devices, dataset, Path(data).name if data else "")
+    dataset = own() if data is None else other_data(data, record)
+    record = dataclasses.replace(record, dataset=dataset.info) if data else record
+    scorer = Scorer.prepare(record, devices, dataset, Path(data).absolute().name if data else "")
 
     folder = run.evaluation(name)
     with folder.locked(), explaining_exhaustion():
@@ -107,38 +105,15 @@ def evaluate_as(
 
 
 def _own_data(run: RunFolder, record: RunRecord) -> Dataset:
+    if run.holds("model.json") and record.config["data"]["name"] == "photos":
+        raise InputError(
+            f"{run.path} is an export, which has no images of its own. Give --data, and to "
+            "change its coverage or error rate, --recalibrate."
+        )
     source = build.component(record.config, "data")
     dataset = load_dataset(source, needs_validation="validation" in record.dataset.counts)
-    check_same_data(run, record, dataclasses.replace(record, dataset=dataset.info))
+    check_same_data(run, record, dataset.info)
     return dataset
-
-
-def _other_split(data: str, record: RunRecord) -> Split:
-    section, info = record.config["data"], record.dataset
-    if data in registry.built_in("data") or re.fullmatch(r"[\w.]+:\w+", data):
-        shared = {key: section[key] for key in ("dir", "in_domain_classes")}
-        source = build.component({"data": {"name": data, **shared}}, "data")
-        other = load_dataset(source, needs_validation=False)
-        if other.info.class_names != info.class_names:
-            raise InputError(
-                f"{data} has other classes than {section['name']}, which the run was trained on. "
-                "Give data with the same classes, in the same order."
-            )
-        split = other.splits["test"]
-    elif (path := Path(data).expanduser()).exists():
-        split = checked_split(read_npz(path), len(info.class_names), str(path))
-    else:
-        raise InputError(
-            f"There is no file, folder or data source {data}. Give an .npz, a folder like "
-            f"CIFAR-10-C, module:Class, or one of {', '.join(sorted(registry.built_in('data')))}."
-        )
-    if split.inputs.shape[1:] != info.input_shape:
-        raise InputError(
-            f"{data} has inputs of shape {split.inputs.shape[1:]}, but the run takes "
-            f"{info.input_shape}. Resize them."
-        )
-    # Its groups, if any, are not those that the run names.
-    return subset(Split(split.inputs, split.labels), section["test_size"], section["seed"])
 
 
 def _check_same_evaluation(folder: RunFolder, scorer: Scorer) -> None:
@@ -157,7 +132,10 @@ def _check_same_evaluation(folder: RunFolder, scorer: Scorer) -> None:
 def _default_name(overrides: Mapping[str, Any], data: PathLike | None) -> str:
     parts = [] if data is None else [Path(data).absolute().stem]
     for key, value in sorted(overrides.items(), key=lambda item: item[0].removesuffix(".name")):
-        if key.partition(".")[0] not in ("runtime", "evaluate") and key != "data.dir":
+        if key.partition(".")[0] not in ("runtime", "evaluate") and key not in (
+            "data.dir",
+            "data.path",
+        ):
             parts.append(
                 str(value) if key.endswith(".name") else f"{key.rpartition('.')[2]}={value}"
             )

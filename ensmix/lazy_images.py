@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,9 +19,11 @@ class LazyImages:
     """The image with a given key. Several threads call it at once."""
     keys: np.ndarray
     """One whole number for each image."""
-    image_shape: tuple[int, int, int]
+    image_shape: tuple[int, ...]
     identity: str
     """Changes whenever the images would. It takes their place in checksums."""
+    names: Sequence[str] = ()
+    """What a report calls the image with each key."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -42,6 +44,9 @@ class LazyImages:
         for image, key in zip(images, distinct.tolist(), strict=True):
             image[:] = self.read(key)
         return images[position.reshape(np.shape(keys))]
+
+    def name(self, row: int) -> str:
+        return self.names[self.keys[row]] if self.names else f"row {row}"
 
     def subset(self, rows: np.ndarray) -> Self:
         """These rows, still unread."""

@@ -1,7 +1,9 @@
 """Paths on a disk or in a Cloud Storage bucket."""
 
+import contextlib
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
@@ -33,15 +35,25 @@ def absolute(path: Path) -> Path:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Replaces a file in one move, so that a kill leaves the old one or the new one."""
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Where to write, so that a kill leaves the old file at `path` or the whole new one."""
     with writing_to(path):
         if in_bucket(path):  # An upload appears whole or not at all.
-            path.write_bytes(content)
+            yield path
             return
-        partial = path.with_name(f".{path.name}.partial")
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
-        partial.replace(path)
+        # Its own name, since two processes may write one cache.
+        partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def move_unless_there(made: Path, place: Path) -> None:

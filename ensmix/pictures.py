@@ -11,6 +11,7 @@ from PIL import Image, ImageCms, ImageOps
 
 MOST_PIXELS = 170_000_000
 """Just below the size at which Pillow refuses an image."""
+_MOST_BYTES = 2 * 10**9
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM")
 _WIDE_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
 
@@ -26,15 +27,28 @@ def decode(file: Path | bytes, shape: tuple[int, ...], *, crop: bool = False) ->
 
     The whole picture is stretched to fit or, with `crop`, its centre is cut out.
     """
-    height, width, channels = shape
     with _opened(file) as image:
-        # A JPEG can be decoded at up to an eighth of its size, many times as fast.
-        image.draft(None, (2 * max(height, width),) * 2)
-        profile = image.info.get("icc_profile")
-        shown = _in_plain_colours(ImageOps.exif_transpose(image))
+        # A JPEG can be decoded at as little as an eighth of its size, many times as fast.
+        image.draft(None, (2 * max(shape[:2]),) * 2)
+        return fitted(ImageOps.exif_transpose(image), shape, crop=crop)
+
+
+def fitted(image: Image.Image, shape: tuple[int, ...], *, crop: bool = False) -> np.ndarray:
+    """What `decode` makes of an image that is already open and upright."""
+    height, width, channels = shape
+    shown, profile = _in_plain_colours(image), image.info.get("icc_profile")
     resize = ImageOps.fit if crop else Image.Image.resize
     small = _in_srgb(resize(shown, (width, height), Image.Resampling.BICUBIC), profile)
     return np.asarray(small.convert("L" if channels == 1 else "RGB")).reshape(shape)
+
+
+def content_of(file: Path) -> bytes:
+    try:
+        if file.stat().st_size > _MOST_BYTES:
+            raise UnreadableError(f"it is larger than {_MOST_BYTES // 10**9} GB")
+        return file.read_bytes()
+    except OSError as error:
+        raise UnreadableError(error.strerror) from error
 
 
 def size_of(file: Path) -> tuple[int, int]:

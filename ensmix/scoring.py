@@ -12,11 +12,12 @@ from clu import parameter_overview
 from ensmix import build, probing
 from ensmix.console import say
 from ensmix.data.splits import subset
-from ensmix.dataset import Dataset, Split, checksum
+from ensmix.dataset import FITTING_SPLITS, Dataset, Split, checksum
 from ensmix.errors import InputError
 from ensmix.inference import Inference
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.figures import summarise
+from ensmix.metrics.safeguards import Safeguards
 from ensmix.model import Model
 from ensmix.predictors.base import Bound, Predictor, State
 from ensmix.runtime.devices import Devices
@@ -61,7 +62,7 @@ class Scorer:
 
     def fit_predictor(self, model: Model, own: Dataset) -> State:
         """The predictor's state. `own` is the data that the model was trained with."""
-        state = self.predictor.prepare(model, _Offer(own.splits, self.inference))
+        state = self.predictor.prepare(model, Offer(own.splits, self.inference))
         return from_lead(jax.device_get(state))
 
     def write(
@@ -81,6 +82,7 @@ class Scorer:
             **{name: summarise(predictions[name]) for name in predictions},
             **self._under_shift(folder, predictor),
             **self._probed(folder, predictor, predictions),
+            **safeguarded(state, predictions["test"]),
             "data": self.data,
             "cost": {
                 "parameters": int(parameter_overview.count_parameters(model.variables["params"])),
@@ -96,8 +98,19 @@ class Scorer:
     ) -> None:
         from ensmix.report.outcome import Outcome  # Matplotlib would delay the first step.
         from ensmix.report.page import run_page
+        from ensmix.report.trust import Evidence
 
-        folder.write_report(run_page(Outcome.gather(folder, self.record, results, history)))
+        outcome, data = Outcome.gather(folder, self.record, results, history), self.dataset.info
+        evidence = Evidence(
+            predictions=folder.read_predictions("test"),
+            results=results,
+            class_names=data.class_names,
+            group_names=data.group_names,
+            inputs=self.dataset.splits["test"].inputs,
+            shift=outcome.shift,
+            notes=data.notes,
+        )
+        folder.write_report(run_page(outcome, evidence if "safeguards" in results else None))
 
     def _under_shift(self, folder: RunFolder, predictor: Bound) -> dict[str, Any]:
         if (sets := self.shift) is None:
@@ -122,6 +135,13 @@ class Scorer:
         return {"probe": probing.probe(self.inference, predictor, self.dataset, settings, known)}
 
 
+def safeguarded(state: State, test: LabelledPredictions) -> dict[str, Any]:
+    if (safeguards := Safeguards.in_state(state)) is None:
+        return {}
+    measured = safeguards.measured(test.probs, test.labels)
+    return {"safeguards": safeguards.as_json() | {"test": measured}}
+
+
 def _corrupted_sets(config: Mapping[str, Any], dataset: Dataset) -> CorruptedSets | None:
     """The sets that the section `shift` asks for. One kind never stands in for the other."""
     settings, source = build.settings(config, "shift"), build.component(config, "data")
@@ -139,14 +159,14 @@ def _corrupted_sets(config: Mapping[str, Any], dataset: Dataset) -> CorruptedSet
 
 
 @dataclasses.dataclass(frozen=True)
-class _Offer:
+class Offer:
     """The `FittingData` of a run."""
 
     splits: Mapping[str, Split]
     inference: Inference
 
     def split(self, name: str) -> Split:
-        offered = [own for own in ("train", "validation") if own in self.splits]
+        offered = [own for own in FITTING_SPLITS if own in self.splits]
         if name not in offered:
             raise InputError(
                 f"The predictor asks for the {name} split. It may use {' or '.join(offered)}."

@@ -55,7 +55,7 @@ def train(
     with folder.locked(), explaining_exhaustion():
         earlier = earlier_record(folder, checked)
         if earlier is not None:
-            check_same_data(folder, earlier, job.record)
+            check_same_data(folder, earlier, job.dataset.info)
         folder.write_config(job.record.to_json(job.devices))
         if checked["train"]["shared_epochs"]:
             train(shared_start_config(checked), folder.start.path)

@@ -1,4 +1,4 @@
-"""Starts a run from another run's weights."""
+"""Starts a run from another run's weights, or from a pretrained network's."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from ensmix import build
+from ensmix import build, pretrained
 from ensmix.config.loading import checked_config
 from ensmix.config.overrides import overridden
 from ensmix.dataset import DatasetInfo
@@ -17,6 +17,7 @@ from ensmix.job import Job
 from ensmix.run import load_run
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.folder import RunFolder
+from ensmix.runtime.processes import on_lead
 from ensmix.step import TrainState
 from ensmix.types import PyTree
 
@@ -46,20 +47,27 @@ def check_start(
         given = jax.eval_shape(first.init, np.uint32(0)).variables
         _matched(variables, given, "The one network of train.shared_epochs")
         variables = given
-    if (folder := config["train"]["start_from"]) is not None:
-        _matched(variables, load_run(folder).model.variables, f"The run in {folder}")
+    if (source := config["train"]["start_from"]) is not None:
+        _matched(variables, *_weights(source))
 
 
 def first_state(job: Job, folder: RunFolder) -> TrainState:
     """Whatever the other run lacks, such as a BatchEnsemble's factors, starts as usual."""
     state, settings = job.initial_state(), job.config["train"]
-    source = folder.start.path if settings["shared_epochs"] else settings["start_from"]
+    source = str(folder.start.path) if settings["shared_epochs"] else settings["start_from"]
     if source is None:
         return state
-    own, given = flatten_dict(state.variables), jax.device_get(load_run(source).model.variables)
-    for key, value in _matched(state.variables, given, f"The run in {source}").items():
+    own = flatten_dict(state.variables)
+    for key, value in _matched(state.variables, *_weights(source)).items():
         own[key] = np.broadcast_to(value, own[key].shape).copy()
     return state.replace(variables=job.devices.replicate(unflatten_dict(own)))
+
+
+def _weights(source: str) -> tuple[PyTree, str]:
+    """And what to call their source in a message."""
+    if pretrained.is_pretrained(source):
+        return on_lead(pretrained.variables)(source), source
+    return jax.device_get(load_run(source).model.variables), f"The run in {source}"
 
 
 def _matched(own: PyTree, given: PyTree, source: str) -> dict[Key, Any]:

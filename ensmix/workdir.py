@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ensmix.config.identity import differences
+from ensmix.dataset import DatasetInfo
 from ensmix.errors import InputError, cannot_write
 from ensmix.paths import PathLike, absolute, as_path, in_bucket
 from ensmix.runtime.folder import RunFolder
@@ -67,9 +68,9 @@ def check_usable(folder: RunFolder) -> None:
             pass
 
 
-def check_same_data(folder: RunFolder, earlier: RunRecord, now: RunRecord) -> None:
-    if earlier.dataset.checksum != now.dataset.checksum:
+def check_same_data(folder: RunFolder, earlier: RunRecord, now: DatasetInfo) -> None:
+    if earlier.dataset.checksum != now.checksum:
         raise InputError(
             f"The run in {folder.path} began on other training data. "
-            "Point data.dir to the data that it began on, or choose another --workdir."
+            "Give the data that it began on, or choose another --workdir."
         )

@@ -13,6 +13,7 @@ os.environ.update(
     JAX_PLATFORMS="cpu",
     JAX_NUM_CPU_DEVICES="8",
     JAX_NUMPY_RANK_PROMOTION="raise",
+    HF_HUB_DISABLE_TELEMETRY="1",
     NO_GCE_CHECK="true",
     no_proxy="127.0.0.1",
 )
@@ -26,6 +27,7 @@ _USERS_DATA = os.environ.get("ENSMIX_DATA_DIR")
 
 from hypothesis import settings
 
+from tests.photo_files import fit_quickly, write_photos
 from tests.tiny import train_tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -58,6 +60,14 @@ def strict_dtypes():
 def tiny_run(tmp_path_factory):
     """A finished run that tests may read, or copy and then change."""
     return train_tiny(tmp_path_factory.mktemp("tiny") / "run")
+
+
+@pytest.fixture(scope="session")
+def fitted(tmp_path_factory):
+    """A run of `fit`, beside its folder `photos`."""
+    folder = tmp_path_factory.mktemp("fitted")
+    photos = write_photos(folder / "photos", count=140)
+    return fit_quickly(photos, folder / "run", {"data.dir": str(folder / "cache")})
 
 
 @pytest.fixture

@@ -3,17 +3,35 @@
 import argparse
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ensmix.cli import check, compare, demo, distributed, evaluate, listing, reproduce, train
+from ensmix.cli import (
+    check,
+    compare,
+    demo,
+    distributed,
+    evaluate,
+    export,
+    fit,
+    listing,
+    predict,
+    reproduce,
+    score,
+    train,
+)
 from ensmix.cli.options import split_overrides
 from ensmix.console import say
 from ensmix.errors import DivergedError, InputError, LostProcessError
 
 _TEMPORARY_FAILURE = 75
 _COMMANDS = {
+    "fit": fit,
+    "export": export,
+    "predict": predict,
+    "score": score,
     "train": train,
     "check": check,
     "list": listing,
@@ -49,6 +67,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except LostProcessError as error:
         say(f"error: {error}")
         os._exit(_TEMPORARY_FAILURE)  # JAX's own exit would wait for the process that is gone.
+    except BrokenPipeError:  # As after `| head`. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         say("Interrupted. A run resumes from its last checkpoint when it is started again.")
         return 130

@@ -1,22 +1,28 @@
-"""Score a trained run with another predictor, or on other data."""
+"""Score a run or an export on other data or with another predictor, and recalibrate it."""
 
 import argparse
 from collections.abc import Mapping
 
-from ensmix.cli import distributed
+from ensmix.cli import distributed, promises
 from ensmix.cli.results import print_results
+from ensmix.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="the folder of a finished run")
+    parser.add_argument("run", metavar="MODEL", help="the folder of a finished run or an export")
     parser.add_argument(
         "--data",
-        help="a data source, an .npz of images and labels, or a folder in the layout of "
-        "CIFAR-10-C (default: the run's own data)",
+        help="class folders, a CSV of file,label, an .npz, a data source, or a folder in the "
+        "layout of CIFAR-10-C (default: the run's own data)",
     )
     parser.add_argument(
-        "--name", help="results go to RUN/evaluations/NAME (default: made of what you change)"
+        "--name", help="results go to MODEL/evaluations/NAME (default: made of what you change)"
     )
+    parser.add_argument(
+        "--recalibrate", metavar="OUT", help="then calibrate it on --data, into this new export"
+    )
+    parser.add_argument("--no-onnx", action="store_true", help="leave ONNX out of that export")
+    promises.add_arguments(parser, ("the model's",) * 2)
     distributed.add_arguments(parser)
     parser.epilog = (
         "--config.KEY=VALUE sets a key that does not affect training, as in "
@@ -25,7 +31,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
+    out, promised = arguments.recalibrate, promises.given(arguments)
+    if (promised and not out) or (out and not arguments.data):
+        raise InputError(
+            "Recalibrating needs both --data and --recalibrate OUT. --coverage, --per-class and "
+            "--max-error are for that."
+        )
+    if out and any(key.startswith("predictor.") for key in overrides):
+        raise InputError("--recalibrate keeps the model's predictor. Leave out --config.predictor.")
     from ensmix.evaluation import evaluate
+    from ensmix.exporting import checked_target
+    from ensmix.recalibration import recalibrate
 
-    done = evaluate(arguments.run, overrides, data=arguments.data, name=arguments.name)
-    print_results(done.results, done.workdir)
+    if out:
+        checked_target(out)
+    print_results(
+        evaluate(arguments.run, overrides, data=arguments.data, name=arguments.name).workdir
+    )
+    if out:
+        made = recalibrate(
+            arguments.run, arguments.data, out, onnx=not arguments.no_onnx, **promised
+        )
+        print(f"That was before recalibration. The new model's card: {made / 'README.md'}")

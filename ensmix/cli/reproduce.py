@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> int:
     if not failures:
         return 0
     remedy = "Train them without --gather" if arguments.gather else "The same command retries them"
-    say(f"error: {len(failures)} of {len(steps)} runs have no results. {remedy}.")
+    say(f"error: {len(failures)} of {len(steps)} runs failed. {remedy}.")
     return 2 if all(isinstance(failure.error, InputError) for failure in failures) else 1
 
 

@@ -1,14 +1,27 @@
-"""What `train` and `evaluate` print when they end."""
+"""What `train`, `fit` and `evaluate` print when they end."""
 
-from collections.abc import Mapping
+import textwrap
 from pathlib import Path
-from typing import Any
+
+_WIDTH = 100
 
 
-def print_results(results: Mapping[str, Any], folder: Path) -> None:
+def print_results(workdir: Path) -> None:
     from ensmix.report import formats, probe_sheets, tabulate
+    from ensmix.report.verdict import verdict
+    from ensmix.runtime.folder import RunFolder
+    from ensmix.workdir import read_finished
 
-    print(formats.as_text(tabulate.one_run(results)))
+    record, results = read_finished(RunFolder(workdir))
+    if "safeguards" in results:
+        found = verdict(results, record.dataset.class_names, record.dataset.group_names)
+        print(textwrap.fill(f"Can I trust it? {found.answer}", _WIDTH))
+        for reason in found.reasons:
+            print(
+                textwrap.fill(f"- {reason}", _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+            )
+    else:
+        print(formats.as_text(tabulate.one_run(results)))
     if "probe" in results:
         print("", formats.as_text(probe_sheets.one_run(results)), sep="\n")
-    print(f"Report: {folder / 'report.html'}")
+    print(f"Report: {workdir / 'report.html'}")

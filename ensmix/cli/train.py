@@ -16,4 +16,4 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     from ensmix.training import train
 
     finished = train(load_config(arguments.config, overrides), arguments.workdir)
-    print_results(finished.results, finished.workdir)
+    print_results(finished.workdir)

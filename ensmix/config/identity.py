@@ -13,7 +13,8 @@ from ensmix.errors import InputError
 
 # Keys, or whole sections, that leave the trained weights as they are.
 _EVALUATION = {"predictor", "shift", "probe", "data.test_size"}
-_INCIDENTAL = {"name", "scale", "paper", "runtime", "evaluate", "data.dir", *_EVALUATION}
+_PATHS = {"data.dir", "data.path"}
+_INCIDENTAL = {"name", "scale", "paper", "runtime", "evaluate", *_PATHS, *_EVALUATION}
 
 
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:

@@ -17,6 +17,7 @@ from ensmix.config.overrides import overridden
 from ensmix.config.schema import TopLevel, completed
 from ensmix.console import say
 from ensmix.errors import InputError, nearest
+from ensmix.runtime.record import RunRecord
 
 
 def load_config(
@@ -28,14 +29,15 @@ def load_config(
     """The complete, checked and locked config of an experiment.
 
     Args:
-        experiment: A file or the name of a shipped experiment, then ":SCALE" if wanted.
+        experiment: A file or the name of a shipped experiment, then ":SCALE" if wanted; or a
+            run's `config.json`.
         overrides: Values by dotted key, such as `{"train.epochs": 3}`.
         default_scale: For a file that takes a scale, if `experiment` names none.
     """
     name, scale = _split_scale(os.fspath(experiment))
     path = _find(name)
     scale = (overrides or {}).get("scale", scale)
-    config = _run_file(path, scale, default_scale)
+    config = _stored(path) if path.suffix == ".json" else _run_file(path, scale, default_scale)
     if config.get("name", TopLevel.name) == TopLevel.name:
         config["name"] = path.stem
     if scale is not None:
@@ -87,6 +89,14 @@ def _find(name: str) -> Path:
             return shipped_path
     guess = nearest(key, [*shipped, *map(str, path.parent.glob("*.py"))])
     raise InputError(f"There is no config file or experiment {name}. Did you mean {guess}?")
+
+
+def _stored(path: Path) -> dict[str, Any]:
+    """The config in a run's `config.json`."""
+    try:
+        return dict(RunRecord.from_json(json.loads(path.read_bytes())).config)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is not a run's config.json. Give one, or a .py file.") from error
 
 
 def _run_file(path: Path, scale: str | None, default_scale: str | None) -> dict[str, Any]:

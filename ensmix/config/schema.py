@@ -32,7 +32,7 @@ class TrainSettings:
     dtype: Literal["float32", "bfloat16"] = "float32"
     """Of the network's activations. Weights, statistics and logits stay in float32."""
     start_from: str | None = None
-    """A finished run whose weights every member starts from."""
+    """Weights for every member: a run, or a ResNet as hf:NAME or FILE.safetensors."""
     shared_epochs: Count = 0
     """First train one network for this long, and start every member from it."""
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from ensmix.data.source import Source
 from ensmix.data.splits import stratified_split, subset
-from ensmix.dataset import Dataset, DatasetInfo, Preprocess, Split, checksum
+from ensmix.dataset import FITTING_SPLITS, Dataset, DatasetInfo, Preprocess, Split, checksum
 from ensmix.errors import InputError
 from ensmix.lazy_images import LazyImages
 
 
 def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
     """Reads and checks `source`, holds out its validation split, and draws its subsets."""
-    published, class_names = source.read()
+    published, class_names, notes = source.examine()
     splits = _checked(published, len(class_names), type(source).__name__)
     splits, group_names = _numbered_groups(splits, type(source).__name__)
     out_of_domain: dict[str, Split] = {}
@@ -38,7 +38,7 @@ def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
             "Set data.validation_size above 0."
         )
     for part in (splits, out_of_domain):
-        for name in part.keys() - {"validation"}:
+        for name in part.keys() - {"validation", "calibration"}:
             size = source.train_size if name == "train" else source.test_size
             part[name] = subset(part[name], size, source.seed)
 
@@ -47,10 +47,12 @@ def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
         class_names=tuple(map(str, class_names)),
         input_shape=inputs.shape[1:],
         input_dtype=inputs.dtype.name,
-        preprocess=Preprocess.fit(inputs),
+        preprocess=_preprocess(source, inputs),
         counts={name: len(split) for name, split in splits.items()},
-        checksum=checksum(*(splits[name] for name in ("train", "validation") if name in splits)),
+        checksum=checksum(*(splits[name] for name in FITTING_SPLITS if name in splits)),
         group_names=group_names,
+        cropped=source.crops,
+        notes=tuple(notes),
     )
     return Dataset(splits, info, out_of_domain)
 
@@ -68,6 +70,14 @@ def checked_split(split: Split, num_classes: int, where: str) -> Split:
     if labels.dtype.kind not in "biuf" or not np.isin(labels, np.arange(num_classes)).all():
         raise InputError(f"{where} has labels outside 0 to {num_classes - 1}. Renumber them.")
     return Split(inputs, labels.ravel().astype(np.int32), split.groups)
+
+
+def _preprocess(source: Source, inputs: np.ndarray | LazyImages) -> Preprocess:
+    if source.normalise == "own":
+        return Preprocess.fit(inputs)
+    if inputs.ndim != 4 or inputs.shape[-1] != 3:
+        raise InputError("data.normalise is imagenet, but the data is not RGB. Set it to own.")
+    return Preprocess(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 
 
 def _checked_inputs(inputs: np.ndarray, where: str) -> np.ndarray:

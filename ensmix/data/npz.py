@@ -1,11 +1,8 @@
-"""Labelled inputs in a NumPy `.npz` file."""
+"""Labelled inputs in a NumPy `.npz` file, taken as they are."""
 
-import zipfile
-import zlib
 from pathlib import Path
 
-import numpy as np
-
+from ensmix.archives import read_arrays
 from ensmix.dataset import Split
 from ensmix.errors import InputError
 
@@ -19,17 +16,9 @@ _PAIRS = (
 
 
 def read_npz(path: Path) -> Split:
-    """The first of the usual pairs of arrays that it holds. Nothing in it is unpickled."""
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            names = list(arrays)
-            pair = next((pair for pair in _PAIRS if set(pair) <= set(names)), ())
-            found = [arrays[name] for name in pair]
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(
-            f"Cannot read {path}: {reason}. Save plain arrays into it with numpy.savez."
-        ) from error
-    if not found:
-        raise InputError(f"{path} holds the arrays {names}. Name them images and labels.")
-    return Split(*found)
+    """The first of the usual pairs of arrays that it holds."""
+    arrays = read_arrays(path)
+    for inputs, labels in _PAIRS:
+        if inputs in arrays and labels in arrays:
+            return Split(arrays[inputs], arrays[labels])
+    raise InputError(f"{path} holds the arrays {list(arrays)}. Name them images and labels.")

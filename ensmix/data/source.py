@@ -5,7 +5,7 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import platformdirs
 from annotated_types import Ge
@@ -14,9 +14,17 @@ from ensmix.dataset import Split
 from ensmix.fields import Count, PositiveInt, Seed
 
 
+def data_folder(given: str | None) -> Path:
+    chosen = given or os.environ.get("ENSMIX_DATA_DIR")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("ensmix")
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Source(abc.ABC):
     """Reads a data set as it was published. The fields here say how it is then divided."""
+
+    crops: ClassVar[bool] = False
+    """Whether a new image is cut to its centre, not stretched, to be like this source's."""
 
     dir: str | None = None
     """Where data is kept: by default `$ENSMIX_DATA_DIR`, else the user's cache folder."""
@@ -30,6 +38,8 @@ class Source(abc.ABC):
     """Train on a stratified subset of at most this size."""
     test_size: PositiveInt | None = None
     """Test on a stratified subset of at most this size."""
+    normalise: Literal["own", "imagenet"] = "own"
+    """By the training inputs' mean and deviation, or by ImageNet's, as pretrained weights want."""
     seed: Seed = 0
     """Draws those subsets. It is apart from the run's seed, so that all runs share a split."""
 
@@ -41,10 +51,13 @@ class Source(abc.ABC):
         test split is.
         """
 
+    def examine(self) -> tuple[Mapping[str, Split], Sequence[str], Sequence[str]]:
+        """What `read` gives, and anything about the data that the user should be told."""
+        return *self.read(), ()
+
     @property
     def folder(self) -> Path:
-        chosen = self.dir or os.environ.get("ENSMIX_DATA_DIR")
-        return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("ensmix")
+        return data_folder(self.dir)
 
     @property
     def data_folder(self) -> Path:

@@ -1,6 +1,5 @@
 """Any image-classification set of TensorFlow Datasets, read from ArrayRecord files."""
 
-import concurrent.futures
 import contextlib
 import dataclasses
 import hashlib
@@ -24,6 +23,7 @@ from ensmix.errors import InputError, writing_to
 from ensmix.fields import PositiveInt
 from ensmix.lazy_images import LazyImages
 from ensmix.paths import write_whole
+from ensmix.threads import mapped
 
 _PREPARE = "import sys, tensorflow_datasets as t; t.data_source(sys.argv[1], data_dir=sys.argv[2])"
 _RECORDS_AT_ONCE = 256
@@ -32,6 +32,7 @@ _RECORDS_AT_ONCE = 256
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TFDS(Source):
     short_name = "tfds"
+    crops = True
 
     dataset: str
     """Its name in TFDS, such as "imagenet2012" or "imagenette/160px-v2"."""
@@ -166,10 +167,7 @@ class _Records:
             return np.array([self.label(row) for row in rows], np.int32)
 
         say(f"Reading the labels of {self.name}, once.")
-        with concurrent.futures.ThreadPoolExecutor() as pool:
-            return np.concatenate(
-                [*pool.map(stretch, range(0, len(self.examples), _RECORDS_AT_ONCE))]
-            )
+        return np.concatenate([*mapped(stretch, range(0, len(self.examples), _RECORDS_AT_ONCE))])
 
     def image(self, row: int) -> np.ndarray:
         encoded = self._feature(row, self.image_key).bytes_list.value[0]

@@ -33,4 +33,4 @@ class MIMO(Ensemble):
         features = self.network(joined.astype(self.dtype), layers).astype(jnp.float32)
         self.sow("intermediates", "features", jnp.repeat(features, self.size, axis=1))
         logits = layers.dense(features, self.size * self.num_outputs, name="head")
-        return logits.reshape(len(inputs), self.size, self.num_outputs)
+        return logits.reshape(-1, self.size, self.num_outputs)

@@ -2,45 +2,55 @@
 
 import numpy as np
 
+from ensmix.metrics import noise
 from ensmix.metrics.calibration import equal_width_edges
 
 BINS = 30
 THRESHOLD = 0.01
 
 
-def binned_errors(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """The adaptive ECE of the top probability, and SCE, ACE and TACE, which cover every class."""
-    sce, ace, tace = [], [], []
+def binned_errors(probs: np.ndarray, labels: np.ndarray, count: int = 0) -> dict[str, float]:
+    """The adaptive ECE of the top probability, and SCE, ACE and TACE, which cover every class.
+
+    Given the `count` of examples that the rows come from, each has its bootstrap interval.
+    """
+    blocks, weights = noise.coarse_resampling(count, len(labels))
+    errors: dict[str, list[np.ndarray]] = {"adaptive_ece": [], "sce": [], "ace": [], "tace": []}
+
+    def add(name: str, rows: np.ndarray, inner_edges: np.ndarray) -> None:
+        """The gap of each right-closed bin, weighted by its count, in each resample."""
+        values, residuals, block = rows
+        ends = np.searchsorted(values, inner_edges, side="right")
+        bins = np.repeat(np.arange(BINS), np.diff(ends, prepend=0, append=len(values)))
+        block, size = block.astype(int), weights.shape[1]
+        sums = np.bincount(block * BINS + bins, residuals, size * BINS).reshape(size, BINS)
+        drawn = weights @ np.bincount(block, minlength=size)
+        errors[name].append(np.abs(weights @ sums).sum(axis=1) / np.maximum(drawn, 1))
+
     for number, column in enumerate(probs.T):
-        values, residuals = _in_order(column, labels == number)
-        sce.append(_error(values, residuals, equal_width_edges(BINS)))
-        ace.append(_error(values, residuals, _equal_count_edges(values)))
+        rows = _in_order(column, labels == number, blocks)
+        add("sce", rows, equal_width_edges(BINS))
+        add("ace", rows, _equal_count_edges(rows[0]))
         # Compared in the column's own type, so that a stored 0.01 is not above 0.01.
-        if (first := np.count_nonzero(column <= THRESHOLD)) < len(values):
-            values, residuals = values[first:], residuals[first:]
-            tace.append(_error(values, residuals, _equal_count_edges(values)))
-    values, residuals = _in_order(probs.max(axis=1), probs.argmax(axis=1) == labels)
-    return {
-        "adaptive_ece": _error(values, residuals, _equal_count_edges(values)),
-        "sce": float(np.mean(sce)),
-        "ace": float(np.mean(ace)),
-        "tace": float(np.mean(tace or 0)),
-    }
+        if (first := np.count_nonzero(column <= THRESHOLD)) < len(column):
+            add("tace", rows[:, first:], _equal_count_edges(rows[0, first:]))
+    rows = _in_order(probs.max(axis=1), probs.argmax(axis=1) == labels, blocks)
+    add("adaptive_ece", rows, _equal_count_edges(rows[0]))
+
+    found: dict[str, float] = {}
+    for name, by_class in errors.items():
+        value, *resampled = np.mean(by_class or np.zeros((1, len(weights))), axis=0).tolist()
+        found |= {name: value} | (noise.interval(value, np.array(resampled), name) if count else {})
+    return found
 
 
-def _in_order(probs: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The probabilities, sorted, and each one's outcome minus itself."""
-    order = np.argsort(probs)
+def _in_order(probs: np.ndarray, outcomes: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """The probabilities, sorted; each one's outcome minus itself; and its block."""
+    order = np.argsort(probs := np.ascontiguousarray(probs))
     values = probs[order].astype(np.float64)
-    return values, outcomes[order] - values
+    return np.stack([values, outcomes[order] - values, blocks[order]])
 
 
 def _equal_count_edges(values: np.ndarray) -> np.ndarray:
     """Edges are values, not positions, so equal values share a bin whatever their order."""
     return values[-(-np.arange(1, BINS) * len(values) // BINS) - 1]
-
-
-def _error(values: np.ndarray, residuals: np.ndarray, inner_edges: np.ndarray) -> float:
-    """The gap of each right-closed bin, weighted by its count."""
-    bins = np.split(residuals, np.searchsorted(values, inner_edges, side="right"))
-    return float(sum(abs(part.sum()) for part in bins) / len(values))

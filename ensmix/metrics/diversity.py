@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ensmix.metrics.detection import entropy
 from ensmix.metrics.figures import PROBABILITY_FLOOR
 
 
@@ -10,6 +11,13 @@ def disagreement(member_probs: np.ndarray) -> np.ndarray:
     classes, members = member_probs.argmax(axis=-1), member_probs.shape[1]
     differing = np.sum([(classes != classes[:, [k]]).sum(axis=1) for k in range(members)], axis=0)
     return differing / max(1, members * (members - 1))
+
+
+def uncertainties(member_probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each input's aleatoric and epistemic: the members' mean entropy, and mutual information."""
+    count, _, num_classes = member_probs.shape
+    within = entropy(member_probs.reshape(-1, num_classes)).reshape(count, -1).mean(axis=1)
+    return within, np.maximum(entropy(member_probs.mean(axis=1, dtype=np.float64)) - within, 0)
 
 
 def mixed_loss(probs: np.ndarray, pairs: np.ndarray, lam: np.ndarray) -> float:

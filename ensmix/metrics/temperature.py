@@ -3,8 +3,9 @@
 import numpy as np
 
 _LOWEST, _HIGHEST = 0.02, 50.0
-_HALVINGS = 24
+_MOST_STEPS = 40
 _LEAST_LOGIT = -1e4  # In place of minus infinity.
+_FOLDS = 5
 
 
 def best_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -14,14 +15,44 @@ def best_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     """
     if (logits.argmax(axis=1) == labels).all():
         return 1.0
-    logits = np.maximum(logits - logits.max(axis=1, keepdims=True), _LEAST_LOGIT, dtype=np.float64)
+    logits = _below_zero(logits)
     of_true_class = logits[np.arange(len(labels)), labels].mean()
 
     # The NLL is convex in 1 / T, and least where the expected logit equals the true class's.
-    low, high = _LOWEST, _HIGHEST
-    for _ in range(_HALVINGS):
-        middle = (low * high) ** 0.5
-        weights = np.exp(logits / middle)
-        expected = np.mean(np.einsum("nc,nc->n", weights, logits) / weights.sum(axis=1))
-        low, high = (middle, high) if expected > of_true_class else (low, middle)
-    return (low * high) ** 0.5
+    # Newton's method finds that; a step that would leave the bracket bisects it instead.
+    low, high, inverse = 1 / _HIGHEST, 1 / _LOWEST, 1.0
+    for _ in range(_MOST_STEPS):
+        weights = np.exp(logits * inverse)
+        total = np.einsum("nc->n", weights)
+        mean = np.einsum("nc,nc->n", weights, logits) / total
+        variance = np.einsum("nc,nc,nc->n", weights, logits, logits) / total - mean**2
+        slope = mean.mean() - of_true_class
+        low, high = (low, inverse) if slope > 0 else (inverse, high)
+        newton = inverse - slope / max(variance.mean(), 1e-30)
+        before, inverse = inverse, newton if low <= newton <= high else (low * high) ** 0.5
+        if abs(inverse - before) < 1e-7 * inverse:
+            break
+    return float(1 / inverse)
+
+
+def helpful_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The best temperature if it lowers the NLL under cross-validation, and otherwise 1."""
+    if len(labels) < 2 * _FOLDS:
+        return 1.0
+    fold, gain = np.arange(len(labels)) % _FOLDS, 0.0
+    for held in (fold == number for number in range(_FOLDS)):
+        temperature = best_temperature(logits[~held], labels[~held])
+        of_true_class = np.arange(held.sum()), labels[held]
+        after, before = (log_scaled(logits[held], t)[of_true_class] for t in (temperature, 1))
+        gain += (after - before).sum()
+    return best_temperature(logits, labels) if gain > 0 else 1.0
+
+
+def log_scaled(logits: np.ndarray, temperature: float) -> np.ndarray:
+    """`log(softmax(logits / temperature))`."""
+    scaled = _below_zero(logits) / temperature
+    return scaled - np.log(np.einsum("nc->n", np.exp(scaled)))[:, None]
+
+
+def _below_zero(logits: np.ndarray) -> np.ndarray:
+    return np.maximum(logits - logits.max(axis=1, keepdims=True), _LEAST_LOGIT, dtype=np.float64)

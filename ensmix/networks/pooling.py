@@ -24,7 +24,8 @@ def overlapping_max_pool(x: Float[Array, "B K H W C"]) -> Float[Array, "B K H2 W
 
 
 def _corners(x: Array) -> list[Array]:
-    return [x[:, :, row::2, column::2] for row in (0, 1) for column in (0, 1)]
+    starts = ((0, 0, row, column, 0) for row in (0, 1) for column in (0, 1))
+    return [jax.lax.slice(x, start, x.shape, (1, 1, 2, 2, 1)) for start in starts]
 
 
 @jax.custom_jvp

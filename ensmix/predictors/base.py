@@ -23,7 +23,7 @@ class FittingData(Protocol):
     """What a predictor may learn from. The test split is not on offer."""
 
     def split(self, name: str) -> Split:
-        """The split "train" or "validation"."""
+        """The split "train", "validation" or "calibration"."""
 
     def log_probs(self, predictor: "Bound", split: Split) -> np.ndarray:
         """What a predictor from `Predictor.bind` gives for a whole split, `[N, C]`."""

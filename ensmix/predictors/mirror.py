@@ -26,6 +26,6 @@ class Mirror(Wrapper):
     def predict(
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B H W C"]
     ) -> Prediction:
-        both = self.on_variants(model, state, key, jnp.stack([inputs, inputs[:, :, ::-1]], axis=1))
+        both = self.on_variants(model, state, key, jnp.stack([inputs, jnp.flip(inputs, 2)], axis=1))
         members = jax.nn.logsumexp(both.members, axis=1) - math.log(2)
         return mean_of(both.log_probs, both.scores).replace(members=members)

@@ -63,6 +63,6 @@ class TTAug(Wrapper):
         padded = jnp.pad(inputs, ((0, 0), margins, margins, (0, 0)), mode)
         corners = np.random.RandomState(self.seed).randint(2 * padding + 1, size=(self.members, 2))
         crops = [padded[:, top : top + height, left : left + width] for top, left in corners]
-        crops = [crop[:, :, ::-1] if flip and k % 2 else crop for k, crop in enumerate(crops)]
+        crops = [jnp.flip(crop, 2) if flip and k % 2 else crop for k, crop in enumerate(crops)]
         inner = self.on_variants(model, state, key, jnp.stack(crops, axis=1))
         return mean_of(inner.log_probs, inner.scores)

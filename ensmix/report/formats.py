@@ -27,25 +27,27 @@ def as_text(sheet: Sheet) -> str:
     return "\n".join([*lines, *sheet.notes])
 
 
-def as_markdown(sheet: Sheet) -> str:
-    def escaped(text: str) -> str:
-        # An underscore inside a word has no meaning.
-        return re.sub(r"[\\`*|<>\[\]$&~]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+def in_markdown(text: str) -> str:
+    # An underscore inside a word has no meaning.
+    return re.sub(r"[\\`*|<>\[\]$&~]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
 
+
+def inert(value: object) -> object:
+    """For a CSV: a spreadsheet would take text that starts like a formula for one."""
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else value
+
+
+def as_markdown(sheet: Sheet) -> str:
     rule = ["---:" if column.spec else "---" for column in sheet.columns]
-    lines = [sheet.headings, rule, *([escaped(cell) for cell in row] for row in sheet.cells)]
+    lines = [sheet.headings, rule, *([in_markdown(cell) for cell in row] for row in sheet.cells)]
     table = [f"| {' | '.join(line)} |" for line in _aligned(sheet, lines)]
-    notes = [f"- {escaped(note)}" for note in sheet.notes]
-    return "\n".join([f"# {escaped(sheet.title)}", "", *table, "", *notes]).rstrip() + "\n"
+    notes = [f"- {in_markdown(note)}" for note in sheet.notes]
+    return "\n".join([f"# {in_markdown(sheet.title)}", "", *table, "", *notes]).rstrip() + "\n"
 
 
 def as_csv(sheet: Sheet) -> str:
     """The figures as fractions, with a column for each spread and each end of a range."""
-
-    def inert(value: object) -> object:
-        is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{value}" if is_formula else value
-
     fields = [field for column in sheet.columns for field in column.fields]
     fields = [field for field in fields if any(row.get(field) is not None for row in sheet.rows)]
     content = io.StringIO()

@@ -1,4 +1,4 @@
-"""HTML pages that need no other file."""
+"""Pages from templates. An HTML page needs no other file."""
 
 import base64
 from typing import Any
@@ -7,7 +7,8 @@ import jinja2
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("ensmix.report"),
-    autoescape=True,
+    autoescape=jinja2.select_autoescape(),
+    keep_trailing_newline=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
 )
@@ -17,6 +18,6 @@ def page(template: str, **content: Any) -> str:
     return _TEMPLATES.get_template(template).render(**content)
 
 
-def embedded(svg: bytes) -> str:
+def embedded(image: bytes, kind: str = "svg+xml") -> str:
     """The `src` of an image."""
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -12,10 +12,12 @@ from ensmix.report import html, probe_sheets, tabulate
 from ensmix.report.outcome import Entry, Outcome
 from ensmix.report.plots import gate, measures, plane, reliability, style, training
 from ensmix.report.sheet import Column, Sheet
+from ensmix.report.trust import Evidence, trust_content
 from ensmix.shift.names import CORRUPTIONS, SEVERITIES
 
 
-def run_page(outcome: Outcome) -> str:
+def run_page(outcome: Outcome, evidence: Evidence | None = None) -> str:
+    """With `evidence`, it opens with the report for someone who will rely on the model."""
     config, data, test = outcome.record.config, outcome.record.dataset, outcome.results["test"]
     entries, looks = [Entry("run", config, [outcome])], style.looks_of(["run"])
     with style.styled():
@@ -37,6 +39,7 @@ def run_page(outcome: Outcome) -> str:
         subsets.append(tabulate.subsets(test["groups"], "group", data.group_names))
     return html.page(
         "run.html",
+        trust=evidence and trust_content(evidence),
         config=config,
         counts=data.counts,
         results=outcome.results,

@@ -30,6 +30,27 @@ def one_run(results: Results) -> Sheet:
     return Sheet("Results", columns, rows, shift_notes([results]))
 
 
+def every_measure(summary: Mapping[str, Any]) -> Sheet:
+    """One split's figures, a row each, with their intervals."""
+    ensemble, members, best = summary["ensemble"], summary["individual"], summary["temperature"]
+    rows = [
+        {"name": column.heading, "spec": column.spec}
+        | {f"value{end}": ensemble[column.key + end] for end in ("", "_low", "_high")}
+        | ({} if members == ensemble else {"members": members[column.key]})
+        for column in (c.ACCURACY, c.NLL, c.BRIER, c.GAP, c.ECE, *c.ERRORS)
+    ]
+    columns = (
+        *(Column("name", f"{summary['count']:,} examples", ""), Column("value", "value")),
+        *(Column("value", "95% interval", is_range=True), Column("members", "its members")),
+    )
+    notes = (
+        f"By chance, a calibrated model would show an ECE of {ensemble['ece_floor']:.2%} here.",
+        f"The best temperature for these examples is {best['best']:.4f}. With it, the NLL is "
+        f"{best['nll']:.3f} and the ECE {best['ece']:.2%}.",
+    )
+    return Sheet("Every measure", columns, rows, notes)
+
+
 def headline(entries: Sequence["Entry"], views: Sequence[str], title: str) -> Sheet:
     """Accuracy and ECE, clean and under shift, each beside the paper's value."""
     columns = (

@@ -7,7 +7,7 @@ The state is replicated, so the lead process reads and writes it alone.
 
 import contextlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import jax
@@ -76,10 +76,19 @@ def latest_step(folder: Path) -> int | None:
     return max(_steps(folder), default=None)
 
 
-@on_lead
 def restore(folder: Path, step: int, like: PyTree) -> PyTree:
     """The arrays that `like` names, on the host."""
-    wanted = _by_path(like)
+    return _filled(like, _read(folder, step, _by_path(like)))
+
+
+def restore_newest(folder: Path, like: PyTree) -> PyTree | None:
+    """The newest checkpoint that can be read. Damaged ones after it are then removed."""
+    arrays = _read_newest(folder, _by_path(like))
+    return None if arrays is None else _filled(like, arrays)
+
+
+@on_lead
+def _read(folder: Path, step: int, wanted: Mapping[str, PyTree]) -> dict[str, np.ndarray]:
     as_numpy = dict.fromkeys(wanted, ocp.RestoreArgs(restore_type=np.ndarray))
     arguments = ocp.args.PyTreeRestore(dict.fromkeys(wanted, 0), as_numpy, partial_restore=True)
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=_ALONE)
@@ -98,20 +107,15 @@ def restore(folder: Path, step: int, like: PyTree) -> PyTree:
                 "same code for your own components as the run did, and the package versions in "
                 "its config.json."
             )
-
-    def restored(path: jax.tree_util.KeyPath, leaf: PyTree) -> np.ndarray:
-        return arrays[_name(path)] if leaf.size else np.zeros(leaf.shape, leaf.dtype)
-
-    return jax.tree.map_with_path(restored, like)
+    return {path: arrays[path] for path in wanted}
 
 
 @on_lead
-def restore_newest(folder: Path, like: PyTree) -> PyTree | None:
-    """The newest checkpoint that can be read. Damaged ones after it are then removed."""
+def _read_newest(folder: Path, wanted: Mapping[str, PyTree]) -> dict[str, np.ndarray] | None:
     damaged: dict[int, InputError] = {}
     for step in sorted(_steps(folder), reverse=True):
         try:
-            restored = restore(folder, step, like)
+            restored = _read(folder, step, wanted)
         except _DamagedError as error:
             damaged[step] = error
             continue
@@ -122,6 +126,13 @@ def restore_newest(folder: Path, like: PyTree) -> PyTree | None:
     if damaged:
         raise damaged[max(damaged)]
     return None
+
+
+def _filled(like: PyTree, arrays: Mapping[str, np.ndarray]) -> PyTree:
+    def restored(path: jax.tree_util.KeyPath, leaf: PyTree) -> np.ndarray:
+        return arrays[_name(path)] if leaf.size else np.zeros(leaf.shape, leaf.dtype)
+
+    return jax.tree.map_with_path(restored, like)
 
 
 def _steps(folder: Path) -> list[int]:

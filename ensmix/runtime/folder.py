@@ -11,7 +11,9 @@ from typing import Any
 
 import filelock
 import numpy as np
+import safetensors.numpy
 from flax import serialization
+from flax.traverse_util import flatten_dict, unflatten_dict
 
 from ensmix.errors import InputError, writing_to
 from ensmix.metrics import LabelledPredictions
@@ -93,6 +95,13 @@ class RunFolder:
     def write_results(self, content: Mapping[str, Any]) -> None:
         self._write_json("results.json", content)
 
+    @on_lead
+    def reopen(self) -> None:
+        """Marks the run as unfinished, so that it is scored again from its last checkpoint."""
+        if self.holds("checkpoints"):
+            with self.locked(), writing_to(self.path):
+                (self.path / "results.json").unlink()
+
     def read_shift(self) -> dict[str, Any]:
         """The figures of each corrupted set, for a run whose results have a summary of them."""
         if (content := self._read_json("shift.json")) is None:
@@ -101,6 +110,22 @@ class RunFolder:
 
     def write_shift(self, content: Mapping[str, Any]) -> None:
         self._write_json("shift.json", content)
+
+    def read_weights(self) -> dict[str, Any] | None:
+        """An export's variables. A run has checkpoints in their place."""
+        if (content := self._read(name := "model.safetensors")) is None:
+            return None
+        try:
+            return unflatten_dict(safetensors.numpy.load(content), sep="/")
+        except safetensors.SafetensorError as error:
+            raise InputError(f"{self.path / name} is damaged. Copy or export it again.") from error
+
+    def write_weights(self, variables: Mapping[str, Any]) -> None:
+        flat = {
+            key: np.array(value, order="C")
+            for key, value in flatten_dict(variables, sep="/").items()
+        }
+        self._write("model.safetensors", safetensors.numpy.save(flat, {"format": str(FORMAT)}))
 
     def read_predictor_state(self) -> dict[str, Any]:
         content = self._read(name := "predictor.msgpack")

@@ -1,17 +1,16 @@
 """Makes batches ahead of their use, in Grain's worker threads. Pillow decodes outside the GIL."""
 
 import contextlib
-import os
 from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 from ensmix.lazy_images import LazyImages
+from ensmix.threads import usual_count
 
 T = TypeVar("T")
 
-_MOST_WORKERS = 32
 _IMAGES_AT_ONCE = 64
 
 
@@ -23,7 +22,7 @@ def prefetched(
         return
     import grain  # It is slow to import, and data in memory does not need it.
 
-    count = workers or min(os.cpu_count() or 1, _MOST_WORKERS)
+    count = workers or usual_count()
     options = grain.ReadOptions(num_threads=count, prefetch_buffer_size=count)
     batches = grain.MapDataset.source(keys).map(make).to_iter_dataset(options)
     with contextlib.closing(iter(batches)) as iterator:

@@ -8,6 +8,7 @@ if [[ ${1:-} != --isolated ]]; then
     exec unshare --net "$0" --isolated
 fi
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo # With only 127.0.0.1, glibc resolves no name for Slurm.
 launch=$(realpath "$(dirname "$0")/../../launch")
 folder=$(mktemp -d)
 cd "$folder"

@@ -68,7 +68,7 @@ def _stand_ins(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="a TPU VM has flock and setsid")
 def test_a_spot_tpu_is_replaced_and_the_run_restarted_until_it_ends():
     done = launch("tpu.sh", "--zone=z", "--spot", "run", "train", "--workdir", AWKWARD)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "the results"), done.stderr
+    assert (done.returncode, done.stdout[-12:]) == (0, "the results\n"), done.stderr
     starts = list(map(json.loads, Path("starts").read_text().splitlines()))
     assert starts == [["train", "--workdir", AWKWARD, "--distributed"]] * 3
     calls = [c for c in Path("calls").read_text().splitlines() if c not in ("list", "ssh", "scp")]

@@ -9,7 +9,15 @@ import pytest
 
 import ensmix
 from ensmix.cli import main
-from tests.tiny import assert_same_run, await_epochs, finish, python, tiny_arguments, train_tiny
+from tests.tiny import (
+    assert_same_run,
+    await_epochs,
+    finish,
+    python,
+    stopping_at,
+    tiny_arguments,
+    train_tiny,
+)
 
 ALL_DEVICES = {"runtime.devices": None}
 LONG = {"train.epochs": 40, "runtime.checkpoint_seconds": 0.2}
@@ -36,7 +44,9 @@ def start():
         process.communicate()
 
 
-def test_two_processes_reach_the_same_run_as_one(tiny_run, start):
+def test_two_processes_take_over_from_one_and_reach_the_same_run(tiny_run, start):
+    with stopping_at(1), pytest.raises(ensmix.PreemptedError):
+        train_tiny("host0/run")
     command = tiny_arguments("run", ALL_DEVICES | {"evaluate.batch_size": 77})
     lead, other = map(finish, start(command, command, devices=2))
     run = ensmix.load_run("host0/run")
@@ -45,6 +55,7 @@ def test_two_processes_reach_the_same_run_as_one(tiny_run, start):
     np.testing.assert_allclose(ours["member_probs"], theirs["member_probs"], atol=1e-3)
 
     assert "4 x cpu in 2 processes" in lead[1]
+    assert "Resuming after step 2 of epoch 1" in lead[1]
     assert "450 test examples" in lead[0]
     assert not {"epoch", "accuracy"} & set("".join(other).split())
     assert not list(Path("host1").iterdir())

@@ -6,6 +6,7 @@ alone: each method has its own marker, and each view its own line.
 
 import io
 import itertools
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -71,5 +72,7 @@ def rendered(figure: Figure, extension: str) -> bytes:
     """As "svg" or "png"."""
     content = io.BytesIO()
     undated = {"Date": None} if extension == "svg" else None
-    figure.savefig(content, format=extension, dpi=200, metadata=undated)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # Tables have the name in full.
+        figure.savefig(content, format=extension, dpi=200, metadata=undated)
     return content.getvalue()

@@ -1,0 +1,86 @@
+"""Predict the class of images, with a confidence, a prediction set and whether to refer each."""
+
+import argparse
+import collections
+import contextlib
+import csv
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from ensmix.cli.options import refuse_overrides
+from ensmix.console import say
+from ensmix.errors import InputError
+from ensmix.paths import replacing
+from ensmix.report.formats import inert
+
+if TYPE_CHECKING:
+    from ensmix.predicting import Answer
+
+_COLUMNS = (
+    "file",
+    "prediction",
+    "confidence",
+    "prediction_set",
+    "aleatoric",
+    "epistemic",
+    "refer",
+    "error",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="the folder of a run or an export")
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="an image, or a folder of them")
+    parser.add_argument("--out", type=Path, metavar="FILE.csv", help="(default: standard output)")
+
+
+def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
+    refuse_overrides("predict", overrides)
+    if arguments.out:
+        _check_replaceable(arguments.out.expanduser())
+    from ensmix.predicting import predict
+
+    answers, tally = predict(arguments.model, *arguments.inputs), collections.Counter[str]()
+    with _opened(arguments.out) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(_COLUMNS)
+        for answer in answers:
+            writer.writerow(_cell(answer, column) for column in _COLUMNS)
+            tally.update(images=1, refer=bool(answer.refer), unreadable=bool(answer.error))
+    unreadable = f", of which {tally['unreadable']:,} cannot be read" if tally["unreadable"] else ""
+    say(f"Images: {tally['images']:,}. To refer to a person: {tally['refer']:,}{unreadable}.")
+
+
+def _cell(answer: "Answer", column: str) -> Any:
+    match value := getattr(answer, column):
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.6f}"
+    text = " | ".join(value) if isinstance(value, tuple) else str(value)
+    return inert(text.encode(errors="backslashreplace").decode())  # A name may not be UTF-8.
+
+
+def _check_replaceable(out: Path) -> None:
+    """Earlier predictions may be replaced, but not the CSV of someone's labels."""
+    if out.exists():
+        with contextlib.suppress(OSError), out.open("rb") as file:
+            if out.is_file() and ",".join(_COLUMNS).encode().startswith(file.read(20)):
+                return
+        raise InputError(f"{out} exists, and does not hold predictions. Choose another --out.")
+
+
+@contextlib.contextmanager
+def _opened(out: Path | None) -> Iterator[TextIO]:
+    if out is None:
+        yield sys.stdout
+        return
+    with (
+        replacing(out.expanduser()) as partial,
+        partial.open("w", encoding="utf-8", newline="") as file,
+    ):
+        yield file

@@ -1,0 +1,107 @@
+"""CSV files as people and spreadsheets save them."""
+
+import csv
+import io
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ensmix.errors import InputError
+
+MOST_BYTES = 2 * 10**9
+_DELIMITERS = ",;\t|"
+_LINES_ABOVE_A_HEADER = 30
+
+
+def read_columns(path: Path, required: Mapping[str, Sequence[str]]) -> dict[str, pa.ChunkedArray]:
+    """Each column by its heading, as trimmed text, without empty rows or unnamed columns.
+
+    The header is the first line that has every required column, under its own name or one of its
+    other spellings, in any case. Those columns are returned under their own name.
+    """
+    lines = io.StringIO(_text(path), newline=None)
+    headings, delimiter = _header(lines, required, path)
+    named = [heading for heading in headings if heading]
+    for heading in named if len(set(named)) < len(named) else ():
+        if named.count(heading) > 1:
+            raise InputError(f"{path} has two columns headed {heading!r}. Rename or remove one.")
+
+    table = _body(lines.read().encode(), len(headings), delimiter, path)
+    columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
+    is_filled = pc.not_equal(pc.max_element_wise(*map(pc.binary_length, columns)), 0)
+    if not pc.any(is_filled).as_py():
+        raise InputError(f"{path} has a header but no rows. Add a row for each example.")
+    pairs = zip(headings, columns, strict=True)
+    return {heading: column.filter(is_filled) for heading, column in pairs if heading}
+
+
+def _text(path: Path) -> str:
+    try:
+        if (size := path.stat().st_size) > MOST_BYTES:
+            limit = f"the limit is {MOST_BYTES / 1e9:.0f} GB"
+            raise InputError(f"{path} has {size / 1e9:.1f} GB, and {limit}. Divide it.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    known = ["utf_8", "utf_16", "cp1252"]
+    found = charset_normalizer.from_bytes(content, cp_isolation=known, threshold=1).best()
+    if found is None or "\0" in (text := str(found)):
+        raise InputError(f"{path} is not text in UTF-8. Save it as CSV, in that encoding.")
+    return text
+
+
+def _header(
+    lines: io.StringIO, required: Mapping[str, Sequence[str]], path: Path
+) -> tuple[list[str], str]:
+    own_name = {other: name for name, others in required.items() for other in (*others, name)}
+    for line in itertools.islice(iter(lines.readline, ""), _LINES_ABOVE_A_HEADER):
+        for delimiter in _DELIMITERS:
+            try:
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            except csv.Error:
+                continue
+            cells = [cell.strip().removeprefix("# ") for cell in cells]  # As numpy.savetxt does.
+            plain = {cell.lower() for cell in cells} & required.keys()
+            headings = [
+                name if name and (name not in plain or name == cell.lower()) else cell
+                for cell, name in zip(cells, (own_name.get(c.lower()) for c in cells), strict=True)
+            ]
+            if len(cells) > 1 and required.keys() <= set(headings):
+                return headings, delimiter
+    raise InputError(
+        f"{path} has no header with the column{'s' * (len(required) > 1)} "
+        f"{' and '.join(required)}. Name the columns in its first line, with commas between."
+    )
+
+
+def _body(content: bytes, width: int, delimiter: str, path: Path) -> pa.Table:
+    ragged: list[str] = []
+
+    def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(f"{delimiter} \t\x1a") and not row.text.startswith("# "):
+            ragged.append(
+                f"a row of {row.actual_columns} values under {width} headings: {row.text[:80]!r}"
+            )
+            return "error"
+        return "skip"
+
+    names = [str(number) for number in range(width)]
+    try:
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(content + b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**24),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f"{path} has {ragged[0] if ragged else error}. Give every row a value for each "
+            f"column, and put quotes around any that contains {delimiter!r}."
+        ) from error

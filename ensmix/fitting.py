@@ -1,0 +1,127 @@
+"""From the user's own labelled images to a calibrated run, with no config file."""
+
+import contextlib
+import statistics
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensmix import build, pictures, pretrained
+from ensmix.config.identity import evaluation_differences
+from ensmix.config.loading import checked_config
+from ensmix.config.overrides import overridden
+from ensmix.console import say
+from ensmix.data.loading import load_dataset
+from ensmix.dataset import Dataset, checksum
+from ensmix.paths import PathLike
+from ensmix.photos.listing import Photo
+from ensmix.photos.reading import list_photos
+from ensmix.recipes.photos import photos, side_for
+from ensmix.report import formats
+from ensmix.report.sheet import Column, Sheet
+from ensmix.run import Run
+from ensmix.runtime.folder import RunFolder
+from ensmix.training import train
+from ensmix.workdir import check_same_data, check_usable, earlier_record, folder_for
+
+_SIZES_SAMPLED = 100
+_MOST_CLASSES_SHOWN = 20
+
+
+def fit(
+    data: PathLike,
+    workdir: PathLike | None = None,
+    *,
+    weights: PathLike | None = "timm/resnet18.a1_in1k",
+    size: int | None = None,
+    flip: bool = True,
+    coverage: float = 0.9,
+    per_class: bool = False,
+    max_error: float = 0.05,
+    overrides: Mapping[str, Any] | None = None,
+) -> Run:
+    """Trains a BatchEnsemble with CAMixup, calibrates it and reports. It resumes as `train` does.
+
+    Args:
+        data: A folder of class folders, a CSV of `file,label`, or an `.npz`.
+        workdir: The run's folder; by default `runs/NAME-fit-seed0`.
+        weights: A ResNet on the Hugging Face hub, a `.safetensors` file, or None for neither.
+        size: The side of the square that each image is stretched to; by default it is chosen.
+        flip: Whether a mirror image is of the same class.
+        coverage: How often a prediction set should hold the true class.
+        per_class: Whether that should hold within each class, and not only overall.
+        max_error: The error rate to allow among images that are not referred to a person.
+        overrides: Values for any other config keys, by dotted key.
+    """
+    path, start = Path(data).expanduser().absolute(), _start_from(weights)
+    listed = list_photos(path).photos
+    size = side_for(_median_side(listed), is_pretrained=bool(start)) if size is None else size
+    recipe = photos(
+        weights=start,
+        size=size,
+        flip=flip,
+        train_count=max(1, sum(photo.split == "train" for photo in listed)),
+    )
+    chosen = {
+        "name": path.resolve().stem or "photos",
+        "scale": "fit",
+        "data.path": str(path),
+        "augment.camixup.by": "class" if listed[0].group is None else "group",
+        "predictor.coverage": coverage,
+        "predictor.per_class": per_class,
+        "predictor.max_error": max_error,
+    }
+    config = checked_config(overridden(overridden(recipe, chosen), overrides or {}))
+    check_usable(folder := folder_for(config, workdir))
+
+    dataset = load_dataset(build.component(config, "data"), needs_validation=True)
+    say(_findings(dataset, config))
+    _reopen_if_outdated(folder, config, dataset)
+    return train(config, folder.path)
+
+
+def _start_from(weights: PathLike | None) -> str | None:
+    if weights is None:
+        return None
+    if str(weights).endswith(".safetensors"):
+        return str(Path(weights).expanduser().absolute())
+    return pretrained.HUB + str(weights).removeprefix(pretrained.HUB)
+
+
+def _median_side(listed: Sequence[Photo]) -> float:
+    sides = []
+    for photo in listed[:: 1 + len(listed) // _SIZES_SAMPLED]:
+        with contextlib.suppress(pictures.UnreadableError):
+            file = photo.content
+            sides.append(
+                max(file.shape[:2] if isinstance(file, np.ndarray) else pictures.size_of(file))
+            )
+    return statistics.median(sides or [0])
+
+
+def _findings(dataset: Dataset, config: Mapping[str, Any]) -> str:
+    info, names = dataset.info, dataset.info.class_names
+    counts = {n: np.bincount(s.labels, minlength=len(names)) for n, s in dataset.splits.items()}
+    rows = [
+        {"class": name} | {split: counts[split][number] for split in counts}
+        for number, name in enumerate(names[:_MOST_CLASSES_SHOWN])
+    ]
+    rows.append({"class": f"all {len(names):,} classes"} | info.counts)
+    columns = [Column("class", "images of", ""), *(Column(split, split, ",d") for split in counts)]
+    start, side = config["train"]["start_from"], info.input_shape[0]
+    how = f"Fine-tuning {start.removeprefix(pretrained.HUB)}" if start else "Training from scratch"
+    plan = f"{how} at {side} x {side} pixels, for {config['train']['epochs']} epochs."
+    return formats.as_text(Sheet("", columns, rows, [*info.notes, plan]))
+
+
+def _reopen_if_outdated(folder: RunFolder, config: Mapping[str, Any], dataset: Dataset) -> None:
+    """A finished run is calibrated and scored again, from its weights, if only that has changed."""
+    if (earlier := earlier_record(folder, config)) is None:
+        return
+    check_same_data(folder, earlier, dataset.info)
+    if (results := folder.read_results()) is not None:
+        is_other_test = results["data"]["checksum"] != checksum(dataset.splits["test"])
+        if is_other_test or evaluation_differences(earlier.config, config):
+            folder.reopen()

@@ -1,0 +1,64 @@
+"""Images that a CSV lists: `file,label`, and optionally `split`, `group` and `unit`."""
+
+import os
+import unicodedata
+from pathlib import Path
+
+from ensmix.delimited import read_columns
+from ensmix.errors import InputError
+from ensmix.photos.listing import SPLIT_NAMES, Listing, Photo, check_count, clean, some_of
+
+_REQUIRED = {
+    "file": ("filename", "file_name", "file name", "path", "filepath", "image"),
+    "label": ("labels", "class", "category"),
+}
+_OPTIONAL = ("split", "group", "unit")
+
+
+def list_table(path: Path) -> Listing:
+    columns = {heading.lower(): cells for heading, cells in read_columns(path, _REQUIRED).items()}
+    check_count(len(columns["file"]), path)
+    used = {name: columns[name].to_pylist() for name in (*_REQUIRED, *_OPTIONAL) if name in columns}
+
+    photos, unlabelled = [], []
+    for cells in zip(*used.values(), strict=True):
+        row = dict(zip(used, map(clean, cells), strict=True))
+        if not row["file"]:
+            raise InputError(f"{path} has a row with no file: {', '.join(cells)}. Mend or drop it.")
+        if not row["label"]:
+            unlabelled.append(row["file"])
+            continue
+        if (split := SPLIT_NAMES.get(row.get("split", "").lower() or "train")) is None:
+            raise InputError(
+                f"{path} gives {row['file']} the split {row['split']!r}. "
+                "Use train, validation, calibration or test."
+            )
+        group = (row["group"] or "(none)") if "group" in row else None
+        file = _located(cells[0], path.parent)
+        photos.append(Photo(row["file"], file, row["label"], split, group, row.get("unit", "")))
+
+    notes = []
+    if unlabelled:
+        notes.append(f"These files have no label, and are left out: {some_of(unlabelled)}.")
+    if unused := [heading for heading in columns if heading not in used]:
+        notes.append(f"These columns are not used: {some_of(unused)}.")
+    _check_spellings({photo.label for photo in photos}, path)
+    return Listing(photos, notes)
+
+
+def _located(cell: str, folder: Path) -> Path:
+    """Relative to the CSV, also if it was written on Windows or macOS."""
+    slashed = cell.replace("\\", "/")
+    spellings = (cell, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
+    paths = [folder / os.path.expanduser(spelling) for spelling in spellings]  # noqa: PTH111
+    return next(filter(os.path.exists, paths), paths[0])
+
+
+def _check_spellings(labels: set[str], path: Path) -> None:
+    seen: dict[str, str] = {}
+    for label in sorted(labels):
+        if (other := seen.setdefault(" ".join(label.casefold().split()), label)) != label:
+            raise InputError(
+                f"{path} has the labels {other!r} and {label!r}. If they are one class, spell "
+                "them alike; if not, name them further apart."
+            )

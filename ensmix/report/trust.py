@@ -1,0 +1,105 @@
+"""The report that answers "can I trust it?", for a fitted model or for saved predictions."""
+
+import dataclasses
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ensmix.lazy_images import LazyImages
+from ensmix.metrics import LabelledPredictions
+from ensmix.report import columns as c
+from ensmix.report import html, tabulate
+from ensmix.report.plots import style
+from ensmix.report.plots import trust as plots
+from ensmix.report.sheet import Column, Sheet
+from ensmix.report.verdict import verdict
+
+_MOST_MISTAKES = 18
+_THUMBNAIL_SIDE = 128
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Evidence:
+    predictions: LabelledPredictions
+    results: Mapping[str, Any]
+    """As in `results.json`. Only "test" is required."""
+    class_names: Sequence[str]
+    group_names: Sequence[str]
+    inputs: np.ndarray | LazyImages | None = None
+    shift: Mapping[str, Any] | None = None
+    """The content of `shift.json`."""
+    notes: Sequence[str] = ()
+    """On the data."""
+
+
+def trust_page(title: str, evidence: Evidence) -> str:
+    return html.page("trust.html", title=title, trust=trust_content(evidence))
+
+
+def trust_content(evidence: Evidence) -> dict[str, Any]:
+    """For the macro in `trust_sections.html`."""
+    predictions, results = evidence.predictions, evidence.results
+    with style.styled():
+        figures = {
+            "reliability": plots.said_against_right(predictions),
+            "confusion": plots.confusion(predictions, evidence.class_names),
+            "coverage": plots.error_by_coverage(predictions, results.get("safeguards")),
+        }
+        if evidence.shift:
+            views = (results["test"], *evidence.shift["severities"])
+            figures["damage"] = plots.under_damage([view["ensemble"] for view in views])
+        sources = {name: html.embedded(style.rendered(f, "svg")) for name, f in figures.items()}
+    return {
+        "verdict": verdict(results, evidence.class_names, evidence.group_names),
+        "notes": evidence.notes,
+        "plots": sources,
+        "subsets": [_each(evidence, "class", "classes"), _each(evidence, "group", "groups")],
+        "all_classes_shown": len(evidence.class_names) <= plots.MOST_CLASSES_IN_A_MATRIX,
+        "mistakes": _mistakes(evidence),
+        "measures": tabulate.every_measure(results["test"]),
+    }
+
+
+def _each(evidence: Evidence, kind: str, key: str) -> Sheet:
+    names = evidence.class_names if kind == "class" else evidence.group_names
+    safeguards = evidence.results.get("safeguards") if kind == "class" else None
+    rows = []
+    for subset in evidence.results["test"].get(key, ()):
+        number, figures = subset[kind], subset["ensemble"]
+        row = figures | {"name": names[number] if names else str(number), "count": subset["count"]}
+        row["confidence"] = figures["accuracy"] - figures["confidence_gap"]
+        row["covered"] = safeguards and safeguards["test"]["class_coverage"][number]
+        rows.append(row)
+    columns = (
+        *(Column("name", kind, ""), c.COUNT, Column("accuracy", "right", ".1%")),
+        Column("accuracy", "likely range", ".0%", is_range=True),
+        *(Column("confidence", "mean confidence", ".1%"), Column("ece", "ECE", ".1%")),
+        *(Column("ece_floor", "by chance", ".1%"), Column("covered", "in its set", ".1%")),
+    )
+    return Sheet(f"Each {kind}", columns, rows)
+
+
+def _mistakes(evidence: Evidence) -> list[dict[str, Any]]:
+    found, names, inputs = evidence.predictions, evidence.class_names, evidence.inputs
+    wrong = np.flatnonzero(found.classes != found.labels)
+    rows = wrong[np.argsort(-found.confidence[wrong], kind="stable")][:_MOST_MISTAKES].tolist()
+    return [
+        {
+            "name": inputs.name(row) if isinstance(inputs, LazyImages) else f"row {row}",
+            "picture": _thumbnail(inputs[row]) if inputs is not None and inputs.ndim == 4 else None,
+            "said": names[found.probs[row].argmax()],
+            "confidence": found.probs[row].max(),
+            "true": names[found.labels[row]],
+        }
+        for row in rows
+    ]
+
+
+def _thumbnail(pixels: np.ndarray) -> str:
+    image = Image.fromarray(pixels if pixels.shape[-1] == 3 else pixels[..., 0])
+    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    image.save(content := io.BytesIO(), "JPEG", quality=85)
+    return html.embedded(content.getvalue(), "jpeg")

@@ -1,0 +1,139 @@
+"""Whether a model can be trusted, in plain words."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ensmix.metrics import conformal, referral
+from ensmix.photos.listing import some_of
+
+Figures = Mapping[str, Any]
+
+_FEWEST_TO_JUDGE = 100
+_FEWEST_IN_A_SUBSET = 10
+_TOLERABLE_ECE = 0.03
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    answer: str
+    reasons: Sequence[str]
+
+
+def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[str]) -> Verdict:
+    test, safeguards = results["test"], results.get("safeguards")
+    figures, count = test["ensemble"], test["count"]
+    guessing = max(one["count"] for one in test["classes"]) / count
+    is_calibrated = figures["ece_low"] <= max(_TOLERABLE_ECE, figures["ece_floor"])
+    faults = [*_weak_spots(test, "class", class_names), *_weak_spots(test, "group", group_names)]
+
+    if count < _FEWEST_TO_JUDGE:
+        answer = f"It is too early to say: {count} test examples are too few."
+    elif figures["accuracy_low"] <= guessing and is_calibrated and guessing < 1:
+        answer = "Its confidence is honest, but it is not clearly better than a guess."
+    elif not is_calibrated:
+        answer = "Not at face value: its confidence does not match how often it is right."
+    else:
+        but = ", though not equally for all of them" if faults else ""
+        answer = f"Yes, its confidence can be trusted on examples like the test set's{but}."
+
+    reasons = [
+        f"On {count:,} test examples it is right {figures['accuracy']:.1%} of the time (the true "
+        f"rate is likely from {figures['accuracy_low']:.1%} to {figures['accuracy_high']:.1%}). "
+        f"Always answering the commonest class would be right {guessing:.1%} of the time.",
+        _on_confidence(figures, is_calibrated),
+        *faults,
+    ]
+    if safeguards:
+        reasons += [*_on_sets(safeguards, class_names), _on_referral(safeguards)]
+    if shift := results.get("shift", {}).get("ensemble"):
+        reasons.append(
+            f"On noisy, blurred and otherwise damaged copies of {results['shift']['count']:,} test "
+            f"images, it is right {shift['accuracy']:.0%} of the time and says "
+            f"{shift['accuracy'] - shift['confidence_gap']:.0%}. Nothing above is promised for "
+            "images unlike those that it was calibrated on."
+        )
+    return Verdict(answer, reasons)
+
+
+def _on_confidence(figures: Figures, is_calibrated: bool) -> str:
+    gap, ece = figures["confidence_gap"], figures["ece"]
+    said = f"Its mean confidence is {figures['accuracy'] - gap:.1%}"
+    if not is_calibrated and abs(gap) > ece / 2:
+        said += ", so it is " + ("too modest" if gap > 0 else "too sure of itself")
+    return (
+        f"{said}. A stated confidence is off by {100 * ece:.1f} points on average (the ECE); "
+        f"chance alone would give {100 * figures['ece_floor']:.1f} on this many examples."
+    )
+
+
+def _weak_spots(test: Figures, kind: str, names: Sequence[str]) -> Iterator[str]:
+    """The least accurate, if it is clearly behind the whole."""
+    subsets = test.get("classes" if kind == "class" else "groups", ())
+    judged = [one for one in subsets if one["count"] >= _FEWEST_IN_A_SUBSET]
+    if len(judged) > 1:
+        worst = min(judged, key=lambda one: one["ensemble"]["accuracy"])
+        figures, name = worst["ensemble"], names[worst[kind]] if names else worst[kind]
+        if figures["accuracy_high"] < test["ensemble"]["accuracy"] - 0.02:
+            yield (
+                f'It is weakest on the {kind} "{name}": right {figures["accuracy"]:.0%} of the '
+                f"time on those {worst['count']:,} examples, while it says "
+                f"{figures['accuracy'] - figures['confidence_gap']:.0%}."
+            )
+
+
+def _on_sets(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
+    wanted, counts, test = safeguards["coverage"], safeguards["counts"], safeguards["test"]
+    needed = conformal.fewest_examples(wanted)
+    if sum(counts) < needed:
+        yield (
+            f"{sum(counts)} calibration images are too few for sets of {_percent(wanted)} "
+            f"coverage, which need {needed}. So every prediction set holds every class."
+        )
+        return
+    scope = "for each class" if safeguards["per_class"] else "overall"
+    covered = {n: c for n, c in zip(names, test["class_coverage"], strict=True) if c is not None}
+    worst = min(covered, key=covered.__getitem__)
+    yield (
+        f"Its prediction sets are made to hold the true class {_percent(wanted)} of the time, "
+        f"{scope}. On the test examples they did so {test['coverage']:.1%} of the time, with "
+        f'{test["set_size"]:.2f} classes in a set on average; least often for "{worst}" '
+        f"({covered[worst]:.0%})."
+        + (
+            " --per-class promises it for each."
+            if scope == "overall" and covered[worst] < wanted - 0.1
+            else ""
+        )
+    )
+    rare = [name for name, count in zip(names, counts, strict=True) if count < needed]
+    if rare and safeguards["per_class"]:
+        yield (
+            f"These classes have too few calibration images for that promise, which needs {needed} "
+            f"of each, so they are in every set: {some_of(rare)}."
+        )
+
+
+def _on_referral(safeguards: Figures) -> str:
+    limit, least, test = safeguards["max_error"], safeguards["least_confidence"], safeguards["test"]
+    if least is None:
+        count, needed = sum(safeguards["counts"]), referral.fewest_examples(limit)
+        why = (
+            f"{count} calibration images are too few, as it takes at least {needed}"
+            if count < needed
+            else f"among {count:,} calibration images, too few are both confident and right"
+        )
+        return (
+            f"An error rate of {_percent(limit)} cannot be promised: {why}. So every image is "
+            "referred to a person. Give more images, or raise --max-error."
+        )
+    error = test["accepted_error"]
+    return (
+        f"It refers an image to a person when its confidence is below {least:.2%}. That keeps its "
+        f"errors on the rest under {_percent(limit)}, with {referral.CERTAINTY:.0%} certainty. It "
+        f"referred {test['referred']:.0%} of the test examples"
+        + ("." if error is None else f", and was wrong on {error:.1%} of the rest.")
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:g}%"

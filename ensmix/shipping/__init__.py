@@ -1,0 +1,1 @@
+"""The files of an export that are for use without ensmix."""

@@ -1,0 +1,87 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+from scipy.stats import beta
+
+from ensmix.metrics import conformal, referral
+from ensmix.metrics.safeguards import Safeguards
+from ensmix.metrics.temperature import helpful_temperature
+
+
+def draws(count, seed, sharpness=1, prior=(0, 0, 0, 0)):
+    """Log-probabilities that are calibrated at a sharpness of 1, and labels drawn from them."""
+    random = np.random.default_rng(seed)
+    logits = 3 * random.normal(size=(count, len(prior))) + prior
+    labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    return log_softmax(sharpness * logits, axis=1), labels
+
+
+def test_the_threshold_is_the_order_statistic_and_needs_enough_examples():
+    probs = np.column_stack([np.arange(1, 20) / 20, np.arange(19, 0, -1) / 20])
+    zeros = np.zeros(19, int)
+    # The scores are 0.05, ..., 0.95, and ceil(20 * 0.9) = 18 picks 0.9.
+    assert conformal.least_probabilities(probs, zeros, 0.9, per_class=False).tolist() == [0.1, 0.1]
+    assert conformal.least_probabilities(probs, zeros, 0.9, per_class=True).tolist() == [0.1, 0]
+    needed = conformal.fewest_examples(0.9)
+    for count, least in ((needed, 0.05), (needed - 1, 0)):
+        assert (
+            conformal.least_probabilities(probs[:count], zeros[:count], 0.9, per_class=False)[0]
+            == least
+        )
+    assert conformal.prediction_sets(probs[9:11], np.array([0.9, 0.9])).sum(axis=1).tolist() == [
+        1,
+        1,
+    ]
+
+
+def test_sets_cover_as_promised_and_only_per_class_sets_cover_a_rare_class():
+    test = draws(20_000, 999, prior=(0, 0, 0, -7))
+    coverages = {}
+    for per_class in (False, True):
+        fits = (
+            Safeguards.fit(
+                *draws(1500, seed, prior=(0, 0, 0, -7)),
+                coverage=0.9,
+                per_class=per_class,
+                max_error=0.1,
+            )
+            for seed in range(40)
+        )
+        found = [
+            fit.measured(np.exp(log_softmax(test[0] / fit.temperature, 1)), test[1]) for fit in fits
+        ]
+        coverages[per_class] = np.mean(
+            [[f["coverage"], *f["class_coverage"]] for f in found], axis=0
+        )
+    assert coverages[False][0] == pytest.approx(0.9, abs=0.006)
+    assert coverages[False][-1] < 0.8
+    assert coverages[True].min() > 0.89
+
+
+def test_the_error_promise_holds_with_its_certainty_and_is_not_idle():
+    logits, labels = draws(100_000, 999)
+    confidence, wrong = np.exp(logits.max(axis=1)), logits.argmax(axis=1) != labels
+    errors, shares = [], []
+    for rows in np.random.default_rng(0).integers(len(labels), size=(200, 600)):
+        accepted = confidence >= referral.least_confidence(confidence[rows], wrong[rows], 0.1)
+        errors.append(wrong[accepted].mean() if accepted.any() else 0)
+        shares.append(accepted.mean())
+    assert np.mean(np.array(errors) <= 0.1) >= 0.87
+    assert np.mean(shares) > 0.45
+
+
+@pytest.mark.parametrize("errors", [0, 1, 4])
+def test_the_test_is_clopper_and_pearsons(errors):
+    count = referral.fewest_examples(0.05, errors)
+    bounds = [beta.ppf(0.9, errors + 1, n - errors) for n in (count, count - 1)]
+    assert bounds[0] <= 0.05 < bounds[1]
+    for n, least in ((count, 0.7), (count - 1, math.inf)):
+        assert referral.least_confidence(np.full(n, 0.7), np.arange(n) < errors, 0.05) == least
+
+
+def test_a_temperature_is_kept_only_where_it_helps():
+    kept = [helpful_temperature(*draws(300, seed)) != 1 for seed in range(30)]
+    assert np.mean(kept) < 0.35
+    assert helpful_temperature(*draws(1000, 0, sharpness=2)) == pytest.approx(2, rel=0.1)

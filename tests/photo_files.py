@@ -1,0 +1,47 @@
+"""Small pictures in folders, and a model that is fitted to them in a moment."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import ensmix
+
+CLASSES = ("<b>x", "=SUM(A1)", "10")
+QUICK = {
+    "network.name": "convnet",
+    "network.widths": (4,),
+    "optimizer.name": "sgd",
+    "ensemble.size": 2,
+    "train.epochs": 4,
+    "train.batch_size": 16,
+    "evaluate.batch_size": 16,
+    "shift.size": 2,
+    "runtime.devices": 1,
+    "data.test_share": 0.25,
+    "data.calibration_share": 0.25,
+}
+
+
+def picture(channel, seed, size=(12, 9)):
+    """Noise with a tint of its class's colour, and at times of another's."""
+    random = np.random.default_rng([channel, seed])
+    tint = 45 * (np.arange(3) == channel) + random.uniform(0, 60, 3)
+    return Image.fromarray((random.uniform(0, 128, (size[1], size[0], 3)) + tint).astype(np.uint8))
+
+
+def write_photos(root, classes=CLASSES, count=10, first=0):
+    for channel, name in enumerate(classes):
+        Path(root, name).mkdir(parents=True, exist_ok=True)
+        for seed in range(first, first + count):
+            picture(channel, seed, (12 + seed % 3, 9)).save(Path(root, name, f"{seed}.png"))
+    return Path(root)
+
+
+def fit_quickly(data, workdir, changes=None, **options):
+    return ensmix.fit(
+        data,
+        workdir,
+        **{"weights": None, "size": 8, "max_error": 0.1} | options,
+        overrides=QUICK | (changes or {}),
+    )

@@ -107,6 +107,21 @@ def _reverse(graph: Graph, equation: JaxprEqn, x: Value) -> Value:
     return graph.add("Slice", x, *map(graph.sizes, (last, past_first, axes, last)))
 
 
+def _gather(graph: Graph, equation: JaxprEqn, x: Value, corner: Value) -> Value:
+    """With a symbolic batch size, JAX writes plain indexing as the gather of one block."""
+    if isinstance(corner, str) or corner.ndim != 1:
+        raise NotImplementedError("JAX's gather")
+    axes, sizes = (
+        equation.params["dimension_numbers"].start_index_map,
+        equation.params["slice_sizes"],
+    )
+    starts = [dict(zip(axes, corner.tolist(), strict=True)).get(n, 0) for n in range(len(sizes))]
+    ends = [start + size for start, size in zip(starts, sizes, strict=True)]
+    return graph.reshape(
+        graph.add("Slice", x, graph.sizes(starts), graph.sizes(ends)), _shape(equation)
+    )
+
+
 def _split(graph: Graph, equation: JaxprEqn, x: Value) -> list[Value]:
     axis, ends = equation.params["axis"], itertools.accumulate(equation.params["sizes"], initial=0)
     stretches = (([start], [end], [axis]) for start, end in itertools.pairwise(ends))
@@ -147,6 +162,7 @@ RULES: dict[str, Rule] = {
         "Cast", x, to=helper.np_dtype_to_tensor_dtype(e.params["new_dtype"])
     ),
     "dot_general": _product,
+    "gather": _gather,
     "integer_pow": lambda graph, e, x: graph.add("Pow", x, np.array(e.params["y"], np.float32)),
     "is_finite": lambda graph, e, x: graph.add(
         "Less", graph.add("Abs", x), np.array(np.inf, np.float32)

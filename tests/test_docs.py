@@ -13,7 +13,8 @@ from ensmix import registry
 from ensmix.cli import main
 from ensmix.config import schema
 from ensmix.config.values import config_fields
-from tests.tiny import ROOT
+from tests.photo_files import write_photos
+from tests.tiny import ROOT, finish, python
 
 
 def blocks(page, language):
@@ -46,6 +47,23 @@ def test_the_layers_in_your_own_model():
 @pytest.mark.slow
 def test_the_readmes_python():
     assert run(*blocks("README.md", "python"))["predictions"].classes.tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.slow
+def test_the_walk_through_of_photos():
+    """It needs the model hub, so it runs outside this process and its guard."""
+    for first, folder in enumerate(("photos", "new_photos", "labelled_photos")):
+        write_photos(folder, count=4 if first else 12, first=100 * first)
+    commands = "".join(blocks("docs/photos.md", "sh")).splitlines()
+    for command in commands:
+        finish(
+            python(
+                "-m", "ensmix.main", *shlex.split(command)[1:], env={"JAX_NUM_CPU_DEVICES": "1"}
+            ),
+            timeout=900,
+        )
+    assert Path("predictions.csv").read_text().count("\n") == 1 + 12
+    assert all(Path(name).exists() for name in ("model2/model.onnx", "scores.html"))
 
 
 def test_the_public_api_is_what_the_docs_list():

@@ -52,10 +52,10 @@ def python(*arguments, env=None, **options):
     )
 
 
-def finish(process, status=0):
+def finish(process, status=0, timeout=200):
     """Its standard output and error."""
     try:
-        output, errors = process.communicate(timeout=200)
+        output, errors = process.communicate(timeout=timeout)
     finally:
         process.kill()
     assert status is None or process.returncode == status, errors

@@ -3,11 +3,12 @@
 from typing import Annotated, Literal
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from annotated_types import MinLen
 from jaxtyping import Array, Float
 
-from ensmix.fields import PositiveInt
+from ensmix.fields import Count, PositiveInt
 from ensmix.networks.base import Network
 from ensmix.networks.pooling import overlapping_max_pool
 from ensmix.types import Layers
@@ -30,6 +31,8 @@ class ResNet(Network):
     """A block is a 1x1, a 3x3 and a 1x1 to four times the channels, in place of two 3x3."""
     stem: Literal["small", "imagenet"] = "small"
     """A 3x3; or a 7x7 and a max-pool that quarter the image, and PyTorch's padding throughout."""
+    frozen_groups: Count = 0
+    """The stem and this many groups get no gradient, which makes fine-tuning quicker."""
 
     @nn.compact
     def __call__(self, x: Float[Array, "B K H W C"], layers: Layers) -> Float[Array, "B K F"]:
@@ -47,6 +50,8 @@ class ResNet(Network):
                     dropout=self.dropout,
                     name=f"block_{group}_{block}",
                 )(x, layers)
+            if layers.train and group + 1 == self.frozen_groups:
+                x = jax.lax.stop_gradient(x)
         return x.mean(axis=(2, 3))
 
 

@@ -52,13 +52,18 @@ def dataset(config: Config, devices: Devices) -> Dataset:
     return load_dataset(component(config, "data"), needs_validation=needs_validation)
 
 
-def ensemble(config: Config, num_outputs: int, devices: Devices) -> Ensemble:
+def ensemble(
+    config: Config, num_outputs: int, devices: Devices, num_examples: int = 1, total_steps: int = 1
+) -> Ensemble:
+    """The last two matter only to an ensemble that is to be trained."""
     return component(
         config,
         "ensemble",
         network=component(config, "network"),
         num_outputs=num_outputs,
         dtype=jnp.dtype(config["train"]["dtype"]),
+        num_examples=num_examples,
+        total_passes=total_steps * config["train"]["accumulate"],
         **vars(tuning_for(devices)),
     )
 
@@ -75,8 +80,9 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
         **members.sampler_options(),
     )
     _check_divisible(sampler, devices.count, config["train"]["accumulate"])
+    total_steps = config["train"]["epochs"] * sampler.steps_per_epoch
     return Trainer(
-        ensemble=members,
+        ensemble=ensemble(config, members.num_outputs, devices, data.counts["train"], total_steps),
         augmentation=chain,
         optimizer=component(config, "optimizer"),
         schedule=component(config, "schedule"),
@@ -88,7 +94,7 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
             input_shape=data.input_shape,
             num_groups=len(data.group_names),
         ),
-        total_steps=config["train"]["epochs"] * sampler.steps_per_epoch,
+        total_steps=total_steps,
         accumulate=config["train"]["accumulate"],
         scan=tuning_for(devices).scan,
     ), sampler

@@ -9,10 +9,7 @@ from pathlib import Path
 import pytest
 
 import ensmix
-from ensmix import registry
 from ensmix.cli import main
-from ensmix.config import schema
-from ensmix.config.values import config_fields
 from tests.photo_files import write_photos
 from tests.tiny import ROOT, finish, python
 
@@ -76,10 +73,18 @@ def test_the_public_api_is_what_the_docs_list():
         assert all(hasattr(module, public) for public in module.__all__)
 
 
-def test_every_component_and_key_is_documented():
-    words = set(re.findall(r"\w+", (ROOT / "docs/config.md").read_text()))
-    components = {n: c for f in registry.FAMILIES for n, c in registry.built_in(f).items()}
-    assert components.keys() <= words
-    for cls in (*components.values(), *schema.SETTINGS.values(), schema.TopLevel):
-        if not issubclass(cls, registry.FAMILIES["sampler"]):
-            assert config_fields(cls).keys() <= words
+def test_the_page_of_keys_is_current():
+    writer = runpy.run_path(ROOT / "docs/write_keys.py")
+    assert writer["PAGE"].read_text("utf-8") == writer["page"](), "Run python docs/write_keys.py."
+
+
+def test_every_link_between_pages_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)$", page.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            assert not anchor or anchor in anchors(target), (page.name, name, anchor)

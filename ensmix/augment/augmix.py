@@ -32,9 +32,11 @@ class AugMix(Augmentation):
     supplied = ("map_rows", "indexing")
 
     operations: Annotated[tuple[image_ops.Operation, ...], MinLen(1)] = image_ops.OPERATIONS
+    """Those that a chain draws from."""
     severity: Annotated[float, Interval(ge=_LOWEST_LEVEL, le=10)] = 3.0
     """Each operation's level is drawn from Uniform(0.1, severity)."""
     chains: PositiveInt = 3
+    """How many are blended with the image."""
     max_depth: PositiveInt = 3
     """A chain has from one to this many operations."""
     concentration: Positive = 1.0

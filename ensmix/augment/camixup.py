@@ -30,6 +30,7 @@ class CAMixup(Augmentation):
     needs_validation = True
 
     alpha: NonNegative = 0.2
+    """Where the gate is on, the mixing weight is drawn from Beta(alpha, alpha)."""
     by: Literal["class", "group"] = "class"
     """With "group", the examples' groups take the place of their classes."""
 
@@ -47,14 +48,20 @@ class CAMixup(Augmentation):
         return mix(key, batch, state[member, batch.labels if self.by == "class" else batch.group])
 
     def adapt(self, state: Gate, validation: LabelledPredictions) -> np.ndarray:
-        gate, labels = np.array(state), validation.labels
+        labels, rows = validation.labels, []
         columns = np.asarray(labels if self.by == "class" else validation.groups)
-        for member, row in enumerate(gate):
-            probs = validation.member_probs[:, member]
-            classes = calibration.by_group(probs, labels, columns, size=len(row))
-            seen = classes.count > 0  # A class with no validation example keeps its gate.
-            row[seen] = np.where(classes.gap[seen] <= 0, self.alpha, 0)
-        return gate
+        for member, row in enumerate(np.asarray(state)):
+            probs = self.judged(validation, member)
+            rows.append(self.adjusted(row, calibration.by_group(probs, labels, columns, len(row))))
+        return np.stack(rows)
+
+    def judged(self, validation: LabelledPredictions, member: int) -> np.ndarray:
+        """The probabilities whose gaps set this member's gate."""
+        return validation.member_probs[:, member]
+
+    def adjusted(self, row: np.ndarray, classes: calibration.Calibration) -> np.ndarray:
+        """One member's next gate. A class with no validation example keeps its own."""
+        return np.where(classes.count > 0, np.where(classes.gap <= 0, self.alpha, 0), row)
 
     def summary(self, state: Gate) -> dict[str, ArrayLike]:
         name = "gate" if self.by == "class" else "group_gate"

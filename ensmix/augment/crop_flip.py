@@ -25,7 +25,9 @@ class CropFlip(Augmentation):
     padding: Count = 4
     """Pixels on each side."""
     fill: Literal["black", "reflect"] = "black"
+    """What the padding holds."""
     flip: bool = True
+    """Whether to mirror."""
     indexing: Indexing = BY_GATHERS
 
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:

@@ -27,6 +27,8 @@ class ExMixupV1(Augmentation):
 
     alpha: Positive = 1.0
 
+    """The mixing weight is drawn from Beta(alpha, alpha)."""
+
     def init(self, problem: Problem) -> Unsure:
         return jnp.full(problem.num_classes, 1 / problem.num_classes, jnp.float32)
 

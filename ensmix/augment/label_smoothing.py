@@ -18,6 +18,8 @@ class LabelSmoothing(Augmentation):
 
     amount: Fraction = 0.1
 
+    """The share of each target that is spread over all classes."""
+
     def init(self, problem: Problem) -> Float[Array, " C"]:
         return jnp.full(problem.num_classes, 1 / problem.num_classes, jnp.float32)
 

@@ -20,6 +20,8 @@ class Mixup(Augmentation):
 
     alpha: NonNegative = 0.2
 
+    """The mixing weight is drawn from Beta(alpha, alpha)."""
+
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
         return mix(key, batch, jnp.full(batch.labels.shape, self.alpha))
 

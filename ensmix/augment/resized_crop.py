@@ -32,6 +32,8 @@ class ResizedCrop(Augmentation):
     """Its aspect ratio is log-uniform up to this, either way. A side that overflows is cut."""
     flip: bool = True
 
+    """Whether to mirror."""
+
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
         draws = uniform(key, (*batch.labels.shape, 5))
         return batch.replace(inputs=jax.vmap(jax.vmap(self._crop))(batch.inputs, draws))

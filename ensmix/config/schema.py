@@ -16,6 +16,7 @@ class TopLevel:
     name: str = "experiment"
     """By default, the experiment file's name."""
     scale: str = "paper"
+    """The scale that the experiment file was asked for."""
     seed: Seed = 0
     """Decides the initial weights, the order of the data and every augmentation."""
     paper: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -25,6 +26,7 @@ class TopLevel:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainSettings:
     epochs: PositiveInt = 10
+    """Passes over the training split."""
     batch_size: PositiveInt = 128
     """Distinct examples a step, over all devices."""
     accumulate: PositiveInt = 1

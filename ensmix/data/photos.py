@@ -29,6 +29,7 @@ class Photos(Source):
     short_name = "photos"
 
     path: str
+    """A folder of class folders, a CSV or an `.npz`."""
     size: Annotated[int, Interval(ge=8, le=1024)] = 128
     """The side of that square."""
     validation_share: Share = 0.06
@@ -36,6 +37,8 @@ class Photos(Source):
     calibration_share: Share = 0.12
     """For what the `calibrated` predictor fits after training."""
     test_share: Share = 0.15
+
+    """For the report."""
 
     def read(self) -> tuple[dict[str, Split], list[str]]:
         return self.examine()[:2]

@@ -39,6 +39,7 @@ class TFDS(Source):
     size: PositiveInt | None = None
     """Take each image's central square at this side. Images of one size may be left as they are."""
     train_split: str = "train"
+    """The split, by its name in TFDS."""
     test_split: str | None = None
     """By default "test" or, if that is absent or has no labels, "validation"."""
 

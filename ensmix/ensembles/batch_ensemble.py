@@ -11,8 +11,8 @@ from jaxtyping import Array, Float
 from ensmix.ensembles.base import Ensemble, masked_mean
 from ensmix.errors import InputError
 from ensmix.fields import PositiveInt
-from ensmix.layers import BatchEnsembleConv, BatchEnsembleDense, SyncEnsembleBatchNorm
-from ensmix.layers.batch_norm import SharedBatchNorm
+from ensmix.layers import BatchEnsembleConv, BatchEnsembleDense
+from ensmix.layers.batch_norm import normalised
 from ensmix.layers.convolution import Convolve
 from ensmix.types import Batch, PyTree
 
@@ -23,7 +23,7 @@ class BatchEnsemble(Ensemble):
     short_name = "batch_ensemble"
 
     random_sign_init: Annotated[float, Le(1)] = -0.5
-    """At v <= 0, r and s start as Normal(1, |v|); at v > 0, as +1 with probability v, else -1."""
+    """At v <= 0, r and s start as Normal(1, -v); at v > 0, as +1 with probability v, else -1."""
     sync_batch_norm: bool = False
     """SyncEnsemble BN: a scale, an offset and statistics for each member."""
     rank: PositiveInt = 1
@@ -94,6 +94,4 @@ class _Layers:
         return BatchEnsembleDense(features, **self.factors, name=name)(x)
 
     def norm(self, x: Array, *, relu: bool = False, name: str) -> Array:
-        batch_norm = SyncEnsembleBatchNorm if self.sync_batch_norm else SharedBatchNorm
-        y = batch_norm(not self.train, name=name)(x)
-        return nn.relu(y) if relu else y
+        return normalised(x, self.sync_batch_norm, self.train, relu, name)

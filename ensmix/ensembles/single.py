@@ -8,7 +8,7 @@ from jaxtyping import Array
 from ensmix.ensembles.base import Ensemble
 from ensmix.errors import InputError
 from ensmix.fields import PositiveInt
-from ensmix.layers.batch_norm import SharedBatchNorm
+from ensmix.layers.batch_norm import normalised
 from ensmix.layers.convolution import Convolve, he_normal
 
 
@@ -50,8 +50,7 @@ class PlainLayers:
         return nn.Dense(features, dtype=x.dtype, kernel_init=he_normal, name=name)(x)
 
     def norm(self, x: Array, *, relu: bool = False, name: str) -> Array:
-        y = SharedBatchNorm(not self.train, name=name)(x)
-        return nn.relu(y) if relu else y
+        return normalised(x, False, self.train, relu, name)
 
 
 class _Conv(nn.Module):

@@ -60,3 +60,9 @@ class SyncEnsembleBatchNorm(SharedBatchNorm):
     """
 
     per_member: ClassVar[bool] = True
+
+
+def normalised(x: Array, per_member: bool, train: bool, relu: bool, name: str) -> Array:
+    """`Layers.norm`, with either kind."""
+    y = (SyncEnsembleBatchNorm if per_member else SharedBatchNorm)(not train, name=name)(x)
+    return nn.relu(y) if relu else y

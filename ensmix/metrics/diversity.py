@@ -1,9 +1,34 @@
 """How members differ, and what adding them gains."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from ensmix.metrics.detection import entropy
-from ensmix.metrics.figures import PROBABILITY_FLOOR
+from ensmix.metrics.predictions import PROBABILITY_FLOOR
+
+_COLLAPSED_BELOW = 0.5
+_FEWEST_ERRORS_TO_JUDGE = 30
+
+
+def summary(
+    member_probs: np.ndarray, ensemble: Mapping[str, float], individual: Mapping[str, float]
+) -> dict[str, Any]:
+    """Given the figures of both views.
+
+    Separately trained networks disagree about as often as they err. Members that do so less than
+    half as often have collapsed.
+    """
+    disagree, error = float(disagreement(member_probs).mean()), 1 - individual["accuracy"]
+    can_judge = error * len(member_probs) >= _FEWEST_ERRORS_TO_JUDGE
+    return {
+        "disagreement": disagree,
+        "mutual_information": float(uncertainties(member_probs)[1].mean()),
+        "accuracy_gain": ensemble["accuracy"] - individual["accuracy"],
+        "nll_gain": individual["nll"] - ensemble["nll"],
+        "collapsed": disagree < _COLLAPSED_BELOW * error if can_judge else None,
+    }
 
 
 def disagreement(member_probs: np.ndarray) -> np.ndarray:

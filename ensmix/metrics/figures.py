@@ -7,13 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ensmix.errors import InputError
-from ensmix.metrics import calibration, checks, noise
+from ensmix.metrics import calibration, checks, diversity, noise
 from ensmix.metrics.binned_errors import binned_errors
-from ensmix.metrics.predictions import LabelledPredictions
+from ensmix.metrics.predictions import PROBABILITY_FLOOR, LabelledPredictions
 from ensmix.metrics.temperature import best_temperature, log_scaled
-
-PROBABILITY_FLOOR = 1e-12
-"""Keeps the NLL finite: no example costs more than 27.6 nats."""
 
 
 def figures(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -36,6 +33,9 @@ def summarise(predictions: LabelledPredictions) -> dict[str, Any]:
     """One split's entry in `results.json`: every metric, and the main ones of each class."""
     summary = _by_view(predictions, lambda *view: _with_noise(*view) | binned_errors(*view))
     summary["temperature"] = _at_best_temperature(predictions.probs, predictions.labels)
+    if predictions.member_probs.shape[1] > 1:
+        views = summary["ensemble"], summary["individual"]
+        summary["diversity"] = diversity.summary(predictions.member_probs, *views)
     summary["classes"] = _by_value(predictions, predictions.labels, "class")
     if predictions.groups is not None:
         summary["groups"] = _by_value(predictions, predictions.groups, "group")

@@ -5,6 +5,8 @@ import dataclasses
 import numpy as np
 
 VIEWS = ("ensemble", "individual")
+PROBABILITY_FLOOR = 1e-12
+"""Keeps the NLL finite: no example costs more than 27.6 nats."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ class Network(nn.Module, kw_only=True):
     needs_images: ClassVar[bool] = False
 
     dropout: Annotated[float, Interval(ge=0, lt=1)] = 0.0
-    """The rate of `dropped`, which each block calls once."""
+    """The rate of dropout, inside each block."""
 
     def __call__(self, x: Float[Array, "B K ..."], layers: Layers) -> Float[Array, "B K F"]:
         raise NotImplementedError

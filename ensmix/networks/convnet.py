@@ -19,8 +19,12 @@ class ConvNet(Network):
     needs_images = True
 
     widths: Annotated[tuple[PositiveInt, ...], MinLen(1)] = (32, 64, 128)
+    """The channels of the stem, and of each later convolution."""
     stem_size: PositiveInt = 4
+    """The side of the first kernel."""
     stem_stride: PositiveInt = 2
+
+    """Its stride."""
 
     @nn.compact
     def __call__(self, x: Float[Array, "B K H W C"], layers: Layers) -> Float[Array, "B K F"]:

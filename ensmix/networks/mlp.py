@@ -15,6 +15,8 @@ class MLP(Network):
 
     widths: tuple[PositiveInt, ...] = (64, 64)
 
+    """Of each hidden layer."""
+
     @nn.compact
     def __call__(self, x: Float[Array, "B K ..."], layers: Layers) -> Float[Array, "B K F"]:
         x = x.reshape(*x.shape[:2], -1)

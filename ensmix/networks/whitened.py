@@ -29,7 +29,10 @@ class WhitenedNet(Network):
     components: PositiveInt = 24
     """How many of a patch's 48 the stem keeps. Each gives two channels, one for each sign."""
     widths: Annotated[tuple[PositiveInt, ...], MinLen(1)] = (64, 128)
+    """The channels of each stage."""
     residuals: Count = 2
+
+    """How many residual convolutions follow them."""
 
     @nn.compact
     def __call__(self, x: Float[Array, "B K H W C"], layers: Layers) -> Float[Array, "B K F"]:

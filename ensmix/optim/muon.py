@@ -23,6 +23,7 @@ class Muon(Optimizer):
     kernel_rate: Positive = 0.04
     """The peak rate of the kernels. It follows the same schedule."""
     momentum: Fraction = 0.9
+    """Of both the kernels and the rest."""
     weight_decay: NonNegative = 0.1
     """Each step shrinks the kernels by this times their rate."""
     min_warmup_steps: PositiveInt = 50

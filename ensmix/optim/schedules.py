@@ -16,8 +16,12 @@ class StepDecay(Schedule):
     short_name = "step_decay"
 
     warmup: Fraction = 0.0
+    """The share of the run over which the rate rises."""
     milestones: tuple[Fraction, ...] = ()
+    """Where the rate drops, as shares of the run."""
     factor: Fraction = 0.1
+
+    """What each drop multiplies it by."""
 
     def __call__(self, progress: Float[Array, ""]) -> Float[Array, ""]:
         share = jnp.minimum(progress / self.warmup, 1)
@@ -33,6 +37,8 @@ class LinearDecay(Schedule):
     short_name = "linear_decay"
 
     warmup: Fraction = 1 / 6
+
+    """The share of the run over which the rate rises."""
 
     def __call__(self, progress: Float[Array, ""]) -> Float[Array, ""]:
         return jnp.minimum(progress / self.warmup, (1 - progress) / (1 - self.warmup))

@@ -15,7 +15,9 @@ class SGD(Optimizer):
     short_name = "sgd"
 
     momentum: Fraction = 0.9
+    """The decay of the gradients' running sum."""
     nesterov: bool = True
+    """Take the gradient one step ahead."""
     l2: NonNegative = 0.0
     """Adds `l2 * sum(w^2)` to the loss: a weight decay of `2 * l2`, applied before momentum."""
     l2_roles: tuple[Role, ...] = ("kernel", "norm", "head")

@@ -19,7 +19,10 @@ from ensmix.types import Prediction
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MCDropout(Predictor):
-    """The mean over dropout masks, the same for every input. Batch norm is as in prediction."""
+    """The mean over dropout masks, the same for every input. Batch norm is as in prediction.
+
+    For a rank-1 Bayesian network, each mask is also a draw of its factors.
+    """
 
     short_name = "mc_dropout"
 

@@ -27,11 +27,16 @@ class TTAug(Wrapper):
     trained_crop: tuple[int, str, bool] = (0, "black", False)
     """The run's own padding, fill and flip. Each stands in for a key below that is None."""
     members: PositiveInt = 10
+    """The number of crops."""
     padding: Count | None = None
+    """Pixels on each side. This, `fill` and `flip` are by default as in training."""
     fill: Literal["black", "reflect"] | None = None
+    """What the padding holds."""
     flip: bool | None = None
     """Mirror every second crop."""
     seed: Seed = 0
+
+    """Draws the crops."""
 
     @property
     def passes(self) -> int:

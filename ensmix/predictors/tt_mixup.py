@@ -35,11 +35,14 @@ class TTMixup(Wrapper):
     lam: Annotated[float, Interval(gt=0, le=1)] | None = 0.8
     """With None, each reference draws its own, once, from Beta(alpha, alpha)."""
     alpha: Positive = 1.0
+    """Used only if `lam` is None."""
     references: Literal["kmeans", "random", "held_out"] = "kmeans"
     """Training examples nearest the centres of their features, or random ones from a split."""
     secret: bool = False
     """An adversary does not know the references, and must take its gradients with others."""
     seed: Seed = 0
+
+    """Draws the references."""
 
     @property
     def passes(self) -> int:

@@ -21,6 +21,12 @@ ERRORS = (
     Column("ace", "ACE"),
     Column("tace", "TACE"),
 )
+DIVERSITY = (
+    Column("disagreement", "disagreement"),
+    Column("mutual_information", "mutual information", ".3f"),
+    Column("accuracy_gain", "gain in accuracy", "+.2%"),
+    Column("nll_gain", "gain in NLL", "+.3f"),
+)
 CORRUPTED_ACCURACY = Column("corrupted_accuracy", "cA")
 CORRUPTED_ECE = Column("corrupted_ece", "cE")
 CORRUPTED_ECE_NOISE = (

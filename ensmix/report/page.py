@@ -73,7 +73,8 @@ def _summary(outcome: Outcome) -> Sheet:
 
 def _errors(test: Mapping[str, Any]) -> Sheet:
     rows = [{"view": view} | test[view] for view in VIEWS]
-    return Sheet("Other measures", (Column("view", "test", ""), c.BRIER, c.GAP, *c.ERRORS), rows)
+    columns = (Column("view", "test", ""), c.BRIER, c.GAP, *c.ERRORS)
+    return Sheet("Other measures", columns, rows, tabulate.on_diversity(test))
 
 
 def _corruptions(shift: Mapping[str, Any]) -> Sheet:

@@ -27,7 +27,9 @@ def one_run(results: Results) -> Sheet:
         *(c.CORRUPTED_ACCURACY, c.CORRUPTED_ECE),
     )
     rows = [{"view": view} | figures_of(results, view) for view in VIEWS]
-    return Sheet("Results", columns, rows, shift_notes([results]))
+    return Sheet(
+        "Results", columns, rows, [*shift_notes([results]), *on_diversity(results["test"])]
+    )
 
 
 def every_measure(summary: Mapping[str, Any]) -> Sheet:
@@ -47,8 +49,25 @@ def every_measure(summary: Mapping[str, Any]) -> Sheet:
         f"By chance, a calibrated model would show an ECE of {ensemble['ece_floor']:.2%} here.",
         f"The best temperature for these examples is {best['best']:.4f}. With it, the NLL is "
         f"{best['nll']:.3f} and the ECE {best['ece']:.2%}.",
+        *on_diversity(summary),
     )
     return Sheet("Every measure", columns, rows, notes)
+
+
+def on_diversity(summary: Mapping[str, Any]) -> list[str]:
+    """How one split's members differ, if it has several."""
+    if (found := summary.get("diversity")) is None:
+        return []
+    measured = (
+        f"Two members disagree on {found['disagreement']:.1%} of the examples; their mutual "
+        f"information is {found['mutual_information']:.3f} nats. Together they gain "
+        f"{100 * found['accuracy_gain']:.2f} points of accuracy and {found['nll_gain']:.3f} of NLL."
+    )
+    collapsed = (
+        "The members have collapsed into nearly one model: they disagree less than half as often "
+        "as they err."
+    )
+    return [measured, collapsed] if found["collapsed"] else [measured]
 
 
 def headline(entries: Sequence["Entry"], views: Sequence[str], title: str) -> Sheet:
@@ -64,7 +83,7 @@ def headline(entries: Sequence["Entry"], views: Sequence[str], title: str) -> Sh
 
 def details(entries: Sequence["Entry"], views: Sequence[str]) -> Sheet:
     columns = (c.DATA, c.METHOD, c.VIEW, c.NLL, c.BRIER, c.GAP, *c.ERRORS, *c.CORRUPTED_ECE_NOISE)
-    return Sheet("Other measures of calibration", columns, _rows(entries, views))
+    return Sheet("Other measures", (*columns, *c.DIVERSITY), _rows(entries, views))
 
 
 def by_class(entries: Sequence["Entry"], title: str) -> Sheet:
@@ -92,13 +111,15 @@ def subsets(found: Sequence[Mapping[str, Any]], kind: str, names: Sequence[str])
 
 def figures_of(results: Results, view: str) -> dict[str, float]:
     corrupted = results.get("shift", {}).get(view, {})
-    return results["test"][view] | {f"corrupted_{key}": value for key, value in corrupted.items()}
+    figures = results["test"][view] | {f"corrupted_{k}": value for k, value in corrupted.items()}
+    found = results["test"].get("diversity", {}) if view == "ensemble" else {}
+    return figures | {column.key: found[column.key] for column in c.DIVERSITY if found}
 
 
 def mean_and_spread(seeds: Sequence[Mapping[str, float]]) -> dict[str, float]:
     """Each figure's mean and, with several seeds, their standard deviation as `KEY_sd`."""
     row = {}
-    for key in seeds[0] if seeds else ():
+    for key in (key for key in (seeds[0] if seeds else ()) if all(key in seed for seed in seeds)):
         values = [seed[key] for seed in seeds]
         row[key] = statistics.fmean(values)
         if len(values) > 1:

@@ -2,7 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax.traverse_util import flatten_dict
+from scipy.spatial import distance
 from scipy.special import softmax
+from scipy.stats import norm
 
 from ensmix import InputError
 from ensmix.augment.chain import Chain
@@ -10,6 +13,8 @@ from ensmix.dataset import Preprocess
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 from ensmix.ensembles.deep import Deep
 from ensmix.ensembles.mimo import MIMO
+from ensmix.ensembles.rank1_bayesian import Rank1Bayesian
+from ensmix.ensembles.repelling import Repelling
 from ensmix.ensembles.single import Single
 from ensmix.networks.convnet import ConvNet
 from ensmix.networks.mlp import MLP
@@ -95,3 +100,58 @@ def test_mimo_joins_channels_and_sums_its_heads_losses():
     logits = (joined @ np.asarray(state.variables["params"]["head"]["kernel"])).reshape(6, 2, 3)
     losses = -np.log(np.take_along_axis(softmax(logits, axis=-1), LABELS[..., None], -1))
     assert jax.jit(trainer.step)(state, EXAMPLES)[1] == pytest.approx(losses.mean(0).sum(), 1e-5)
+
+
+def test_repelling_adds_the_mean_squared_cosine_of_the_members_factors():
+    plain, repelling = (
+        trainer_of(BatchEnsemble(NETWORK, 3, size=2)),
+        trainer_of(Repelling(NETWORK, 3, size=2, repulsion=3)),
+    )
+    state = jax.jit(plain.init)(np.uint32(0))
+    factors = [v for k, v in flatten_dict(state.variables["params"]).items() if k[-1] in ("r", "s")]
+    expected = np.mean([(1 - distance.cosine(*factor)) ** 2 for factor in factors])
+    without, with_it = (jax.jit(one.step)(state, EXAMPLES)[1] for one in (plain, repelling))
+    assert with_it - without == pytest.approx(3 * expected, rel=1e-4)
+
+
+def linear_bayesian(**settings):
+    trainer = trainer_of(Rank1Bayesian(MLP(()), 3, size=2, deviation=0.2, **settings))
+    state = jax.jit(trainer.init)(np.uint32(0))
+    return trainer, state, jax.device_get(state.variables["params"]["head"])
+
+
+def test_the_bayesian_kl_term_is_annealed_and_divided_by_the_examples():
+    trainer, state, head = linear_bayesian(num_examples=50, total_passes=4, annealing=0.5)
+    points, weights = np.polynomial.hermite_e.hermegauss(10)
+    divergence = 0
+    for mean in np.concatenate([head["r"]["mean"], head["s"]["mean"]], axis=1).ravel():
+        draws = mean + 0.2 * points
+        log_ratio = norm.logpdf(draws, mean, 0.2) - norm.logpdf(draws, 1, 0.1)
+        divergence += np.average(log_ratio, weights=weights)
+
+    variables = state.variables
+    for weight in (0.5, 1, 1):
+        _, new = trainer.ensemble.apply(variables, EXAMPLES.inputs, train=True, mutable=True)
+        sown = sum(jax.tree.leaves(new["losses"]))
+        assert sown == pytest.approx(weight * divergence / 2 / 50, rel=1e-4)
+        variables = variables | {"progress": new["progress"]}
+
+
+def test_the_bayesian_factors_are_drawn_for_each_example_and_predict_by_their_means():
+    trainer, state, head = linear_bayesian()
+    x, r, s = EXAMPLES.inputs[0, 0].ravel(), head["r"]["mean"], head["s"]["mean"]
+    mean = (x * s) @ head["kernel"] * r
+    within = (0.2 * x) ** 2 @ head["kernel"] ** 2
+    variance = within * (r**2 + 0.2**2) + (0.2 * mean / r) ** 2
+
+    copies = np.tile(x, (20_000, 2, 1))
+    drawn = trainer.ensemble.apply(
+        state.variables, copies, train=True, rngs={"sample": jax.random.key(0)}
+    )
+    np.testing.assert_allclose(drawn.mean(axis=0), mean, atol=0.02)
+    np.testing.assert_allclose(drawn.var(axis=0), variance, rtol=0.06)
+    model = trainer.model(state)
+    np.testing.assert_allclose(model.logits(x[None])[0], mean, atol=1e-5)
+    first, second = model.logits(copies[:2, 0], jax.random.key(0))
+    np.testing.assert_array_equal(first, second)
+    assert not np.allclose(first, mean, atol=0.01)

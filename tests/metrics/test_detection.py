@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as sk
 
-from ensmix.metrics import diversity
+from ensmix.metrics import diversity, score
 from ensmix.metrics.detection import detection, entropy
+from ensmix.report.tabulate import on_diversity
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 60), st.integers(1, 60))
@@ -50,3 +51,25 @@ def test_the_mixup_loss_of_each_size():
     assert diversity.mixed_loss_by_size(members, pairs, lam) == pytest.approx(
         [(one + other) / 2, both]
     )
+
+
+@pytest.mark.parametrize(
+    ("count", "differing", "collapsed"), [(400, 0.05, True), (400, 0.2, False), (40, 0.05, None)]
+)
+def test_a_summary_says_when_members_have_collapsed(count, differing, collapsed):
+    # The first member errs on the last quarter. The second also does on the first few.
+    first = np.where(np.arange(count) < 0.75 * count, 0.9, 0.1)
+    second = np.where(np.arange(count) < differing * count, 0.3, first)
+    of_class_0 = np.stack([first, second], axis=1)
+    summary = score(np.zeros(count, int), probs=np.stack([of_class_0, 1 - of_class_0], axis=-1))
+    entropies = stats.bernoulli([0.6, 0.9, 0.3]).entropy()
+    assert summary["diversity"] == pytest.approx(
+        {
+            "disagreement": differing,
+            "mutual_information": differing * (entropies[0] - entropies[1:].mean()),
+            "accuracy_gain": differing / 2,
+            "nll_gain": differing * (np.log(0.6) - np.log([0.9, 0.3]).mean()),
+            "collapsed": collapsed,
+        }
+    )
+    assert ("collapsed" in " ".join(on_diversity(summary))) == bool(collapsed)

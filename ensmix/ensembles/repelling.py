@@ -1,0 +1,34 @@
+"""BatchEnsemble with the diversity regulariser that the calibration paper mentions."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import optax
+from flax.traverse_util import flatten_dict
+from jaxtyping import Array, Float
+
+from ensmix.ensembles.batch_ensemble import BatchEnsemble
+from ensmix.fields import NonNegative
+from ensmix.types import Batch, PyTree
+
+
+class Repelling(BatchEnsemble):
+    """The loss also grows with how alike the members' factors are."""
+
+    short_name = "repelling"
+
+    repulsion: NonNegative = 1.0
+    """Times the squared cosine between two members' r or s, averaged over pairs and factors."""
+
+    @nn.nowrap
+    def loss(self, params: PyTree, logits: Float[Array, "B K C"], batch: Batch) -> Float[Array, ""]:
+        factors = [v for path, v in flatten_dict(params).items() if self.role(path) == "factor"]
+        similarity = jnp.mean(jnp.stack([_similarity(factor) for factor in factors]))
+        return super().loss(params, logits, batch) + self.repulsion * similarity
+
+
+def _similarity(factor: Float[Array, "*rank K C"]) -> Float[Array, ""]:
+    """Squared, since a factor and its negative give the same member."""
+    members = factor.shape[-2]
+    cosines = optax.cosine_similarity(factor[..., None, :], factor[..., None, :, :], epsilon=1e-6)
+    others = jnp.where(jnp.broadcast_to(jnp.eye(members, dtype=bool), cosines.shape), 0, cosines**2)
+    return others.mean() * members / max(1, members - 1)

@@ -23,6 +23,7 @@ _INTRODUCTION = """\
 `python docs/write_keys.py` writes this page from the code. The defaults are the components' own;
 experiment files change many, and a run's `config.json` has the values that it used.
 [Configs](config.md) says how to set a key."""
+_HEADER = ("| key | default | takes | meaning |", "|---|---|---|---|")
 _WORDS = {int: "integer", float: "number", bool: "true or false", str: "text", dict: "section"}
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
@@ -62,9 +63,7 @@ def _table(sections: Mapping[str, type], beyond: type | None = None) -> str:
                 name = f"{section}.{key}".removeprefix(".")
                 cells = f"`{name}`", _default(field), _in_words(hints[key]), meanings[key]
                 rows.append(f"| {' | '.join(cells)} |")
-    return "\n".join(
-        ["| key | default | takes | meaning |", "|---|---|---|---|", *rows] * bool(rows)
-    )
+    return "\n".join([*_HEADER, *rows]) if rows else ""
 
 
 def _definition(cls: type) -> ast.ClassDef:

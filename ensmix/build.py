@@ -18,6 +18,7 @@ from ensmix.errors import InputError
 from ensmix.inference import Inference
 from ensmix.predictors import Predictor
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.processes import all_or_none
 from ensmix.runtime.record import RunRecord
 from ensmix.runtime.tuning import tuning_for
 from ensmix.step import Trainer
@@ -49,7 +50,8 @@ def augmentation(config: Config, devices: Devices) -> Chain:
 
 def dataset(config: Config, devices: Devices) -> Dataset:
     needs_validation = augmentation(config, devices).needs_validation
-    return load_dataset(component(config, "data"), needs_validation=needs_validation)
+    with all_or_none():
+        return load_dataset(component(config, "data"), needs_validation=needs_validation)
 
 
 def ensemble(
@@ -96,7 +98,6 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
         ),
         total_steps=total_steps,
         accumulate=config["train"]["accumulate"],
-        scan=tuning_for(devices).scan,
     ), sampler
 
 

@@ -9,11 +9,12 @@ from typing import Any
 
 import jax
 
+from ensmix.config.identity import training_keys
 from ensmix.job import Job
 from ensmix.paths import PathLike
 from ensmix.runtime import checkpoints, memory
 from ensmix.runtime.folder import RunFolder
-from ensmix.runtime.processes import from_lead
+from ensmix.runtime.processes import check_alike, from_lead
 from ensmix.scoring import Scorer
 from ensmix.warm_start import check_start
 from ensmix.workdir import check_same_data, check_usable, earlier_record, folder_for
@@ -40,6 +41,7 @@ class Rehearsal:
 
 def rehearse(config: Mapping[str, Any], workdir: PathLike | None) -> Rehearsal:
     """Makes every check that training would, and times some steps. It leaves no run behind."""
+    check_alike("another config", training_keys(config))
     folder = folder_for(config, workdir)
     earlier = earlier_record(folder, config)
     check_usable(folder)

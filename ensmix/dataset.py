@@ -14,6 +14,7 @@ from ensmix.lazy_images import LazyImages
 FITTING_SPLITS = ("train", "validation", "calibration")
 """Those that something may learn from."""
 _IMAGES_TO_NORMALISE_BY = 1024
+_SKETCH_SIZE = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,21 +22,23 @@ class Split:
     """Inputs (uint8 images `[N, H, W, channels]` or float vectors `[N, D]`) and their labels.
 
     `groups` is any other attribute of each example. A source may give numbers or names; they are
-    numbered from 0, in sorted order, when it is loaded.
+    numbered from 0, in sorted order, when it is loaded. Examples with the same number in `units`,
+    such as one patient's, are not independent.
     """
 
     inputs: np.ndarray | LazyImages
     labels: np.ndarray
     groups: np.ndarray | None = None
+    units: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: np.ndarray) -> "Split":
-        groups = None if self.groups is None else self.groups[rows]
+        groups, units = (None if a is None else a[rows] for a in (self.groups, self.units))
         inputs = self.inputs
         chosen = inputs.subset(rows) if isinstance(inputs, LazyImages) else inputs[rows]
-        return Split(chosen, self.labels[rows], groups)
+        return Split(chosen, self.labels[rows], groups, units)
 
     @property
     def groups_or_labels(self) -> np.ndarray:
@@ -46,10 +49,17 @@ def checksum(*splits: Split) -> str:
     value = 0
     for split in splits:
         if isinstance(inputs := split.inputs, LazyImages):
-            value, inputs = zlib.crc32(inputs.identity.encode(), value), inputs.keys
+            value, inputs = zlib.crc32(inputs.identity.encode(), value), inputs.marks
         for array in (inputs, split.labels):
             value = zlib.crc32(np.ascontiguousarray(array).data, value)
     return f"crc32:{value:08x}"
+
+
+def sketch(split: Split) -> tuple[str, ...]:
+    """A few of its images' digests, if they have any: enough to know the split again."""
+    if not isinstance(images := split.inputs, LazyImages) or images.digests is None:
+        return ()
+    return tuple(f"{mark:016x}" for mark in np.unique(images.marks)[:_SKETCH_SIZE].tolist())
 
 
 def to_float(inputs: Array) -> Float[Array, "..."]:
@@ -103,6 +113,14 @@ class DatasetInfo:
     """Whether images were cut to their centres, not stretched, to reach `input_shape`."""
     notes: tuple[str, ...] = ()
     """What its source had to tell the user."""
+    trained_on: tuple[str, ...] = ()
+    """The `sketch` of the training split."""
+
+    def has_trained_on_some_of(self, split: Split) -> bool:
+        """It is sure to notice the whole training split, and likely to notice a tenth."""
+        marks = np.array([int(mark, 16) for mark in self.trained_on], np.uint64)
+        images = split.inputs
+        return isinstance(images, LazyImages) and bool(np.isin(marks, images.marks).any())
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -117,6 +135,7 @@ class DatasetInfo:
             group_names=tuple(stored["group_names"]),
             cropped=stored.get("cropped", False),
             notes=tuple(stored.get("notes", ())),
+            trained_on=tuple(stored.get("trained_on", ())),
         )
 
 

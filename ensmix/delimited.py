@@ -1,12 +1,13 @@
 """CSV files as people and spreadsheets save them."""
 
+import codecs
+import contextlib
 import csv
 import io
 import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -32,12 +33,19 @@ def read_columns(path: Path, required: Mapping[str, Sequence[str]]) -> dict[str,
             raise InputError(f"{path} has two columns headed {heading!r}. Rename or remove one.")
 
     table = _body(lines.read().encode(), len(headings), delimiter, path)
-    columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
+    columns = [_trimmed(column) for column in table.columns]
     is_filled = pc.not_equal(pc.max_element_wise(*map(pc.binary_length, columns)), 0)
     if not pc.any(is_filled).as_py():
         raise InputError(f"{path} has a header but no rows. Add a row for each example.")
     pairs = zip(headings, columns, strict=True)
     return {heading: column.filter(is_filled) for heading, column in pairs if heading}
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow takes a quote that follows a space for part of the text."""
+    if pc.any(pc.starts_with(column, ' "')).as_py():
+        column = pc.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1")
+    return pc.utf8_trim_whitespace(column)
 
 
 def _text(path: Path) -> str:
@@ -48,17 +56,25 @@ def _text(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    known = ["utf_8", "utf_16", "cp1252"]
-    found = charset_normalizer.from_bytes(content, cp_isolation=known, threshold=1).best()
-    if found is None or "\0" in (text := str(found)):
-        raise InputError(f"{path} is not text in UTF-8. Save it as CSV, in that encoding.")
-    return text
+    for encoding in _likely_encodings(content[:2]):
+        with contextlib.suppress(UnicodeDecodeError):
+            if "\0" not in (text := content.decode(encoding)):
+                return text
+    raise InputError(f"{path} is not text in UTF-8. Save it as CSV, in that encoding.")
+
+
+def _likely_encodings(start: bytes) -> tuple[str, ...]:
+    """Text in Windows-1252 is hardly ever also valid UTF-8, so nothing needs to be guessed."""
+    if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return ("utf-16",)
+    if b"\0" in start:
+        return ("utf-16-le" if start[0] else "utf-16-be",)
+    return "utf-8-sig", "cp1252"
 
 
 def _header(
     lines: io.StringIO, required: Mapping[str, Sequence[str]], path: Path
 ) -> tuple[list[str], str]:
-    own_name = {other: name for name, others in required.items() for other in (*others, name)}
     for line in itertools.islice(iter(lines.readline, ""), _LINES_ABOVE_A_HEADER):
         for delimiter in _DELIMITERS:
             try:
@@ -66,11 +82,12 @@ def _header(
             except csv.Error:
                 continue
             cells = [cell.strip().removeprefix("# ") for cell in cells]  # As numpy.savetxt does.
-            plain = {cell.lower() for cell in cells} & required.keys()
-            headings = [
-                name if name and (name not in plain or name == cell.lower()) else cell
-                for cell, name in zip(cells, (own_name.get(c.lower()) for c in cells), strict=True)
-            ]
+            lowered = {cell.lower() for cell in cells}
+            own_name = {
+                next((spelling for spelling in (name, *others) if spelling in lowered), name): name
+                for name, others in required.items()
+            }
+            headings = [own_name.get(cell.lower(), cell) for cell in cells]
             if len(cells) > 1 and required.keys() <= set(headings):
                 return headings, delimiter
     raise InputError(

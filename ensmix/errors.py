@@ -45,3 +45,9 @@ def writing_to(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise cannot_write(path, error.strerror or error) from error
+    except InputError:
+        raise
+    except Exception as error:
+        if not str(path).startswith("gs://"):  # A bucket's client has errors of its own.
+            raise
+        raise cannot_write(path, error) from error

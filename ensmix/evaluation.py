@@ -46,6 +46,8 @@ def evaluate(
 ) -> Evaluation:
     """Scores the run in `workdir`, into its folder `evaluations/NAME`.
 
+    For an export that folder is beside it, as `EXPORT-evaluations/NAME`.
+
     Args:
         workdir: The folder of a finished run, or of an export.
         overrides: Values by dotted key, for keys that do not affect training.

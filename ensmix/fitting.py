@@ -24,7 +24,7 @@ from ensmix.report.sheet import Column, Sheet
 from ensmix.run import Run
 from ensmix.runtime.folder import RunFolder
 from ensmix.training import train
-from ensmix.workdir import check_same_data, check_usable, earlier_record, folder_for
+from ensmix.workdir import check_same_data, check_usable, earlier_record, folder_for, read_record
 
 _SIZES_SAMPLED = 100
 _MOST_CLASSES_SHOWN = 20
@@ -37,9 +37,9 @@ def fit(
     weights: PathLike | None = "timm/resnet18.a1_in1k",
     size: int | None = None,
     flip: bool = True,
-    coverage: float = 0.9,
-    per_class: bool = False,
-    max_error: float = 0.05,
+    coverage: float | None = None,
+    per_class: bool | None = None,
+    max_error: float | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Run:
     """Trains a BatchEnsemble with CAMixup, calibrates it and reports. It resumes as `train` does.
@@ -53,9 +53,28 @@ def fit(
         coverage: How often a prediction set should hold the true class.
         per_class: Whether that should hold within each class, and not only overall.
         max_error: The error rate to allow among images that are not referred to a person.
+            These three are by default as the run last had them, or else 0.9, False and 0.05.
         overrides: Values for any other config keys, by dotted key.
     """
-    path, start = Path(data).expanduser().absolute(), _start_from(weights)
+    config = _config(Path(data).expanduser().absolute(), _start_from(weights), size, flip)
+    folder = folder_for(checked_config(overridden(config, overrides or {})), workdir)
+    check_usable(folder)
+
+    earlier = read_record(folder)
+    kept = earlier.config["predictor"] if earlier else {}
+    for key, given in {
+        "coverage": coverage,
+        "per_class": per_class,
+        "max_error": max_error,
+    }.items():
+        if (value := kept.get(key) if given is None else given) is not None:
+            config = overridden(config, {f"predictor.{key}": value})
+    config = checked_config(overridden(config, overrides or {}))
+    _examine_data(folder, config)
+    return train(config, folder.path)
+
+
+def _config(path: Path, start: str | None, size: int | None, flip: bool) -> dict[str, Any]:
     listed = list_photos(path).photos
     size = side_for(_median_side(listed), is_pretrained=bool(start)) if size is None else size
     recipe = photos(
@@ -69,17 +88,14 @@ def fit(
         "scale": "fit",
         "data.path": str(path),
         "augment.camixup.by": "class" if listed[0].group is None else "group",
-        "predictor.coverage": coverage,
-        "predictor.per_class": per_class,
-        "predictor.max_error": max_error,
     }
-    config = checked_config(overridden(overridden(recipe, chosen), overrides or {}))
-    check_usable(folder := folder_for(config, workdir))
+    return overridden(recipe, chosen)
 
+
+def _examine_data(folder: RunFolder, config: Mapping[str, Any]) -> None:
     dataset = load_dataset(build.component(config, "data"), needs_validation=True)
     say(_findings(dataset, config))
     _reopen_if_outdated(folder, config, dataset)
-    return train(config, folder.path)
 
 
 def _start_from(weights: PathLike | None) -> str | None:

@@ -24,6 +24,8 @@ class LazyImages:
     """Changes whenever the images would. It takes their place in checksums."""
     names: Sequence[str] = ()
     """What a report calls the image with each key."""
+    digests: np.ndarray | None = None
+    """A uint64 hash of the image with each key. With it, a checksum covers only its own rows."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -32,6 +34,11 @@ class LazyImages:
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def marks(self) -> np.ndarray:
+        """Together with `identity`, what tells each row from any other image."""
+        return self.keys if self.digests is None else self.digests[self.keys]
 
     def __len__(self) -> int:
         return len(self.keys)

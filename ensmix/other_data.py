@@ -15,7 +15,7 @@ from ensmix.data.source import data_folder
 from ensmix.data.splits import subset
 from ensmix.dataset import Dataset, Split
 from ensmix.errors import InputError, nearest
-from ensmix.photos.listing import some_of
+from ensmix.photos.listing import Listing, some_of
 from ensmix.runtime.record import RunRecord
 
 
@@ -68,24 +68,28 @@ def _of_photos(path: Path, record: RunRecord) -> Dataset:
     listing, info, section = list_photos(path), record.dataset, record.config["data"]
     if len(shape := info.input_shape) != 3 or shape[2] not in (1, 3):
         raise InputError(f"The run takes inputs of shape {shape}, not images. Give an .npz.")
-    tests = [photo for photo in listing.photos if photo.split == "test"]
-    if 0 < len(tests) < len(listing.photos):
-        notes = [*listing.notes, f"Only the test split of {path.name} is used."]
-        listing = dataclasses.replace(listing, photos=tests, notes=notes)
+    if len(given := {photo.split for photo in listing.photos}) > 1:
+        used = next(name for name in ("test", "calibration", "validation") if name in given)
+        photos = [photo for photo in listing.photos if photo.split == used]
+        listing = Listing(
+            photos, [*listing.notes, f"Only the {used} split of {path.name} is used."]
+        )
     if unknown := sorted({photo.label for photo in listing.photos} - set(info.class_names)):
         raise InputError(
             f"{path} has classes that the model lacks: {some_of(unknown)}. Name them as its own "
             f"are, such as {nearest(unknown[0], info.class_names)!r}, or leave them out."
         )
     found = read_photos(listing, shape, data_folder(section["dir"]), crop=info.cropped)
-    for note in found.notes:
+    split, groups, notes = as_split(found, info.class_names), info.group_names, [*found.notes]
+    if info.has_trained_on_some_of(split):
+        notes.append(f"The model was trained on images in {path.name}, which flatters the figures.")
+    for note in notes:
         say(note)
 
-    split, groups = as_split(found, info.class_names), info.group_names
     if split.groups is not None:
         groups += tuple(sorted(set(split.groups.tolist()) - set(groups)))
         number = {name: position for position, name in enumerate(groups)}
         split = dataclasses.replace(split, groups=np.array([number[g] for g in split.groups]))
     chosen = subset(split, section["test_size"], section["seed"])
-    described = dataclasses.replace(info, group_names=groups, notes=tuple(found.notes))
+    described = dataclasses.replace(info, group_names=groups, notes=tuple(notes))
     return Dataset({"test": chosen}, described)

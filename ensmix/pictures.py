@@ -7,13 +7,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 MOST_PIXELS = 170_000_000
 """Just below the size at which Pillow refuses an image."""
 _MOST_BYTES = 2 * 10**9
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM")
 _WIDE_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -30,7 +39,7 @@ def decode(file: Path | bytes, shape: tuple[int, ...], *, crop: bool = False) ->
     with _opened(file) as image:
         # A JPEG can be decoded at as little as an eighth of its size, many times as fast.
         image.draft(None, (2 * max(shape[:2]),) * 2)
-        return fitted(ImageOps.exif_transpose(image), shape, crop=crop)
+        return fitted(_upright(image), shape, crop=crop)
 
 
 def fitted(image: Image.Image, shape: tuple[int, ...], *, crop: bool = False) -> np.ndarray:
@@ -75,8 +84,21 @@ def _opened(file: Path | bytes) -> Iterator[Image.Image]:
         is_empty = not (file if isinstance(file, bytes) else file.stat().st_size)
         reason = "it is empty" if is_empty else "it is not a JPEG, PNG, WebP, BMP or TIFF image"
         raise UnreadableError(reason) from error
+    except MemoryError:  # That is no fault of the file's.
+        raise
     except Exception as error:  # Pillow's decoders raise many kinds for a damaged file.
-        raise UnreadableError(getattr(error, "strerror", None) or str(error)) from error
+        reason = getattr(error, "strerror", None) or str(error) or "it is damaged"
+        raise UnreadableError(reason) from error
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Unlike `ImageOps.exif_transpose`, it bears with damage in the other EXIF tags."""
+    image.load()  # Which already turns a TIFF, and drops its tag.
+    try:
+        turn = _TURNS[image.getexif()[ExifTags.Base.Orientation]]
+    except Exception:
+        return image
+    return image.transpose(turn)
 
 
 def _in_plain_colours(image: Image.Image) -> Image.Image:

@@ -7,6 +7,7 @@ from typing import Any
 from ensmix import build
 from ensmix.config.loading import checked_config
 from ensmix.dataset import checksum
+from ensmix.errors import InputError
 from ensmix.exporting import checked_target, write_export
 from ensmix.metrics.figures import summarise
 from ensmix.other_data import other_data
@@ -51,12 +52,20 @@ def recalibrate(
         "predictor": checked_config({"predictor": section})["predictor"],
     }
 
-    dataset = other_data(str(data), trained.record)
+    whole = {**config, "data": {**config["data"], "test_size": None}}
+    dataset = other_data(str(data), dataclasses.replace(trained.record, config=whole))
     split, inference = dataset.splits["test"], build.inference(config, trained.devices)
+    if dataset.info.has_trained_on_some_of(split):
+        raise InputError(
+            f"The model was trained on images in {data}, so no promise would hold for new ones. "
+            "Recalibrate it on images that it has never seen."
+        )
     predictor = build.predictor(config)
     assert isinstance(predictor, Calibrated)
     state = predictor.fitted(trained.model, inner, Offer({}, inference), split)
-    record = dataclasses.replace(trained.record, config=config, dataset=dataset.info)
+    counts = dataset.info.counts | {"calibration": len(split)}
+    info = dataclasses.replace(dataset.info, counts=counts)
+    record = dataclasses.replace(trained.record, config=config, dataset=info)
     renewed = dataclasses.replace(trained, record=record, state=state)
 
     predictions = inference.predict_split(renewed.predictor, split)

@@ -10,6 +10,7 @@ import numpy as np
 from clu import parameter_overview
 
 from ensmix import build, probing
+from ensmix.config.identity import evaluation_keys
 from ensmix.console import say
 from ensmix.data.splits import subset
 from ensmix.dataset import FITTING_SPLITS, Dataset, Split, checksum
@@ -22,7 +23,7 @@ from ensmix.model import Model
 from ensmix.predictors.base import Bound, Predictor, State
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.folder import RunFolder
-from ensmix.runtime.processes import from_lead, on_lead
+from ensmix.runtime.processes import all_or_none, check_alike, from_lead, on_lead
 from ensmix.runtime.record import RunRecord
 from ensmix.shift.generated import generated_sets
 from ensmix.shift.published import published_folder
@@ -46,13 +47,17 @@ class Scorer:
         """Checks the predictor, and fetches or makes the corrupted sets. It needs no weights."""
         config = record.config
         ensemble = build.ensemble(config, record.num_outputs, devices)
+        check_alike("other test data", checksum(dataset.splits["test"]))
+        check_alike("another config", [evaluation_keys(config), config["evaluate"]])
+        with all_or_none():
+            shift = _corrupted_sets(config, dataset)
         return cls(
             record=record,
             inference=build.inference(config, devices),
             predictor=build.checked_predictor(config, record.dataset, ensemble),
             dataset=dataset,
             data_name=data_name or config["data"]["name"],
-            shift=_corrupted_sets(config, dataset),
+            shift=shift,
         )
 
     @property

@@ -1,7 +1,6 @@
 """The train state, and the one step that is compiled."""
 
 import dataclasses
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -47,7 +46,6 @@ class Trainer:
     total_steps: int
     accumulate: int = 1
     """The passes that a step is split into."""
-    scan: Callable = jax.lax.scan
 
     def init(self, seed: UInt32[Array, ""]) -> TrainState:
         blank = jnp.zeros((1, self.problem.members, *self.problem.input_shape))
@@ -126,7 +124,7 @@ class Trainer:
         parts = jax.tree.map(lambda x: x.reshape(-1, passes, *x.shape[1:]).swapaxes(0, 1), batch)
         part_keys = {name: jax.random.split(key, passes) for name, key in keys.items()}
         statistics = {name: value for name, value in variables.items() if name != "params"}
-        (updated, grads), (losses, logits) = self.scan(
+        (updated, grads), (losses, logits) = jax.lax.scan(
             add_pass, (statistics, optax.tree.zeros_like(params)), (parts, part_keys)
         )
         return losses.mean(), jax.lax.collapse(logits.swapaxes(0, 1), 0, 2), updated, grads

@@ -6,7 +6,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from ensmix.config.identity import evaluation_differences, evaluation_keys, training_keys
+from ensmix.config.identity import evaluation_differences, training_keys
 from ensmix.config.loading import checked_config, load_config
 from ensmix.console import say
 from ensmix.job import Job
@@ -37,7 +37,7 @@ def train(
     if isinstance(config, str | os.PathLike):
         config = load_config(config)
     checked = checked_config(config)
-    check_alike("another config", [training_keys(checked), evaluation_keys(checked)])
+    check_alike("another config", training_keys(checked))
     folder = folder_for(checked, workdir)
 
     # Looking before locking lets a finished run be read from a folder that is not writable.

@@ -1,6 +1,6 @@
 # From the root of a checkout:
 #   docker build -f launch/Dockerfile --build-arg EXTRAS=cuda -t ensmix .
-#   docker run --gpus all --stop-timeout 120 -v "$PWD:/work" ensmix train --config cifar10_be
+#   docker run --init --gpus all --stop-timeout 120 -v "$PWD:/work" ensmix train --config cifar10_be
 FROM python:3.12-slim
 
 # cuda, tpu, or empty for a CPU. JAX's CUDA wheels bring every library but the driver.

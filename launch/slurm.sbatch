@@ -13,9 +13,9 @@
 #SBATCH --signal=B:USR1@120
 set -uo pipefail
 
-arguments=("$@")
-if ((${SLURM_NTASKS:-1} > 1)); then
-    if ((${SLURM_GPUS_ON_NODE:-0} * SLURM_JOB_NUM_NODES > SLURM_NTASKS)); then
+arguments=("$@") job=$SLURM_JOB_ID tasks=${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}
+if ((tasks > 1)); then
+    if ((${SLURM_GPUS_ON_NODE:-0} * SLURM_JOB_NUM_NODES > tasks)); then
         echo "error: JAX gives each task one GPU. Set --ntasks-per-node to the GPUs on a node." >&2
         exit 2
     fi
@@ -23,10 +23,11 @@ if ((${SLURM_NTASKS:-1} > 1)); then
 fi
 if [[ -n ${SLURM_ARRAY_TASK_ID:-} ]]; then
     arguments+=("--share=$SLURM_ARRAY_TASK_ID/${ENSMIX_SHARES:-$SLURM_ARRAY_TASK_MAX}")
+    job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID # One task's own id stands for the whole array.
 fi
 
 # USR1 comes two minutes before the time limit. SIGTERM then makes ensmix save and exit.
-trap 'scancel --signal=TERM "$SLURM_JOB_ID"' USR1
+trap 'scancel --signal=TERM "$job"' USR1
 # scancel and preemption send SIGTERM to the tasks too. Slurm itself decides whether to requeue.
 ending=false
 trap 'ending=true' TERM
@@ -39,10 +40,12 @@ done
 wait "$step"
 status=$?
 
-# 143: saved after SIGTERM. 75: one of its processes was lost.
-if ! $ending && ((status == 143 || status == 75)); then
-    if ((${SLURM_RESTART_COUNT:-0} < ${ENSMIX_MOST_RESTARTS:-100})); then
-        scontrol requeue "$SLURM_JOB_ID"
-    fi
+case $status in
+    143) most_restarts=${ENSMIX_MOST_RESTARTS:-100} ;; # It saved after SIGTERM.
+    75 | 134 | 137) most_restarts=3 ;;                 # A process was lost, which may happen each time.
+    *) most_restarts=0 ;;
+esac
+if ! $ending && ((${SLURM_RESTART_COUNT:-0} < most_restarts)); then
+    scontrol requeue "$job"
 fi
 exit "$status"

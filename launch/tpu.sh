@@ -17,6 +17,7 @@
 set -euo pipefail
 
 name=ensmix zone='' project='' type=v5litepod-8 version='' spot=false dry_run=false
+checkout=$(realpath "$(dirname "$0")/..")
 poll_seconds=${ENSMIX_POLL_SECONDS:-60}
 most_restarts=${ENSMIX_MOST_RESTARTS:-100}
 
@@ -72,11 +73,14 @@ delete() {
     tpu delete "$name" --quiet
 }
 
+# Once, so that editing the checkout does not change a run that restarts.
+pack() {
+    perform tar -czf "$scratch/ensmix.tar.gz" -C "$checkout" --exclude=__pycache__ \
+        pyproject.toml README.md LICENSE ensmix experiments launch
+}
+
 install() {
-    local archive=$scratch/ensmix.tar.gz
-    perform tar -czf "$archive" -C "$(dirname "$0")/.." --exclude=__pycache__ \
-        pyproject.toml README.md LICENSE ensmix experiments launch &&
-        tpu scp "$archive" "$name:" --worker=all &&
+    tpu scp "$scratch/ensmix.tar.gz" "$name:" --worker=all &&
         on_workers all bash -c 'rm -rf ensmix && mkdir ensmix && tar -xzf ensmix.tar.gz -C ensmix' &&
         on_workers all ensmix/launch/tpu_worker.sh install
 }
@@ -110,7 +114,13 @@ run() {
     if $spot && [[ " $* " != *' --workdir'[=\ ]gs://* ]]; then
         fail "A Spot VM loses its disk. Give --workdir gs://BUCKET/FOLDER."
     fi
-    local status restarts=0
+    local word file status restarts=0 losses=0
+    for word; do
+        file=${word#--*=} && file=${file%:*}
+        if [[ $file == *.py && -f $file && $(realpath "$file") != "$checkout"/experiments/* ]]; then
+            fail "$file would not reach the VM. Move it into $checkout/experiments."
+        fi
+    done
     status=$(progress)
     if [[ $status == running ]]; then
         echo "The TPU $name is already running a command. Watching that, not starting this." >&2
@@ -124,13 +134,17 @@ run() {
             running) ;;
             # The VM is gone; or ensmix had SIGTERM, or lost a process, or JAX ended it for that.
             none | 143 | 75 | 134)
-                ((++restarts <= most_restarts)) || fail "Giving up after $most_restarts restarts."
+                if [[ $status == 75 || $status == 134 ]]; then # That may happen each time.
+                    on_workers all tail -n 10 ensmix.log >&2 || true
+                    ((++losses <= 3)) || fail "It keeps losing a process. $billed"
+                fi
+                ((restarts < most_restarts)) || fail "Giving up after $restarts restarts. $billed"
                 echo "The run was interrupted. Starting it again." >&2
-                start "$@" || true # There may be no capacity yet.
+                if start "$@"; then ((++restarts)); fi # There may be no capacity yet.
                 ;;
             *)
-                on_workers 0 tail -n 40 ensmix.log
-                echo "It ended with status $status. The TPU $name is billed until \`delete\`." >&2
+                on_workers all tail -n 40 ensmix.log # On a slice, any of them may be process 0.
+                echo "It ended with status $status. $billed" >&2
                 exit "$status"
                 ;;
         esac
@@ -158,4 +172,6 @@ $dry_run || command -v gcloud >/dev/null || fail "gcloud is not installed. Insta
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 exec 3>&1
+billed="The TPU $name is billed until \`delete\`."
+[[ $1 != install && $1 != run ]] || pack
 "$@"

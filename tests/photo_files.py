@@ -42,6 +42,6 @@ def fit_quickly(data, workdir, changes=None, **options):
     return ensmix.fit(
         data,
         workdir,
-        **{"weights": None, "size": 8, "max_error": 0.1} | options,
+        **{"weights": None, "size": 8, "max_error": 0.06} | options,
         overrides=QUICK | (changes or {}),
     )

@@ -61,10 +61,11 @@ def test_again_with_other_promises_recalibrates_without_training(fitted, capsys)
     command = ["fit", photos, "--workdir=run", "--from-scratch", "--size=8", *flags]
     assert main([*command, "--coverage=99%", "--per-class", "--max-error=0.01"]) == 0
     output, errors = (" ".join(text.split()) for text in capsys.readouterr())
-    assert "all 3 classes 186 24 105 105" in errors
+    assert "all 3 classes 185 25 105 105" in errors
     assert "too few calibration images for that promise, which needs 99" in output
     assert "105 calibration images are too few, as it takes at least 230" in output
     assert ensmix.load_run("run").history == fitted.history
+    assert fit_quickly(photos, "run", max_error=None).results["safeguards"]["coverage"] == 0.99
 
     write_photos(photos, count=1, first=500)
     with pytest.raises(InputError, match="other training data"):
@@ -83,7 +84,7 @@ def test_predict_sees_what_the_test_split_did_and_an_export_agrees_exactly(fitte
     tested = [answers[row] for row in distances.argmin(axis=1)]
     measured = fitted.results["safeguards"]["test"]
     assert np.mean([a.file.parent.name in a.prediction_set for a in tested]) == measured["coverage"]
-    assert 0 < np.mean([a.refer for a in tested]) == measured["referred"]
+    assert 0 < np.mean([a.refer for a in tested]) == measured["referred"] < 1
     members = saved["member_probs"][0]
     entropies = [-(p * np.log(p)).sum() for p in (*members, members.mean(axis=0))]
     assert tested[0].aleatoric == pytest.approx(np.mean(entropies[:2]), abs=1e-4)
@@ -102,7 +103,9 @@ def test_the_csv_has_a_row_for_every_image_and_text_stays_text(shipped, capsys):
     assert "not a JPEG" in broken["error"]
 
     assert main(["predict", str(shipped), "broken.jpg", "--out=out/p.csv"]) == 0
-    assert main(["predict", str(shipped), "=1+1.png", "--out=broken.jpg"]) == 2
+    Path("reviewed.csv").write_text(Path("out/p.csv").read_text().replace("\n", ",label\n"))
+    for taken in ("broken.jpg", "reviewed.csv"):
+        assert main(["predict", str(shipped), "=1+1.png", f"--out={taken}"]) == 2
     assert main(["predict", str(shipped), "absent.png"]) == 2
     assert Path("broken.jpg").read_text() == "no image"
 
@@ -137,13 +140,13 @@ def test_the_cards_example_runs_and_the_export_names_no_folder(fitted, shipped, 
             assert str(folder).encode() not in file.read_bytes(), file
 
 
-def test_an_export_is_checked_on_new_images_and_recalibrated(shipped, capsys):
+def test_an_export_is_checked_on_new_images_and_recalibrated(fitted, shipped, capsys):
     model = str(shutil.copytree(shipped, "model"))
     write_photos("new", count=40, first=1000)
     shutil.rmtree(f"new/{CLASSES[0]}")
     assert main(["evaluate", model, "--data=new", "--recalibrate=again", "--coverage=0.95"]) == 0
     answers = list(ensmix.predict(model, "new"))
-    results = json.loads(Path("model/evaluations/new/results.json").read_text())
+    results = json.loads(Path("model-evaluations/new/results.json").read_text())
     right = np.mean([answer.prediction == answer.file.parent.name for answer in answers])
     assert results["test"]["ensemble"]["accuracy"] == pytest.approx(right)
 
@@ -151,7 +154,7 @@ def test_an_export_is_checked_on_new_images_and_recalibrated(shipped, capsys):
     assert (calibration["counts"], calibration["coverage"], calibration["max_error"]) == (
         [40, 0, 40],
         0.95,
-        0.1,
+        0.06,
     )
     assert (
         np.mean([a.file.parent.name in a.prediction_set for a in ensmix.predict("again", "new")])
@@ -162,7 +165,9 @@ def test_an_export_is_checked_on_new_images_and_recalibrated(shipped, capsys):
     )
 
     write_photos("new", ("zebra",))
+    seen = f"--data={fitted.workdir.parent / 'photos'}"
     for arguments, message in {
+        ("evaluate", model, seen, "--recalibrate=x"): "images that it has never seen",
         ("evaluate", model, "--data=new"): "the model lacks: zebra",
         ("evaluate", model): "Give --data",
         ("evaluate", model, "--coverage=0.8"): "--recalibrate",
@@ -179,3 +184,4 @@ def test_any_run_can_be_recalibrated_and_one_that_is_not_makes_no_promise(tiny_r
     ensmix.recalibrate(tiny_run.workdir, "digits", "model", onnx=False)
     calibrated = next(ensmix.predict("model", "digits"))
     assert (calibrated.prediction_set[0], calibrated.refer) == (answer.prediction, True)
+    assert "safeguards" in ensmix.evaluate("model", data="digits").results

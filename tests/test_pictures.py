@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageOps
 
 from ensmix import pictures
 
@@ -41,6 +41,19 @@ def test_formats_and_modes(kind, mode):
 def test_exif_rotation(kind, orientation, turns):
     (exif := Image.Exif())[0x0112] = orientation
     content = saved(large(np.rot90(SHOWN, turns)), kind, exif=exif)
+    np.testing.assert_allclose(corners(content), SHOWN, atol=6)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_pillows(orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    content = saved(large(SHOWN), "PNG", exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    np.testing.assert_array_equal(corners(content), corners(saved(upright, "PNG")))
+
+
+def test_damaged_exif_is_ignored():
+    content = saved(large(SHOWN), "PNG", exif=b"Exif\0\0nonsense")
     np.testing.assert_allclose(corners(content), SHOWN, atol=6)
 
 

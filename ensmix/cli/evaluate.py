@@ -16,7 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "layout of CIFAR-10-C (default: the run's own data)",
     )
     parser.add_argument(
-        "--name", help="results go to MODEL/evaluations/NAME (default: made of what you change)"
+        "--name",
+        help="results go to RUN/evaluations/NAME, or to EXPORT-evaluations/NAME (default: made of "
+        "what you change)",
     )
     parser.add_argument(
         "--recalibrate", metavar="OUT", help="then calibrate it on --data, into this new export"
@@ -37,8 +39,11 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
             "Recalibrating needs both --data and --recalibrate OUT. --coverage, --per-class and "
             "--max-error are for that."
         )
-    if out and any(key.startswith("predictor.") for key in overrides):
-        raise InputError("--recalibrate keeps the model's predictor. Leave out --config.predictor.")
+    if out and (overrides or arguments.distributed or arguments.coordinator):
+        raise InputError(
+            "--recalibrate runs in one process, with the model's own config. Leave out --config, "
+            "--distributed and --coordinator."
+        )
     from ensmix.evaluation import evaluate
     from ensmix.exporting import checked_target
     from ensmix.recalibration import recalibrate

@@ -68,10 +68,15 @@ def _cell(answer: "Answer", column: str) -> Any:
 def _check_replaceable(out: Path) -> None:
     """Earlier predictions may be replaced, but not the CSV of someone's labels."""
     if out.exists():
-        with contextlib.suppress(OSError), out.open("rb") as file:
-            if out.is_file() and ",".join(_COLUMNS).encode().startswith(file.read(20)):
-                return
-        raise InputError(f"{out} exists, and does not hold predictions. Choose another --out.")
+        header = f"{','.join(_COLUMNS)}\n".encode()
+        with contextlib.suppress(OSError):
+            if out.is_file():
+                with out.open("rb") as file:
+                    if file.read(len(header)) in (header, b""):
+                        return
+        raise InputError(
+            f"{out} exists, and is not as ensmix wrote its predictions. Choose another --out."
+        )
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 
 from ensmix.data.source import Source
 from ensmix.data.splits import stratified_split, subset
-from ensmix.dataset import FITTING_SPLITS, Dataset, DatasetInfo, Preprocess, Split, checksum
+from ensmix.dataset import FITTING_SPLITS, Dataset, DatasetInfo, Preprocess, Split, checksum, sketch
 from ensmix.errors import InputError
 from ensmix.lazy_images import LazyImages
 
@@ -53,6 +53,7 @@ def load_dataset(source: Source, *, needs_validation: bool) -> Dataset:
         group_names=group_names,
         cropped=source.crops,
         notes=tuple(notes),
+        trained_on=sketch(splits["train"]),
     )
     return Dataset(splits, info, out_of_domain)
 
@@ -69,7 +70,7 @@ def checked_split(split: Split, num_classes: int, where: str) -> Split:
         )
     if labels.dtype.kind not in "biuf" or not np.isin(labels, np.arange(num_classes)).all():
         raise InputError(f"{where} has labels outside 0 to {num_classes - 1}. Renumber them.")
-    return Split(inputs, labels.ravel().astype(np.int32), split.groups)
+    return dataclasses.replace(split, inputs=inputs, labels=labels.ravel().astype(np.int32))
 
 
 def _preprocess(source: Source, inputs: np.ndarray | LazyImages) -> Preprocess:

@@ -37,7 +37,6 @@ class Photos(Source):
     calibration_share: Share = 0.12
     """For what the `calibrated` predictor fits after training."""
     test_share: Share = 0.15
-
     """For the report."""
 
     def read(self) -> tuple[dict[str, Split], list[str]]:
@@ -87,7 +86,11 @@ def as_split(found: "Readable", class_names: Sequence[str]) -> Split:
     number = {name: position for position, name in enumerate(class_names)}
     labels = np.array([number[photo.label] for photo in found.photos], np.int32)
     groups = None if found.photos[0].group is None else np.array([p.group for p in found.photos])
-    return Split(found.images, labels, groups)
+    units = None
+    if any(photo.unit for photo in found.photos):
+        keys = [f"unit {p.unit}" if p.unit else f"row {n}" for n, p in enumerate(found.photos)]
+        units = np.unique(keys, return_inverse=True)[1]
+    return Split(found.images, labels, groups, units)
 
 
 def _notes_on_classes(splits: dict[str, Split], names: Sequence[str]) -> list[str]:

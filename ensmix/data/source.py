@@ -11,11 +11,14 @@ import platformdirs
 from annotated_types import Ge
 
 from ensmix.dataset import Split
+from ensmix.errors import InputError
 from ensmix.fields import Count, PositiveInt, Seed
 
 
 def data_folder(given: str | None) -> Path:
     chosen = given or os.environ.get("ENSMIX_DATA_DIR")
+    if chosen and "://" in chosen:
+        raise InputError(f"The data folder is {chosen}, but must be on a disk. Copy or mount it.")
     return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("ensmix")
 
 

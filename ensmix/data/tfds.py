@@ -44,6 +44,7 @@ class TFDS(Source):
     """By default "test" or, if that is absent or has no labels, "validation"."""
 
     def read(self) -> tuple[dict[str, Split], list[str]]:
+        _allow_many_open_files()
         builder = self._prepared()
         image_key, label_key = _feature_keys(builder.info, self.dataset)
         shape = self._shape(builder.info.features[image_key].shape)
@@ -185,6 +186,15 @@ class _Records:
 
     def _damaged(self, row: int, reason: object) -> InputError:
         return InputError(f"Cannot read record {row} of {self.name}: {reason}. Prepare it again.")
+
+
+def _allow_many_open_files() -> None:
+    """ArrayRecord keeps each shard open, and ImageNet has more than the usual limit of 1,024."""
+    with contextlib.suppress(ImportError, ValueError):
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _features(record: bytes) -> Any:

@@ -15,6 +15,8 @@ from ensmix.metrics.temperature import helpful_temperature, log_scaled
 class Safeguards:
     counts: np.ndarray
     """Of the held-out examples of each class."""
+    by_unit: bool
+    """Whether only one example of each unit was counted."""
     temperature: float
     coverage: float
     per_class: bool
@@ -29,17 +31,24 @@ class Safeguards:
         cls,
         log_probs: np.ndarray,
         labels: np.ndarray,
+        units: np.ndarray | None = None,
         *,
         coverage: float,
         per_class: bool,
         max_error: float,
     ) -> Self:
+        """The thresholds need independent examples, so they take one of each unit."""
         temperature = helpful_temperature(log_probs, labels)
+        if units is not None:
+            order = np.random.RandomState(0).permutation(len(units))
+            chosen = order[np.unique(units[order], return_index=True)[1]]
+            log_probs, labels = log_probs[chosen], labels[chosen]
         # As coarse as the predictions that they will be compared with, so that ties stay ties.
         probs = np.exp(log_scaled(log_probs, temperature)).astype(np.float32)
         wrong = probs.argmax(axis=1) != labels
         return cls(
             counts=np.bincount(labels, minlength=probs.shape[1]),
+            by_unit=units is not None,
             temperature=temperature,
             coverage=coverage,
             per_class=per_class,

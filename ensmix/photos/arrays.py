@@ -51,10 +51,12 @@ def _label_names(labels: np.ndarray, names: np.ndarray | None, count: int, path:
         raise InputError(
             f"{path} has {count} images and labels of shape {labels.shape}. Give one each."
         )
-    labels = labels.ravel()
+    labels, names = labels.ravel(), None if names is None else names.ravel()
     if labels.dtype.kind in "biuf":
         most = np.inf if names is None else len(names)
         if (wrong := ~((labels >= 0) & (labels < most) & (labels % 1 == 0))).any():
             raise InputError(f"{path} has the label {labels[wrong][0]}. Number the classes from 0.")
         labels = labels.astype(int) if names is None else names[labels.astype(int)]
+    if labels.dtype.kind == "S":
+        labels = np.char.decode(labels, "utf-8", "replace")
     return [clean(label) for label in labels.astype(str).tolist()]

@@ -53,9 +53,9 @@ def decode_once(
 
     sources, digests, problems = zip(*facts, strict=True)
     # By the files' content, so that a run resumes on a copy of them, and with a newer Pillow.
-    identity = hashlib.sha256(repr((shape, sources)).encode()).hexdigest()
+    marks = np.array([int(source[:16] or "0", 16) for source in sources], np.uint64)
     names = [photo.name for photo in photos]
-    images = LazyImages(read, np.arange(len(photos)), shape, identity, names)
+    images = LazyImages(read, np.arange(len(photos)), shape, repr(shape), names, marks)
     return Decoded(images, digests, problems)
 
 

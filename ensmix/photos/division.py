@@ -10,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from ensmix.errors import InputError
 from ensmix.photos.listing import Photo, some_of
 
+_TURNS = 100
+
 
 def divided(
     photos: Sequence[Photo], digests: Sequence[str], shares: Mapping[str, float], seed: int
@@ -26,15 +28,27 @@ def divided(
     # RandomState's stream is frozen, so the splits are the same under every version of NumPy.
     order = np.random.RandomState(seed).permutation(len(bundles))
     held = np.zeros((labels.max() + 1, len(names)))
+    # Each class is dealt from where the last ended, or no small one would reach a small split.
+    counts = np.bincount(labels)
+    owed = _rotation(wanted)[(counts.cumsum() - counts) % _TURNS]
     for bundle in sorted((bundles[n] for n in order), key=len, reverse=True):
         classes = labels[bundle]
         # It goes where its classes are furthest behind. A class's first goes to training.
-        due = wanted * (held[classes].sum(axis=1, keepdims=True) + len(bundle))
+        due = wanted * (held[classes].sum(axis=1, keepdims=True) + len(bundle)) + owed[classes]
         untrained = not held[classes, 0].all()
         chosen = 0 if untrained else (due - held[classes]).sum(axis=0).argmax()
         np.add.at(held[:, chosen], classes, 1)
         splits[pool[bundle]] = names[chosen]
     return splits
+
+
+def _rotation(wanted: np.ndarray) -> np.ndarray:
+    """What each split is owed, after each of some turns of dealing to the one owed most."""
+    owed = np.zeros((_TURNS, len(wanted)))
+    for turn in range(1, _TURNS):
+        owed[turn] = owed[turn - 1] + wanted
+        owed[turn, owed[turn].argmax()] -= 1
+    return owed
 
 
 def check_units(photos: Sequence[Photo]) -> None:

@@ -35,17 +35,21 @@ def images_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pa
 
 def list_folders(root: Path) -> Listing:
     loose, folders = _entries(root)
+    folders = [folder for folder in folders if any(images_in(folder))]
     if len(folders) == 1 and not loose and _holds_classes(folders[0]):
         return list_folders(folders[0])  # As an archive often unpacks.
     named = [folder for folder in folders if folder.name.lower() in SPLIT_NAMES]
     # A class may be called "train". It holds images, where a split holds folders.
-    is_divided = any(map(_holds_classes, named)) and (len(named) > 1 or named == folders)
+    is_divided = any(map(_holds_classes, named)) and (len(named) > 1 or len(folders) <= 3)
     splits = {f: SPLIT_NAMES[f.name.lower()] for f in named} if is_divided else {root: "train"}
 
     photos: list[Photo] = []
     notes = []
     if is_divided and (others := [f.name for f in folders if f not in splits]):
-        notes.append(f"These folders are not named as splits, and are left out: {some_of(others)}.")
+        notes.append(
+            "These folders are not called train, val, calibration or test, and are left out: "
+            f"{some_of(others)}."
+        )
     for split_folder, split in splits.items():
         unlabelled, classes = _entries(split_folder)
         if unlabelled:

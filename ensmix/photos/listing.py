@@ -18,7 +18,6 @@ SPLIT_NAMES = {
     **dict.fromkeys(("calib", "calibration"), "calibration"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_SHOWN = 5
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -58,6 +57,6 @@ def in_natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=key)
 
 
-def some_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
-    return ", ".join(names[:_SHOWN]) + more
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

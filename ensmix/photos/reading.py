@@ -14,6 +14,8 @@ from ensmix.photos.folders import list_folders
 from ensmix.photos.listing import MOST_CLASSES, Listing, Photo, some_of
 from ensmix.photos.table import list_table
 
+_MOST_SKIPPED_NAMED = 200
+
 
 @dataclasses.dataclass(frozen=True)
 class Readable:
@@ -23,8 +25,6 @@ class Readable:
     images: LazyImages
     digests: Sequence[str]
     notes: Sequence[str]
-    skipped: Sequence[str]
-    """Each of the others, with its reason."""
 
 
 def list_photos(path: Path) -> Listing:
@@ -34,12 +34,24 @@ def list_photos(path: Path) -> Listing:
         raise InputError(f"There is no {path}. Give a folder of class folders, a CSV or an .npz.")
     else:
         listing = list_arrays(path) if path.suffix.lower() == ".npz" else list_table(path)
-    if not 0 < (classes := len({photo.label for photo in listing.photos})) <= MOST_CLASSES:
+    labels = {photo.label for photo in listing.photos}
+    if not 0 < len(labels) <= MOST_CLASSES:
         raise InputError(
-            f"{path} has {classes:,} classes, and there may be from 2 to {MOST_CLASSES:,}. "
+            f"{path} has {len(labels):,} classes, and there may be from 2 to {MOST_CLASSES:,}. "
             "Check that its labels are the classes."
         )
+    _check_spellings(labels, path)
     return listing
+
+
+def _check_spellings(labels: set[str], path: Path) -> None:
+    seen: dict[str, str] = {}
+    for label in sorted(labels):
+        if (other := seen.setdefault(" ".join(label.casefold().split()), label)) != label:
+            raise InputError(
+                f"{path} has the labels {other!r} and {label!r}. If they are one class, spell "
+                "them alike; if not, name them further apart."
+            )
 
 
 def read_photos(
@@ -56,11 +68,11 @@ def read_photos(
         )
     notes = [*listing.notes]
     if skipped:
-        notes.append(f"Skipped {len(skipped):,} that cannot be read: {some_of(skipped)}.")
+        named = some_of(skipped, most=_MOST_SKIPPED_NAMED)
+        notes.append(f"Skipped {len(skipped):,} that cannot be read: {named}.")
     return Readable(
         photos=[listing.photos[row] for row in rows],
         images=decoded.images.subset(np.array(rows)),
         digests=[decoded.digests[row] for row in rows],
         notes=notes,
-        skipped=skipped,
     )

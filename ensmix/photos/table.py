@@ -9,7 +9,7 @@ from ensmix.errors import InputError
 from ensmix.photos.listing import SPLIT_NAMES, Listing, Photo, check_count, clean, some_of
 
 _REQUIRED = {
-    "file": ("filename", "file_name", "file name", "path", "filepath", "image"),
+    "file": ("path", "filepath", "filename", "file_name", "file name", "image"),
     "label": ("labels", "class", "category"),
 }
 _OPTIONAL = ("split", "group", "unit")
@@ -42,7 +42,6 @@ def list_table(path: Path) -> Listing:
         notes.append(f"These files have no label, and are left out: {some_of(unlabelled)}.")
     if unused := [heading for heading in columns if heading not in used]:
         notes.append(f"These columns are not used: {some_of(unused)}.")
-    _check_spellings({photo.label for photo in photos}, path)
     return Listing(photos, notes)
 
 
@@ -52,13 +51,3 @@ def _located(cell: str, folder: Path) -> Path:
     spellings = (cell, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
     paths = [folder / os.path.expanduser(spelling) for spelling in spellings]  # noqa: PTH111
     return next(filter(os.path.exists, paths), paths[0])
-
-
-def _check_spellings(labels: set[str], path: Path) -> None:
-    seen: dict[str, str] = {}
-    for label in sorted(labels):
-        if (other := seen.setdefault(" ".join(label.casefold().split()), label)) != label:
-            raise InputError(
-                f"{path} has the labels {other!r} and {label!r}. If they are one class, spell "
-                "them alike; if not, name them further apart."
-            )

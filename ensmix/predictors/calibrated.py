@@ -45,6 +45,7 @@ class Calibrated(Wrapper):
         safeguards = Safeguards.fit(
             data.log_probs(self.inner.bind(model, inner), held_out),
             held_out.labels,
+            held_out.units,
             coverage=self.coverage,
             per_class=self.per_class,
             max_error=self.max_error,

@@ -1,10 +1,11 @@
 """Whether a model can be trusted, in plain words."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ensmix.metrics import conformal, referral
+from ensmix.metrics import conformal, noise, referral
 from ensmix.photos.listing import some_of
 
 Figures = Mapping[str, Any]
@@ -12,6 +13,7 @@ Figures = Mapping[str, Any]
 _FEWEST_TO_JUDGE = 100
 _FEWEST_IN_A_SUBSET = 10
 _TOLERABLE_ECE = 0.03
+_CLEARLY_TOO_HIGH_ECE = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +26,7 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
     test, safeguards = results["test"], results.get("safeguards")
     figures, count = test["ensemble"], test["count"]
     guessing = max(one["count"] for one in test["classes"]) / count
-    is_calibrated = figures["ece_low"] <= max(_TOLERABLE_ECE, figures["ece_floor"])
+    is_calibrated, broken = _is_calibrated(figures), _broken_promises(safeguards, count)
     faults = [*_weak_spots(test, "class", class_names), *_weak_spots(test, "group", group_names)]
 
     if count < _FEWEST_TO_JUDGE:
@@ -33,6 +35,10 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
         answer = "Its confidence is honest, but it is not clearly better than a guess."
     elif not is_calibrated:
         answer = "Not at face value: its confidence does not match how often it is right."
+    elif broken:
+        answer = f"Not here: its promise of {' and of '.join(broken)} fails. Recalibrate it."
+    elif figures["ece_high"] > _CLEARLY_TOO_HIGH_ECE:
+        answer = f"Perhaps: {count:,} test examples show no fault, but could hide a large one."
     else:
         but = ", though not equally for all of them" if faults else ""
         answer = f"Yes, its confidence can be trusted on examples like the test set's{but}."
@@ -54,6 +60,33 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
             "images unlike those that it was calibrated on."
         )
     return Verdict(answer, reasons)
+
+
+def _is_calibrated(figures: Figures) -> bool:
+    """Whether the examples leave room for that."""
+    leans = figures["confidence_gap_low"] > 0 or figures["confidence_gap_high"] < 0
+    if leans and abs(figures["confidence_gap"]) > _TOLERABLE_ECE:
+        return False
+    return figures["ece_low"] <= max(_TOLERABLE_ECE, figures["ece_floor"])
+
+
+def _broken_promises(safeguards: Figures | None, count: int) -> list[str]:
+    """Those that the test examples miss by more than chance explains."""
+    if not safeguards:
+        return []
+    test, wanted, broken = safeguards["test"], safeguards["coverage"], []
+    variance = wanted * (1 - wanted) * (1 / count + 1 / sum(safeguards["counts"]))
+    if test["coverage"] < wanted - 3 * math.sqrt(variance):
+        broken.append("coverage")
+    if (error := test["accepted_error"]) is not None:
+        accepted = round(count * (1 - test["referred"]))
+        if noise.interval_of_share(error, accepted, "error")["error_low"] > safeguards["max_error"]:
+            broken.append("few errors")
+    return broken
+
+
+def _counted(safeguards: Figures) -> str:
+    return "calibration units" if safeguards["by_unit"] else "calibration images"
 
 
 def _on_confidence(figures: Figures, is_calibrated: bool) -> str:
@@ -87,7 +120,7 @@ def _on_sets(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
     needed = conformal.fewest_examples(wanted)
     if sum(counts) < needed:
         yield (
-            f"{sum(counts)} calibration images are too few for sets of {_percent(wanted)} "
+            f"{sum(counts)} {_counted(safeguards)} are too few for sets of {_percent(wanted)} "
             f"coverage, which need {needed}. So every prediction set holds every class."
         )
         return
@@ -108,8 +141,8 @@ def _on_sets(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
     rare = [name for name, count in zip(names, counts, strict=True) if count < needed]
     if rare and safeguards["per_class"]:
         yield (
-            f"These classes have too few calibration images for that promise, which needs {needed} "
-            f"of each, so they are in every set: {some_of(rare)}."
+            f"These classes have too few {_counted(safeguards)} for that promise, which needs "
+            f"{needed} of each, so they are in every set: {some_of(rare)}."
         )
 
 
@@ -118,9 +151,9 @@ def _on_referral(safeguards: Figures) -> str:
     if least is None:
         count, needed = sum(safeguards["counts"]), referral.fewest_examples(limit)
         why = (
-            f"{count} calibration images are too few, as it takes at least {needed}"
+            f"{count} {_counted(safeguards)} are too few, as it takes at least {needed}"
             if count < needed
-            else f"among {count:,} calibration images, too few are both confident and right"
+            else f"of {count:,} {_counted(safeguards)}, too many of the most confident are wrong"
         )
         return (
             f"An error rate of {_percent(limit)} cannot be promised: {why}. So every image is "
@@ -128,9 +161,9 @@ def _on_referral(safeguards: Figures) -> str:
         )
     error = test["accepted_error"]
     return (
-        f"It refers an image to a person when its confidence is below {least:.2%}. That keeps its "
-        f"errors on the rest under {_percent(limit)}, with {referral.CERTAINTY:.0%} certainty. It "
-        f"referred {test['referred']:.0%} of the test examples"
+        f"It refers an image to a person when its confidence is below {least:.2%}. That is meant "
+        f"to keep its errors on the rest under {_percent(limit)}, with {referral.CERTAINTY:.0%} "
+        f"certainty. It referred {test['referred']:.0%} of the test examples"
         + ("." if error is None else f", and was wrong on {error:.1%} of the rest.")
     )
 

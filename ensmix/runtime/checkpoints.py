@@ -7,6 +7,7 @@ The state is replicated, so the lead process reads and writes it alone.
 
 import contextlib
 import logging
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from ensmix.types import PyTree
 
 FORMAT = 1
 _KEPT = 2
+_PAUSE_SECONDS = 1
 _ALONE = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
 
 
@@ -115,7 +117,7 @@ def _read_newest(folder: Path, wanted: Mapping[str, PyTree]) -> dict[str, np.nda
     damaged: dict[int, InputError] = {}
     for step in sorted(_steps(folder), reverse=True):
         try:
-            restored = _read(folder, step, wanted)
+            restored = _read_twice_if_need_be(folder, step, wanted)
         except _DamagedError as error:
             damaged[step] = error
             continue
@@ -126,6 +128,16 @@ def _read_newest(folder: Path, wanted: Mapping[str, PyTree]) -> dict[str, np.nda
     if damaged:
         raise damaged[max(damaged)]
     return None
+
+
+def _read_twice_if_need_be(
+    folder: Path, step: int, wanted: Mapping[str, PyTree]
+) -> dict[str, np.ndarray]:
+    """So that a hiccup of a network's disk does not cost a good checkpoint."""
+    with contextlib.suppress(_DamagedError):
+        return _read(folder, step, wanted)
+    time.sleep(_PAUSE_SECONDS)
+    return _read(folder, step, wanted)
 
 
 def _filled(like: PyTree, arrays: Mapping[str, np.ndarray]) -> PyTree:

@@ -6,12 +6,17 @@ import os
 import jax
 import platformdirs
 
+from ensmix.runtime.processes import several
+
 _MOST_BYTES = 2**30
 
 
 def enable_compilation_cache() -> None:
-    """Keeps programs in the user's cache folder, unless JAX has been given a folder already."""
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
+    """Keeps programs in the user's cache folder, unless JAX has been given a folder already.
+
+    Not for several processes: JAX needs them to share its cache, and they may not share a disk.
+    """
+    if jax.config.values["jax_compilation_cache_dir"] is not None or several():
         return
     folder = platformdirs.user_cache_path("ensmix") / "compiled"
     with contextlib.suppress(OSError):

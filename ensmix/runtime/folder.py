@@ -42,7 +42,12 @@ class RunFolder:
         return RunFolder(self.path / "start")
 
     def evaluation(self, name: str) -> "RunFolder":
-        """It has a run's files, apart from those of training."""
+        """It has a run's files, apart from those of training.
+
+        An export's are beside it: they show the user's images, which must not ship with it.
+        """
+        if self.holds("model.json") and not in_bucket(self.path):
+            return RunFolder(Path(f"{self.path.resolve()}-evaluations", name))
         return RunFolder(self.path / "evaluations" / name)
 
     @property

@@ -60,7 +60,7 @@ def is_lead() -> bool:
 
 
 def on_lead(function: Callable[P, T]) -> Callable[P, T]:
-    """Every process calls it, only the lead runs it, and all get its result or its error."""
+    """Every process calls it, only the lead runs it, and all get its result or its `InputError`."""
 
     @functools.wraps(function)
     def shared(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -115,13 +115,30 @@ def check_alike(what: str, value: object) -> None:
 
 
 @contextlib.contextmanager
+def all_or_none() -> Iterator[None]:
+    """For work that each process does by itself. If it fails in one, it fails in all."""
+    try:
+        yield
+    except Exception:
+        _failures(True)
+        raise
+    if (failed := _failures(False)).any():
+        raise InputError(f"Process {failed.argmax()} could not read its data. Its log says why.")
+
+
+def _failures(here: bool) -> np.ndarray:
+    return multihost_utils.process_allgather(np.bool_(here)) if several() else np.array(here)
+
+
+@contextlib.contextmanager
 def explaining_a_lost_process() -> Iterator[None]:
     try:
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if not (several() and _LOST_PEER.search(str(error))):
+        if isinstance(error, InputError) or not (several() and _LOST_PEER.search(str(error))):
             raise
         raise LostProcessError(
             "Another process of this run has stopped; its own log may say why. Start them all "
-            "again, and the run resumes from its last checkpoint."
+            "again, and the run resumes from its last checkpoint. "
+            f"JAX said: {str(error).splitlines()[0][:300]}"
         ) from error

@@ -34,7 +34,6 @@ class Tuning:
     convolve: Convolve = convolve
     map_rows: Callable[[Callable], Callable] = jax.vmap
     indexing: Indexing = BY_GATHERS
-    scan: Callable = jax.lax.scan
     compiler_options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 

@@ -8,6 +8,8 @@ import pytest
 from ensmix import InputError, pictures
 from ensmix.data.loading import load_dataset
 from ensmix.data.photos import Photos
+from ensmix.photos.division import divided
+from ensmix.photos.listing import Photo
 from tests.photo_files import picture, write_photos
 
 
@@ -41,8 +43,32 @@ def test_given_splits_are_kept_and_a_class_that_one_lacks_matches_by_name(names)
     shutil.rmtree(f"photos/unzipped/{names[2]}/a")
     files, notes, data = read()
     assert files[f"{names[2]}/c/25.png"] == ("test", "c")
-    assert data.info.counts == {"train": 27, "calibration": 3, "validation": 30, "test": 20}
+    assert data.info.counts == {"train": 26, "calibration": 4, "validation": 30, "test": 20}
     assert "no test image, so nothing is known of how they fare: a." in notes
+
+
+def test_small_classes_reach_every_split_in_proportion():
+    photos = [Photo("", Path(), str(n // 4)) for n in range(4000)]
+    shares = {"test": 0.15, "calibration": 0.12, "validation": 0.06}
+    splits = divided(photos, [""] * 4000, shares, 0)
+    assert {name: np.mean(splits == name) for name in shares} == pytest.approx(shares, abs=0.025)
+
+
+def test_a_split_with_an_unknown_name_is_not_a_class():
+    for split in ("train", "eval"):
+        write_photos(f"photos/{split}", "ab", 20)
+    Path("photos/runs/first").mkdir(parents=True)
+    _, notes, data = read()
+    assert (data.info.class_names, "left out: eval." in notes) == (("a", "b"), True)
+
+
+def test_test_images_and_broken_files_are_no_part_of_the_training_data():
+    write_photos("photos/train", "ab", 20)
+    write_photos("photos/test", "ab", 1, first=50)
+    before = read()[2].info.checksum
+    write_photos("photos/test", "ab", 1, first=51)
+    Path("photos/train/a/00.png").touch()
+    assert read()[2].info.checksum == before
 
 
 def test_a_class_may_be_called_train():
@@ -130,6 +156,19 @@ def test_a_unit_never_crosses_splits_and_groups_are_kept():
     for patient in range(20):
         assert len({files[f"{c}/{3 * patient + n}.png"][0] for c in "ab" for n in range(3)}) == 1
     assert (len(data.splits), data.info.group_names) == (4, ("site 0", "site 1"))
+    assert 6 * len(set(data.splits["calibration"].units)) == data.info.counts["calibration"]
+
+
+@pytest.mark.parametrize("names", ["猫犬", "αβ", "✓✗"])
+def test_labels_in_any_script_and_quotes_after_a_space(names):
+    write_photos("photos", "ab", 20)
+    rows = [
+        f'{n}, "{c}/{n}.png", "{name}"'
+        for c, name in zip("ab", names, strict=True)
+        for n in range(20)
+    ]
+    data = read(table(rows, "filename, path, label", encoding="utf-8"))[2]
+    assert set(data.info.class_names) == set(names)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

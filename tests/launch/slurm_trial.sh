@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tries launch/slurm.sbatch and launch/slurm_table.sh on a real one-node Slurm, in about 5 minutes.
+# Tries launch/slurm.sbatch and launch/slurm_table.sh on a real one-node Slurm, in 5 to 15 minutes.
 # It needs root, ensmix on the PATH, and Debian's slurmctld, slurmd, slurm-client, munge and
 # iproute2. It runs in a network namespace that has only loopback.
 set -euo pipefail

@@ -94,6 +94,7 @@ def test_a_dry_run_prints_commands_that_a_shell_would_take_and_runs_none():
         (["tpu.sh", "create"], "Give --zone"),
         (["tpu.sh", "--zone", "z", "create"], "--NAME=VALUE"),
         (["tpu.sh", "--zone=z", "--spot", "run", "train"], "loses its disk"),
+        (["tpu.sh", "--zone=z", "run", "train", f"--config={__file__}:cpu"], "not reach the VM"),
         (["slurm_table.sh", "digits"], "-- TABLE"),
         (["gpus.sh", "train", "--config=digits_be"], "0,1,2,3"),
         (["gpus.sh", "99", "list"], "finds no GPU"),

@@ -88,7 +88,7 @@ def test_ten_million_float16_rows_do_not_stall_a_sum():
     labels = np.array([0, 0, 1, 1])
     many = ensemble(np.tile(labels, 2_500_000), probs=np.tile(rows, (2_500_000, 1)))
     few = ensemble(labels, probs=rows.astype(np.float64))
-    for key in few.keys() - {"ece_low", "ece_high", "ece_floor"}:
+    for key in (key for key in few if not key.endswith(("_low", "_high", "_floor"))):
         assert many[key] == pytest.approx(few[key], abs=1e-9)
 
 

@@ -5,9 +5,10 @@ import pytest
 from scipy.special import log_softmax
 from scipy.stats import beta
 
-from ensmix.metrics import conformal, referral
+from ensmix.metrics import conformal, referral, score
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.metrics.temperature import helpful_temperature
+from ensmix.report.verdict import verdict
 
 
 def draws(count, seed, sharpness=1, prior=(0, 0, 0, 0)):
@@ -70,6 +71,42 @@ def test_the_error_promise_holds_with_its_certainty_and_is_not_idle():
         shares.append(accepted.mean())
     assert np.mean(np.array(errors) <= 0.1) >= 0.87
     assert np.mean(shares) > 0.45
+
+
+def test_a_few_confident_mistakes_do_not_refer_everything():
+    confidence, wrong = np.linspace(1, 0.5, 1000), np.isin(np.arange(1000), (3, 10, 60))
+    assert referral.least_confidence(confidence, wrong, 0.05) == 0.5
+
+
+def test_many_images_of_a_few_units_promise_nothing():
+    log_probs, labels = np.log(np.tile([0.99, 0.01], (180, 1))), np.zeros(180, int)
+    alone, in_units = (
+        Safeguards.fit(log_probs, labels, units, coverage=0.9, per_class=False, max_error=0.05)
+        for units in (None, np.arange(180) // 60)
+    )
+    assert alone.least_confidence < 1
+    assert (in_units.least_confidence, in_units.counts.sum()) == (math.inf, 3)
+
+
+@pytest.mark.parametrize(
+    ("count", "sharpness", "harder", "answer"),
+    [
+        (3000, 1, 1, "Yes"),
+        (3000, 3, 1, "Not at face"),
+        (3000, 1, 0.4, "Not here"),
+        (50, 1, 1, "It"),
+    ],
+)
+def test_the_verdict(count, sharpness, harder, answer):
+    """Flatter logits make a harder task, on which the model is calibrated but its sets are not."""
+    safeguards = Safeguards.fit(*draws(3000, 0), coverage=0.9, per_class=False, max_error=0.1)
+    random = np.random.default_rng(1)
+    logits = 3 * harder * random.normal(size=(count, 4))
+    labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    probs = np.exp(log_softmax(sharpness * logits, axis=1))
+    measured = safeguards.as_json() | {"test": safeguards.measured(probs, labels)}
+    results = {"test": score(labels, probs=probs), "safeguards": measured}
+    assert verdict(results, "abcd", ()).answer.startswith(answer)
 
 
 @pytest.mark.parametrize("errors", [0, 1, 4])

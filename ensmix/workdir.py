@@ -1,11 +1,13 @@
 """Which folder an experiment trains in, and whether it may."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ensmix.config.identity import differences
+from ensmix.config.schema import with_later_settings
 from ensmix.dataset import DatasetInfo
 from ensmix.errors import InputError, cannot_write
 from ensmix.paths import PathLike, absolute, as_path, in_bucket
@@ -20,9 +22,11 @@ def folder_for(config: Mapping[str, Any], workdir: PathLike | None) -> RunFolder
 
 
 def read_record(folder: RunFolder) -> RunRecord | None:
-    stored = folder.read_config()
+    if (stored := folder.read_config()) is None:
+        return None
     try:
-        return None if stored is None else RunRecord.from_json(stored)
+        record = RunRecord.from_json(stored)
+        return dataclasses.replace(record, config=with_later_settings(record.config))
     except (KeyError, TypeError) as error:
         raise InputError(
             f"The config.json in {folder.path} is damaged, or is not from ensmix ({error!r}). "

@@ -118,6 +118,12 @@ def completed(config: Mapping[str, Any], *, partial: bool = False) -> dict[str, 
     return result
 
 
+def with_later_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's config, with the defaults of settings that were added after it was written."""
+    later = {name: vars(cls()) | stored.get(name, {}) for name, cls in SETTINGS.items()}
+    return {**stored, **later}
+
+
 def named_component(family: str, section: Mapping[str, Any]) -> tuple[str, type, dict[str, Any]]:
     """The name that a section gives, the class of that name, and the section's other keys."""
     given = dict(section)

@@ -3,8 +3,8 @@
 import codecs
 import contextlib
 import csv
-import io
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ensmix.errors import InputError
+from ensmix.threads import mapped
 
 MOST_BYTES = 2 * 10**9
 _DELIMITERS = ",;\t|"
@@ -25,20 +26,21 @@ def read_columns(path: Path, required: Mapping[str, Sequence[str]]) -> dict[str,
     The header is the first line that has every required column, under its own name or one of its
     other spellings, in any case. Those columns are returned under their own name.
     """
-    lines = io.StringIO(_text(path), newline=None)
-    headings, delimiter = _header(lines, required, path)
+    content = _in_utf8(path)
+    headings, delimiter, end = _header(content, required, path)
     named = [heading for heading in headings if heading]
     for heading in named if len(set(named)) < len(named) else ():
         if named.count(heading) > 1:
             raise InputError(f"{path} has two columns headed {heading!r}. Rename or remove one.")
 
-    table = _body(lines.read().encode(), len(headings), delimiter, path)
-    columns = [_trimmed(column) for column in table.columns]
+    table = _body(content[end:] or b"\n", len(headings), delimiter, path)
+    columns = list(mapped(_trimmed, table.columns))
     is_filled = pc.not_equal(pc.max_element_wise(*map(pc.binary_length, columns)), 0)
     if not pc.any(is_filled).as_py():
         raise InputError(f"{path} has a header but no rows. Add a row for each example.")
-    pairs = zip(headings, columns, strict=True)
-    return {heading: column.filter(is_filled) for heading, column in pairs if heading}
+    if not pc.all(is_filled).as_py():
+        columns = [column.filter(is_filled) for column in columns]
+    return {heading: column for heading, column in zip(headings, columns, strict=True) if heading}
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -48,7 +50,7 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(column)
 
 
-def _text(path: Path) -> str:
+def _in_utf8(path: Path) -> bytes:
     try:
         if (size := path.stat().st_size) > MOST_BYTES:
             limit = f"the limit is {MOST_BYTES / 1e9:.0f} GB"
@@ -56,10 +58,12 @@ def _text(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if content.isascii() and b"\0" not in content:
+        return content
     for encoding in _likely_encodings(content[:2]):
         with contextlib.suppress(UnicodeDecodeError):
             if "\0" not in (text := content.decode(encoding)):
-                return text
+                return text.encode()
     raise InputError(f"{path} is not text in UTF-8. Save it as CSV, in that encoding.")
 
 
@@ -73,12 +77,15 @@ def _likely_encodings(start: bytes) -> tuple[str, ...]:
 
 
 def _header(
-    lines: io.StringIO, required: Mapping[str, Sequence[str]], path: Path
-) -> tuple[list[str], str]:
-    for line in itertools.islice(iter(lines.readline, ""), _LINES_ABOVE_A_HEADER):
+    content: bytes, required: Mapping[str, Sequence[str]], path: Path
+) -> tuple[list[str], str, int]:
+    """The headings, the delimiter, and where the line ends."""
+    for line in itertools.islice(re.finditer(rb"[^\r\n]+", content), _LINES_ABOVE_A_HEADER):
         for delimiter in _DELIMITERS:
             try:
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                cells = next(
+                    csv.reader([line[0].decode()], delimiter=delimiter, skipinitialspace=True)
+                )
             except csv.Error:
                 continue
             cells = [cell.strip().removeprefix("# ") for cell in cells]  # As numpy.savetxt does.
@@ -89,7 +96,7 @@ def _header(
             }
             headings = [own_name.get(cell.lower(), cell) for cell in cells]
             if len(cells) > 1 and required.keys() <= set(headings):
-                return headings, delimiter
+                return headings, delimiter, line.end()
     raise InputError(
         f"{path} has no header with the column{'s' * (len(required) > 1)} "
         f"{' and '.join(required)}. Name the columns in its first line, with commas between."
@@ -110,10 +117,12 @@ def _body(content: bytes, width: int, delimiter: str, path: Path) -> pa.Table:
     names = [str(number) for number in range(width)]
     try:
         return pyarrow.csv.read_csv(
-            pa.py_buffer(content + b"\n"),
+            pa.py_buffer(content),
             pyarrow.csv.ReadOptions(column_names=names, block_size=2**24),
             pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
+                delimiter=delimiter,
+                newlines_in_values=b'"' in content,
+                invalid_row_handler=skip_if_blank,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ensmix.delimited import read_columns
 from ensmix.errors import InputError, nearest
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.figures import checked_predictions
+from ensmix.threads import mapped
 
 MOST_CLASSES = 25_000
 _NOT_CLASSES = ("file", "filename", "path", "id", "index", "unnamed: 0")
@@ -62,7 +64,7 @@ def _from_csv(path: Path, logits: bool) -> Saved:
     if len(names) < 2:
         raise InputError(f"{path} has the classes {names}. Give a column for each, also for two.")
 
-    values = np.stack([_numbers(columns, name, path) for name in names], axis=1)
+    values = np.stack(list(mapped(lambda name: _numbers(columns, name, path), names)), axis=1)
     numbered = np.array(_class_numbers(distinct, names, path))[labels.indices.to_numpy()]
     with _naming(path, " Rows count from 0, below the header."):
         found = checked_predictions(numbered, **{"logits" if logits else "probs": values})
@@ -90,7 +92,12 @@ def _numbers(columns: Mapping[str, pa.ChunkedArray], name: str, path: Path) -> n
 def _class_numbers(labels: Sequence[str], names: Sequence[str], path: Path) -> list[int]:
     """All are names, or else all are positions: with classes 1, 2 and 10, a "1" may be either."""
     by_name = {name: number for number, name in enumerate(names)}
-    plain = [label if label in by_name else _as_whole_number(label) for label in labels]
+    alike = {_folded(name): name for name in names}
+    alike = alike if len(alike) == len(names) else {}
+    plain = [
+        label if label in by_name else alike.get(_folded(label)) or _as_whole_number(label)
+        for label in labels
+    ]
     for number_of in (by_name, {str(number): number for number in range(len(names))}):
         if all(label in number_of for label in plain):
             return [number_of[label] for label in plain]
@@ -100,6 +107,10 @@ def _class_numbers(labels: Sequence[str], names: Sequence[str], path: Path) -> l
         f"{nearest(unknown, names)!r}). Make every label a heading, or every label a position "
         f"from 0 to {len(names) - 1}."
     )
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _as_whole_number(label: str) -> str:

@@ -33,6 +33,8 @@ def test_a_csv_by_hand():
     [
         (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
         (CLEAN.replace(",", "\t"), "utf-16"),
+        (CLEAN.replace("\n", "\r").rstrip(), "utf-16-le"),
+        (CLEAN.partition("\n")[0].upper() + "\n" + CLEAN.partition("\n")[2], "utf-8"),
         ("Résultats;;\n\n" + CLEAN.replace(",", ";").replace(".", ",") + ";;\n", "cp1252"),
         (",cat,dog,Label\n0,0.9,0.1,0\n1,0.25,0.75,1\n2,0.6,0.4,1.0", "ascii"),
         ('id, label, cat, dog\n7, cat, 90%, 10%\n8,"dog",25 %,75 %\n9,dog,60%,4e1%', "ascii"),

@@ -76,11 +76,15 @@ def test_fit_starts_a_batch_ensemble_from_it_and_gates_by_group(file):
     run = ensmix.fit(
         "list.csv", weights=file, size=16, flip=False, overrides=changes | {"runtime.devices": 1}
     )
-    stem = run.model.variables["params"]["network"]["stem"]
-    original = torch_weights()["conv1.weight"].transpose(2, 3, 1, 0)
-    assert 0 < np.abs(stem["kernel"] - original).max() < 1e-3
-    assert (stem["r"].shape, run.config.augment.resized_crop.flip) == ((4, 4), False)
-    assert np.shape(run.history[0]["augment"]["camixup/group_gate"]) == (4, 2)
+    layers, original = run.model.variables["params"]["network"], torch_weights()
+
+    def moved(ours, theirs):
+        return np.abs(ours["kernel"] - original[theirs].transpose(2, 3, 1, 0)).max()
+
+    assert moved(layers["stem"], "conv1.weight") < 1e-5  # The first group is frozen.
+    assert 1e-5 < moved(layers["block_1_0"]["conv_0"], "layer2.0.conv1.weight") < 1e-3
+    assert (layers["stem"]["r"].shape, run.config.augment.resized_crop.flip) == ((2, 4), False)
+    assert np.shape(run.history[0]["augment"]["camixup/group_gate"]) == (2, 2)
     page = (run.workdir / "report.html").read_text()
     assert "camera 1" in page.partition("For specialists")[0]
     assert "too early to say" in page

@@ -26,7 +26,6 @@ class ExMixupV1(Augmentation):
     short_name = "ex_mixup_v1"
 
     alpha: Positive = 1.0
-
     """The mixing weight is drawn from Beta(alpha, alpha)."""
 
     def init(self, problem: Problem) -> Unsure:

@@ -30,7 +30,6 @@ class ForgettingCAMixup(Augmentation):
     short_name = "forgetting_camixup"
 
     alpha: NonNegative = 0.2
-
     """The mixing weight is drawn from Beta(alpha, alpha)."""
 
     def init(self, problem: Problem) -> Forgetting:

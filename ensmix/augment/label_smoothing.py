@@ -17,7 +17,6 @@ class LabelSmoothing(Augmentation):
     short_name = "label_smoothing"
 
     amount: Fraction = 0.1
-
     """The share of each target that is spread over all classes."""
 
     def init(self, problem: Problem) -> Float[Array, " C"]:

@@ -19,7 +19,6 @@ class Mixup(Augmentation):
     short_name = "mixup"
 
     alpha: NonNegative = 0.2
-
     """The mixing weight is drawn from Beta(alpha, alpha)."""
 
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:

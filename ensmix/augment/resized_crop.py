@@ -31,7 +31,6 @@ class ResizedCrop(Augmentation):
     most_stretch: Annotated[float, Ge(1)] = 4 / 3
     """Its aspect ratio is log-uniform up to this, either way. A side that overflows is cut."""
     flip: bool = True
-
     """Whether to mirror."""
 
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:

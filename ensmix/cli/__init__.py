@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import signal
 import sys
@@ -50,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # As under `python -m`, so that `module:Class` finds a module in the current folder.
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a letter of a class's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Importing and tracing make millions of lasting objects, which the collector would rescan.
     gc.set_threshold(100_000)
 

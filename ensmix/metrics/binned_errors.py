@@ -3,7 +3,7 @@
 import numpy as np
 
 from ensmix.metrics import noise
-from ensmix.metrics.calibration import equal_width_edges
+from ensmix.metrics.calibration import equal_width_edges, most_probable
 
 BINS = 30
 THRESHOLD = 0.01
@@ -34,7 +34,8 @@ def binned_errors(probs: np.ndarray, labels: np.ndarray, count: int = 0) -> dict
         # Compared in the column's own type, so that a stored 0.01 is not above 0.01.
         if (first := np.count_nonzero(column <= THRESHOLD)) < len(column):
             add("tace", rows[:, first:], _equal_count_edges(rows[0, first:]))
-    rows = _in_order(probs.max(axis=1), probs.argmax(axis=1) == labels, blocks)
+    classes, confidence = most_probable(probs)
+    rows = _in_order(confidence, classes == labels, blocks)
     add("adaptive_ece", rows, _equal_count_edges(rows[0]))
 
     found: dict[str, float] = {}

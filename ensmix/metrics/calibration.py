@@ -27,19 +27,25 @@ class Calibration:
         return float(np.average(np.abs(self.gap), weights=self.count))
 
 
+def most_probable(probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's class and its probability. NumPy's `max` is slow over short rows."""
+    classes = probs.argmax(axis=1)
+    return classes, probs[np.arange(len(probs)), classes]
+
+
 def by_group(probs: np.ndarray, labels: np.ndarray, groups: np.ndarray, size: int) -> Calibration:
     """Calibration of the top probability within each of `size` groups."""
-    count = np.bincount(groups, minlength=size)
+    count, (classes, confidence) = np.bincount(groups, minlength=size), most_probable(probs)
 
     def mean(values: np.ndarray) -> np.ndarray:
         return np.bincount(groups, values.astype(np.float64), size) / np.maximum(count, 1)
 
-    return Calibration(count, mean(probs.argmax(axis=1) == labels), mean(probs.max(axis=1)))
+    return Calibration(count, mean(classes == labels), mean(confidence))
 
 
 def by_confidence(probs: np.ndarray, labels: np.ndarray) -> Calibration:
     """Calibration within the ECE's bins (Guo et al. 2017)."""
-    return by_group(probs, labels, confidence_bins(probs.max(axis=1)), ECE_BINS)
+    return by_group(probs, labels, confidence_bins(most_probable(probs)[1]), ECE_BINS)
 
 
 def confidence_bins(confidence: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The headline figures. All are fractions, summed in float64."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -31,12 +32,14 @@ def with_noise(predictions: LabelledPredictions) -> dict[str, Any]:
 
 def summarise(predictions: LabelledPredictions) -> dict[str, Any]:
     """One split's entry in `results.json`: every metric, and the main ones of each class."""
-    summary = _by_view(predictions, lambda *view: _with_noise(*view) | binned_errors(*view))
-    summary["temperature"] = _at_best_temperature(predictions.probs, predictions.labels)
+    with ThreadPoolExecutor(1) as beside:  # NumPy leaves the GIL, so this halves the time.
+        whole = beside.submit(_by_view, predictions, lambda *v: _with_noise(*v) | binned_errors(*v))
+        temperature = _at_best_temperature(predictions.probs, predictions.labels)
+        classes = _by_value(predictions, predictions.labels, "class")
+    summary = whole.result() | {"temperature": temperature, "classes": classes}
     if predictions.member_probs.shape[1] > 1:
         views = summary["ensemble"], summary["individual"]
         summary["diversity"] = diversity.summary(predictions.member_probs, *views)
-    summary["classes"] = _by_value(predictions, predictions.labels, "class")
     if predictions.groups is not None:
         summary["groups"] = _by_value(predictions, predictions.groups, "group")
     return summary

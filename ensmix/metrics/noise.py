@@ -1,5 +1,6 @@
 """How much of a measured figure is the noise of a finite set of examples."""
 
+import copy
 import functools
 import math
 
@@ -20,8 +21,8 @@ def resampled_eces(probs: np.ndarray, labels: np.ndarray, count: int) -> np.ndar
     resampled alike, so the results for several corruptions of the same images can be averaged.
     """
     block_of, weights = _resampling(count, _MOST_BLOCKS)
-    confidence, bins = probs.max(axis=1), calibration.ECE_BINS
-    residuals = (probs.argmax(axis=1) == labels) - confidence.astype(np.float64)
+    (classes, confidence), bins = calibration.most_probable(probs), calibration.ECE_BINS
+    residuals = (classes == labels) - confidence.astype(np.float64)
     blocks = np.repeat(block_of, len(labels) // count)
     cells = blocks * bins + calibration.confidence_bins(confidence)
     sums = np.bincount(cells, residuals, weights.shape[1] * bins).reshape(-1, bins)
@@ -83,7 +84,12 @@ def _resampling(count: int, most_blocks: int) -> tuple[np.ndarray, np.ndarray]:
 
     A block is one example or, in a large set, a random handful, which bounds the cost.
     """
-    random, blocks = np.random.RandomState(0), min(count, most_blocks)
+    weights, random = _draws(blocks := min(count, most_blocks))
+    return copy.deepcopy(random).permutation(count) % blocks, weights
+
+
+@functools.lru_cache(maxsize=3)
+def _draws(blocks: int) -> tuple[np.ndarray, np.random.RandomState]:
+    random = np.random.RandomState(0)
     draws = (random.randint(blocks, size=blocks) for _ in range(_RESAMPLES))
-    weights = np.array([np.bincount(drawn, minlength=blocks) for drawn in draws], np.float64)
-    return random.permutation(count) % blocks, weights
+    return np.array([np.bincount(drawn, minlength=blocks) for drawn in draws], np.float64), random

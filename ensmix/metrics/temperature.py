@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ensmix.metrics.calibration import most_probable
+
 _LOWEST, _HIGHEST = 0.02, 50.0
 _MOST_STEPS = 40
 _LEAST_LOGIT = -1e4  # In place of minus infinity.
@@ -55,4 +57,4 @@ def log_scaled(logits: np.ndarray, temperature: float) -> np.ndarray:
 
 
 def _below_zero(logits: np.ndarray) -> np.ndarray:
-    return np.maximum(logits - logits.max(axis=1, keepdims=True), _LEAST_LOGIT, dtype=np.float64)
+    return np.maximum(logits - most_probable(logits)[1][:, None], _LEAST_LOGIT, dtype=np.float64)

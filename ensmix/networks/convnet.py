@@ -23,7 +23,6 @@ class ConvNet(Network):
     stem_size: PositiveInt = 4
     """The side of the first kernel."""
     stem_stride: PositiveInt = 2
-
     """Its stride."""
 
     @nn.compact

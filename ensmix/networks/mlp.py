@@ -14,7 +14,6 @@ class MLP(Network):
     short_name = "mlp"
 
     widths: tuple[PositiveInt, ...] = (64, 64)
-
     """Of each hidden layer."""
 
     @nn.compact

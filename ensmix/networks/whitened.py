@@ -31,7 +31,6 @@ class WhitenedNet(Network):
     widths: Annotated[tuple[PositiveInt, ...], MinLen(1)] = (64, 128)
     """The channels of each stage."""
     residuals: Count = 2
-
     """How many residual convolutions follow them."""
 
     @nn.compact

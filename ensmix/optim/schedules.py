@@ -20,7 +20,6 @@ class StepDecay(Schedule):
     milestones: tuple[Fraction, ...] = ()
     """Where the rate drops, as shares of the run."""
     factor: Fraction = 0.1
-
     """What each drop multiplies it by."""
 
     def __call__(self, progress: Float[Array, ""]) -> Float[Array, ""]:
@@ -37,7 +36,6 @@ class LinearDecay(Schedule):
     short_name = "linear_decay"
 
     warmup: Fraction = 1 / 6
-
     """The share of the run over which the rate rises."""
 
     def __call__(self, progress: Float[Array, ""]) -> Float[Array, ""]:

@@ -35,7 +35,6 @@ class TTAug(Wrapper):
     flip: bool | None = None
     """Mirror every second crop."""
     seed: Seed = 0
-
     """Draws the crops."""
 
     @property

@@ -41,7 +41,6 @@ class TTMixup(Wrapper):
     secret: bool = False
     """An adversary does not know the references, and must take its gradients with others."""
     seed: Seed = 0
-
     """Draws the references."""
 
     @property

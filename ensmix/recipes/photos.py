@@ -5,18 +5,18 @@ from typing import Any
 from ensmix import pretrained
 from ensmix.recipes.common import SMALL
 
-_IMAGES_SEEN = {"fine-tuned": 11_000, "from scratch": 200_000}
+_IMAGES_SEEN = {"fine-tuned": 8_500, "from scratch": 200_000}
 _EPOCHS = {"fine-tuned": (4, 30), "from scratch": (10, 60)}
 
 
 def photos(*, weights: str | None, size: int, flip: bool, train_count: int) -> dict[str, Any]:
-    """A BatchEnsemble of four with CAMixup. Without `weights`, it is a small network."""
+    """A BatchEnsemble with CAMixup. Without `weights`, it is a small network."""
     how = "fine-tuned" if weights else "from scratch"
     fewest, most = _EPOCHS[how]
     epochs = min(max(round(_IMAGES_SEEN[how] / train_count), fewest), most)
     data = {"name": "photos", "size": size}
     shared = {
-        "predictor": {"name": "calibrated"},
+        "predictor": {"name": "calibrated", "inner": {"name": "mirror" if flip else "members"}},
         "shift": {"source": "generated", "size": 10},
     }
     if weights is None:
@@ -29,13 +29,17 @@ def photos(*, weights: str | None, size: int, flip: bool, train_count: int) -> d
             "train": {"epochs": epochs, "batch_size": 128},
             "shift": {"source": "generated", "size": 100},
         }  # fmt: skip
-    crop = {"least_area": 0.7, "flip": flip}
+    crop = {"least_area": 0.8, "flip": flip}
     return shared | {
         "data": data | {"normalise": "imagenet"},
-        "network": pretrained.network_section(weights),
+        "network": pretrained.network_section(weights) | {"frozen_groups": 1},
         # Factors far from 1 would undo what the weights know.
-        "ensemble": {"sampler": "dealt", "random_sign_init": -0.05},
-        "augment": {"chain": ("resized_crop", "camixup"), "resized_crop": crop},
+        "ensemble": {"size": 2, "sampler": "dealt", "random_sign_init": -0.02},
+        "augment": {
+            "chain": ("resized_crop", "camixup"),
+            "resized_crop": crop,
+            "camixup": {"alpha": 0.1},
+        },
         "optimizer": {"name": "adamw", "learning_rate": 2e-3, "head_boost": 5},
         "schedule": {"name": "linear_decay", "warmup": 0.1},
         "train": {"epochs": epochs, "batch_size": 32, "start_from": weights},

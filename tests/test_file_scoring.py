@@ -67,7 +67,7 @@ def test_logits_are_declared_and_the_best_temperature_is_found():
         (CLEAN + "cat,0.9,0.4", "Row 3 of probs sums to 1.3"),
         (CLEAN + "cat,n/a,0.4", "'cat' of p.csv has 'n/a'"),
         (CLEAN + "cat,,0.4", "has '', which is not a number"),
-        (CLEAN + "Cat,0.6,0.4", "'Cat', which heads no column .the nearest is 'cat'"),
+        (CLEAN + "cats,0.6,0.4", "'cats', which heads no column .the nearest is 'cat'"),
         ("label,p\n1,0.9", "a column for each"),
         ("truth,a,b\na,1,0", "no header with the column label"),
         ("", "no header"),

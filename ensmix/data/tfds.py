@@ -25,7 +25,11 @@ from ensmix.lazy_images import LazyImages
 from ensmix.paths import write_whole
 from ensmix.threads import mapped
 
-_PREPARE = "import sys, tensorflow_datasets as t; t.data_source(sys.argv[1], data_dir=sys.argv[2])"
+# Given a folder, TFDS would write TFRecords unless told otherwise.
+_PREPARE = """
+import sys, tensorflow_datasets as tfds
+tfds.data_source(sys.argv[1], data_dir=sys.argv[2], builder_kwargs={"file_format": "array_record"})
+"""
 _RECORDS_AT_ONCE = 256
 
 

@@ -36,7 +36,8 @@ def summarise(predictions: LabelledPredictions) -> dict[str, Any]:
         whole = beside.submit(_by_view, predictions, lambda *v: _with_noise(*v) | binned_errors(*v))
         temperature = _at_best_temperature(predictions.probs, predictions.labels)
         classes = _by_value(predictions, predictions.labels, "class")
-    summary = whole.result() | {"temperature": temperature, "classes": classes}
+    summary = whole.result()
+    summary |= {"temperature": temperature, "classes": classes}
     if predictions.member_probs.shape[1] > 1:
         views = summary["ensemble"], summary["individual"]
         summary["diversity"] = diversity.summary(predictions.member_probs, *views)

@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	@$(BIN)/ensmix demo
 
+# The tests' models are so small that optimising their code takes longer than it saves.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2
+	XLA_FLAGS=--xla_backend_optimization_level=0 $(BIN)/pytest -n 2
 
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/pytest -m slow
@@ -28,5 +29,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	@touch $@ $(VENV)/.installed

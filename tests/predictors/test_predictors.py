@@ -19,7 +19,7 @@ from ensmix.predictors.tt_aug import TTAug
 from ensmix.predictors.tt_mixup import TTMixup
 from ensmix.predictors.weighted import Weighted
 from ensmix.runtime.devices import Devices
-from ensmix.scoring import _Offer
+from ensmix.scoring import Offer
 
 INFERENCE = Inference(Devices.first(1), 64)
 RNG = np.random.default_rng(0)
@@ -41,7 +41,7 @@ LINEAR, CURVED = (model_of(Single(MLP(widths), 3)) for widths in ((), (16,)))
 
 
 def bound(predictor, model, splits=SPLITS):
-    return predictor.bind(model, predictor.prepare(model, _Offer(splits, INFERENCE)))
+    return predictor.bind(model, predictor.prepare(model, Offer(splits, INFERENCE)))
 
 
 def predicted(predictor, model, inputs=X):

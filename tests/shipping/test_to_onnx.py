@@ -73,7 +73,9 @@ def test_onnxruntime_gives_what_jax_does(ensemble, predictor):
     for ours, expected in zip(
         session.run(None, {"inputs": IMAGES}), jax.jit(function)(IMAGES), strict=True
     ):
-        np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=1e-4)
+        # Random weights give huge logits, and a difference of two is as coarse as they are.
+        rounding = 1e-4 + 2e-6 * np.abs(expected).max()
+        np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=rounding)
         assert np.ptp(expected, axis=0).max() > 1e-3
 
 

@@ -6,6 +6,7 @@ from ensmix.augment import Problem
 from ensmix.augment.camixup import CAMixup
 from ensmix.augment.ensemble_camixup import EnsembleCAMixup
 from ensmix.augment.forgetting_camixup import ForgettingCAMixup
+from ensmix.augment.sharpened_mixup import SharpenedMixup
 from ensmix.augment.smooth_camixup import SmoothCAMixup
 from ensmix.metrics import LabelledPredictions
 from tests.batches import applied, batch_of
@@ -39,6 +40,21 @@ def test_the_smooth_gate_moves_by_a_gap_that_is_shrunk_towards_the_overall_one()
     assert gate.tolist() == [[0, 0]]
     gate = SmoothCAMixup(alpha=0.7, rate=100).adapt(np.full((1, 2), 0.5), seen.take(slice(3, 4)))
     assert gate.tolist() == [[0.7, 0.7]]
+
+
+@pytest.mark.parametrize(("softness", "power"), [(1, 1), (0.5, 2), (0, 50)])
+def test_sharpened_mixup_mixes_every_input_and_raises_the_targets_to_a_power(softness, power):
+    one_hot = np.eye(20)[:, None]  # So that a mixed input is what Mixup's target would be.
+    mixed = applied(SharpenedMixup(), batch_of(one_hot), np.float32(softness))
+    assert mixed.inputs.max() < 1
+    raised = mixed.inputs.astype(np.float64) ** power
+    np.testing.assert_allclose(mixed.targets, raised / raised.sum(-1, keepdims=True), atol=1e-4)
+
+
+@pytest.mark.parametrize(("labels", "softness"), [([0, 0], 0.1), ([0, 1], 1), ([0, 0, 0, 1], 0.6)])
+def test_the_softness_moves_against_the_gap(labels, softness):
+    seen = validation([[[0.8, 0.2]]] * len(labels), labels)
+    assert SharpenedMixup(rate=2).adapt(0.5, seen) == pytest.approx(softness)
 
 
 @pytest.mark.parametrize("examples", [7, 10])

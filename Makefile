@@ -7,9 +7,8 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	@$(BIN)/ensmix demo
 
-# The tests' models are so small that optimising their code takes longer than it saves.
 test: $(VENV)/.installed-dev
-	XLA_FLAGS=--xla_backend_optimization_level=0 $(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2
 
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/pytest -m slow

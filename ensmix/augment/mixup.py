@@ -26,17 +26,19 @@ class Mixup(Augmentation):
 
 
 def mix(key: PRNGKeyArray, batch: Batch, alpha: Float[Array, "B K"]) -> Batch:
-    """Mixes each row with the next of its member. A row whose `alpha` is 0 is left as it is.
-
-    The weight is folded to `max(lam, 1 - lam)`, so a row's own label stays the dominant one.
-    """
-    mixed = alpha > 0
-    lam = symmetric_beta(key, jnp.where(mixed, alpha, 1.0))
-    lam = jnp.where(mixed, jnp.maximum(lam, 1 - lam), 1.0)
+    """Mixes each row with the next of its member. A row whose `alpha` is 0 is left as it is."""
+    lam = own_weights(key, alpha)
     return batch.replace(
         inputs=blend(lam, batch.inputs, partners(batch.inputs)),
         targets=blend(lam, batch.targets, partners(batch.targets)),
     )
+
+
+def own_weights(key: PRNGKeyArray, alpha: Float[Array, "B K"]) -> Float[Array, "B K"]:
+    """Folded to `max(lam, 1 - lam)`, so a row's own label stays the dominant one."""
+    mixed = alpha > 0
+    lam = symmetric_beta(key, jnp.where(mixed, alpha, 1.0))
+    return jnp.where(mixed, jnp.maximum(lam, 1 - lam), 1.0)
 
 
 def partners(values: Float[Array, "B K ..."]) -> Float[Array, "B K ..."]:

@@ -10,8 +10,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
-from ensmix.augment.distributions import symmetric_beta
-from ensmix.augment.mixup import blend, partners
+from ensmix.augment.mixup import blend, own_weights, partners
 from ensmix.fields import Positive
 from ensmix.metrics import LabelledPredictions
 from ensmix.types import Batch, Problem
@@ -40,8 +39,7 @@ class SharpenedMixup(Augmentation):
         return jnp.zeros(())
 
     def apply(self, state: Softness, key: PRNGKeyArray, batch: Batch) -> Batch:
-        lam = symmetric_beta(key, jnp.full(batch.labels.shape, self.alpha))
-        lam = jnp.maximum(lam, 1 - lam)
+        lam = own_weights(key, jnp.full(batch.labels.shape, self.alpha))
         sharpened = jax.nn.sigmoid(logit(lam) / jnp.maximum(state, _LEAST_SOFTNESS))
         return batch.replace(
             inputs=blend(lam, batch.inputs, partners(batch.inputs)),

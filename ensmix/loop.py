@@ -101,7 +101,7 @@ def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]
     }
 
     chain = job.trainer.augmentation
-    if "validation" in job.dataset.splits:
+    if _validates(job, int(step)):
         validation = job.validate(state)
         if not np.isfinite(validation.probs).all():
             raise _diverged(f"The predictions became NaN at step {step}")
@@ -118,6 +118,13 @@ def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]
     augment = from_lead(augment)
     augment, fresh = job.devices.replicate((augment, jax.tree.map(np.zeros_like, metrics)))
     return state.replace(augment=augment, metrics=fresh), figures
+
+
+def _validates(job: Job, step: int) -> bool:
+    every = job.config["runtime"]["validate_every"] * job.sampler.steps_per_epoch
+    is_due = step % every == 0 or step == job.trainer.total_steps
+    is_wanted = is_due or job.trainer.augmentation.needs_validation
+    return is_wanted and "validation" in job.dataset.splits
 
 
 def _diverged(what: str) -> DivergedError:

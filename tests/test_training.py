@@ -45,6 +45,17 @@ def test_the_gate_opens_for_some_classes(tiny_run):
     assert (gates.shape, set(gates.ravel())) == ((4, 2, 10), {0, 1})
 
 
+def test_validation_can_be_rarer_unless_a_method_adapts_to_it(tiny_run):
+    def validated(run):
+        return [record["epoch"] for record in run.history if "validation" in record]
+
+    rarely = {"runtime.validate_every": 3}
+    assert validated(train_tiny("plain", rarely | {"augment.chain": "crop_flip"})) == [3, 4]
+    adapting = train_tiny("adapting", rarely)
+    assert validated(adapting) == [1, 2, 3, 4]
+    assert_same_run(adapting, tiny_run)
+
+
 @pytest.mark.parametrize("devices", [4, 8])
 def test_more_devices_reach_the_same_run(tiny_run, devices):
     run = train_tiny("run", {"runtime.devices": devices, "evaluate.batch_size": 77})

@@ -42,7 +42,7 @@ class TrainSettings:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EvaluateSettings:
     batch_size: PositiveInt = 128
-    """Examples a prediction step."""
+    """Rows that go through the model at once. An input is as many as its predictor has passes."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -73,10 +73,12 @@ class RuntimeSettings:
     """An epoch ends with a checkpoint if the last is this old. The first and last always do."""
     mid_epoch_checkpoint_seconds: NonNegative = 600.0
     """Any other step ends with a checkpoint if the last is this old."""
+    validate_every: PositiveInt = 1
+    """Validate after every so many epochs and the last. A method that adapts has every epoch."""
     stream: bool | None = None
     """Decode images at every step, and never hold them all; by default, above 1 GiB of them."""
     workers: PositiveInt | None = None
-    """Threads that decode images in each process; by default one a core, up to 32."""
+    """Threads that read streamed images in each process; by default one a core, up to 32."""
     profile_steps: Count = 0
     """Trace this many steps, after the first few, into the run's `tensorboard` folder."""
     memory_limit_gb: Positive | None = None

@@ -18,7 +18,9 @@ _LOOKS: style.Looks = {
 def curves(history: Sequence[Mapping[str, Any]]) -> Figure:
     """Loss and accuracy over the epochs and, where there is a validation split, calibration."""
     panels = [("loss", "loss", "nll"), ("accuracy", "accuracy", "accuracy")]
-    validated = "validation" in history[0]
+    validated = {
+        record["epoch"]: record["validation"] for record in history if "validation" in record
+    }
     if validated:
         panels += [("ECE", "", "ece"), ("accuracy - confidence", "", "confidence_gap")]
     figure = style.new_figure(0.4 + 1.3 * len(panels))
@@ -31,8 +33,10 @@ def curves(history: Sequence[Mapping[str, Any]]) -> Figure:
             values = [record["train"][train_key] for record in history]
             axes.plot(epochs, values, label="training", markersize=size, **_LOOKS["training"])
         for view in ("individual", "ensemble") if validated else ():
-            values = [record["validation"][view][validation_key] for record in history]
-            axes.plot(epochs, values, label=f"validation, {view}", markersize=size, **_LOOKS[view])
+            values = [figures[view][validation_key] for figures in validated.values()]
+            # A line through one point would show nothing.
+            look = _LOOKS[view] | {"markersize": 3 if len(validated) == 1 else size}
+            axes.plot(list(validated), values, label=f"validation, {view}", **look)
         axes.set_ylabel(title)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         if title != "loss":

@@ -74,7 +74,7 @@ def trainer(config: Config, data: DatasetInfo, devices: Devices) -> tuple[Traine
     """What trains on such data, once it is clear that the parts fit together."""
     chain = augmentation(config, devices)
     members = ensemble(config, len(data.class_names) + chain.extra_classes, devices)
-    _check_images(config, data, members.network, *chain.links.values())
+    _check_images(config, data, members, members.network, *chain.links.values())
     sampler = registry.resolve("sampler", members.sampler)(
         num_examples=data.counts["train"],
         batch_size=config["train"]["batch_size"],
@@ -112,7 +112,7 @@ def inference(config: Config, devices: Devices) -> Inference:
 
 
 def predictor(config: Config) -> Predictor:
-    crop = config["augment"].get("crop_flip", {"padding": 0, "fill": "black", "flip": False})
+    crop = {"padding": 0, "fill": "black", "flip": False} | config["augment"].get("crop_flip", {})
     return component(
         config, "predictor", trained_crop=(crop["padding"], crop["fill"], crop["flip"])
     )

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ensmix.ensembles.base import Ensemble
-from ensmix.ensembles.single import PlainLayers
+from ensmix.ensembles.plain_layers import PlainLayers
 from ensmix.fields import PositiveInt
 
 

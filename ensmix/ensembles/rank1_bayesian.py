@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ensmix.ensembles.base import Ensemble
-from ensmix.ensembles.single import PlainLayers
+from ensmix.ensembles.plain_layers import PlainLayers
 from ensmix.fields import Fraction, NonNegative, Positive
 from ensmix.layers.batch_norm import normalised
 from ensmix.layers.convolution import he_normal

@@ -3,16 +3,18 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax.traverse_util import flatten_dict
+from scipy import ndimage
 from scipy.spatial import distance
 from scipy.special import softmax
 from scipy.stats import norm
 
-from ensmix import InputError
+from ensmix import InputError, load_config, train
 from ensmix.augment.chain import Chain
 from ensmix.dataset import Preprocess
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 from ensmix.ensembles.deep import Deep
 from ensmix.ensembles.mimo import MIMO
+from ensmix.ensembles.multi_view import MultiView
 from ensmix.ensembles.rank1_bayesian import Rank1Bayesian
 from ensmix.ensembles.repelling import Repelling
 from ensmix.ensembles.single import Single
@@ -112,6 +114,34 @@ def test_repelling_adds_the_mean_squared_cosine_of_the_members_factors():
     expected = np.mean([(1 - distance.cosine(*factor)) ** 2 for factor in factors])
     without, with_it = (jax.jit(one.step)(state, EXAMPLES)[1] for one in (plain, repelling))
     assert with_it - without == pytest.approx(3 * expected, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "views"),
+    [
+        ({}, [(0, False), (0, True), (1, False), (1, True), (-1, False)]),
+        ({"mirror": False, "offset": 2}, [(0, False), (2, False), (-2, False), (4, False)]),
+    ],
+)
+@pytest.mark.parametrize("train", [False, True])
+def test_multi_view_is_a_batch_ensemble_of_moved_and_mirrored_images(settings, views, train):
+    plain = BatchEnsemble(MLP(()), 3, size=len(views))
+    images = RNG.random((2, len(views), 6, 7, 3), np.float32)
+    variables = plain.init(jax.random.key(0), images, train=False)
+
+    seen = np.empty_like(images)
+    for k, (pixels, mirrored) in enumerate(views):
+        moved = ndimage.shift(images[:, k], (0, -pixels, -pixels, 0), order=0, mode="mirror")
+        seen[:, k] = moved[:, :, ::-1] if mirrored else moved
+    logits = MultiView(MLP(()), 3, size=len(views), **settings).apply(
+        variables, images, train=train
+    )
+    np.testing.assert_allclose(logits, plain.apply(variables, seen, train=train), atol=1e-6)
+
+
+def test_multi_view_needs_images():
+    with pytest.raises(InputError, match="MultiView works only on images"):
+        train(load_config("moons_ensemble:smoke", {"ensemble.name": "multi_view"}))
 
 
 def linear_bayesian(**settings):

@@ -12,6 +12,7 @@ from ensmix.inference import Inference
 from ensmix.metrics import LabelledPredictions, Predictions, diversity
 from ensmix.metrics.detection import detection, entropy
 from ensmix.metrics.figures import with_noise
+from ensmix.metrics.mixup_loss import mixed_loss, mixed_loss_by_size
 from ensmix.predictors.base import Bound
 
 _SEED = 0  # Every method meets the same subsample and the same pairs.
@@ -95,8 +96,8 @@ def _mixed(inference: Inference, predictor: Bound, split: Split) -> dict[str, An
 
     found, labels = inference.predict_made(predictor, split.inputs, mixtures), split.labels[pairs]
     return {
-        "mixup_loss": diversity.mixed_loss(found.probs, labels, lam),
-        "mixup_loss_by_size": diversity.mixed_loss_by_size(found.member_probs, labels, lam),
+        "mixup_loss": mixed_loss(found.probs, labels, lam),
+        "mixup_loss_by_size": mixed_loss_by_size(found.member_probs, labels, lam),
     }
 
 

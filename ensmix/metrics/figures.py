@@ -16,7 +16,7 @@ from ensmix.metrics.temperature import best_temperature, log_scaled
 
 def figures(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     """Accuracy, NLL, Brier score, ECE and confidence gap of `probs[N, C]`."""
-    means = {name: float(values.mean()) for name, values in _by_example(probs, labels).items()}
+    means = _means(_by_example(probs, labels))
     return means | {"ece": calibration.by_confidence(probs, labels).error}
 
 
@@ -39,8 +39,9 @@ def summarise(predictions: LabelledPredictions) -> dict[str, Any]:
     summary = whole.result()
     summary |= {"temperature": temperature, "classes": classes}
     if predictions.member_probs.shape[1] > 1:
-        views = summary["ensemble"], summary["individual"]
-        summary["diversity"] = diversity.summary(predictions.member_probs, *views)
+        members = predictions.member_probs
+        mean = _means(_by_example(members.mean(axis=1, dtype=np.float64), predictions.labels))
+        summary["diversity"] = diversity.summary(members, mean, summary["individual"])
     if predictions.groups is not None:
         summary["groups"] = _by_value(predictions, predictions.groups, "group")
     return summary
@@ -67,9 +68,13 @@ def _by_example(probs: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
+def _means(by_example: dict[str, np.ndarray]) -> dict[str, float]:
+    return {name: float(values.mean()) for name, values in by_example.items()}
+
+
 def _with_noise(probs: np.ndarray, labels: np.ndarray, count: int) -> dict[str, float]:
     values, bins = _by_example(probs, labels), calibration.by_confidence(probs, labels)
-    found = {name: float(values[name].mean()) for name in values} | {"ece": bins.error}
+    found = _means(values) | {"ece": bins.error}
     found |= noise.interval_of_share(found["accuracy"], count, "accuracy")
     for name, least in (("nll", 0), ("brier", 0), ("confidence_gap", -1)):
         found |= noise.interval_of_mean(values[name].reshape(count, -1).mean(axis=1), name, least)

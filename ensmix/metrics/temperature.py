@@ -13,8 +13,11 @@ _FOLDS = 5
 def best_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     """The T in [0.02, 50] at which `softmax(logits / T)` has the least NLL.
 
-    It is 1 if no prediction is wrong, since the NLL would then fall all the way to T = 0.
+    It is 1 if no prediction is wrong, since the NLL would then fall all the way to T = 0. Rows
+    that give the true class a probability of 0 are left out: no temperature changes their loss.
     """
+    if not (possible := logits[np.arange(len(labels)), labels] > -np.inf).all():
+        logits, labels = logits[possible], labels[possible]
     if (logits.argmax(axis=1) == labels).all():
         return 1.0
     logits = _below_zero(logits)

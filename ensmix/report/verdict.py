@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import NormalDist
 from typing import Any
 
 from ensmix.metrics import conformal, noise, referral
@@ -13,6 +14,7 @@ Figures = Mapping[str, Any]
 _FEWEST_TO_JUDGE = 100
 _FEWEST_IN_A_SUBSET = 10
 _TOLERABLE_ECE = 0.03
+_FALSE_ALARMS = 0.00135  # Three standard deviations.
 _CLEARLY_TOO_HIGH_ECE = 0.1
 
 
@@ -26,7 +28,7 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
     test, safeguards = results["test"], results.get("safeguards")
     figures, count = test["ensemble"], test["count"]
     guessing = max(one["count"] for one in test["classes"]) / count
-    is_calibrated, broken = _is_calibrated(figures), _broken_promises(safeguards, count)
+    is_calibrated, broken = _is_calibrated(figures), _broken_promises(safeguards, test)
     faults = [*_weak_spots(test, "class", class_names), *_weak_spots(test, "group", group_names)]
 
     if count < _FEWEST_TO_JUDGE:
@@ -70,19 +72,30 @@ def _is_calibrated(figures: Figures) -> bool:
     return figures["ece_low"] <= max(_TOLERABLE_ECE, figures["ece_floor"])
 
 
-def _broken_promises(safeguards: Figures | None, count: int) -> list[str]:
+def _broken_promises(safeguards: Figures | None, figures: Figures) -> list[str]:
     """Those that the test examples miss by more than chance explains."""
     if not safeguards:
         return []
     test, wanted, broken = safeguards["test"], safeguards["coverage"], []
-    variance = wanted * (1 - wanted) * (1 / count + 1 / sum(safeguards["counts"]))
-    if test["coverage"] < wanted - 3 * math.sqrt(variance):
+    count, fitted_on = figures["count"], safeguards["counts"]
+    if _is_short(test["coverage"], wanted, count, sum(fitted_on)):
         broken.append("coverage")
+    elif safeguards["per_class"] and any(
+        _is_short(test["class_coverage"][number], wanted, tested, fitted_on[number], len(fitted_on))
+        for number, tested in ((one["class"], one["count"]) for one in figures["classes"])
+    ):
+        broken.append("coverage for each class")
     if (error := test["accepted_error"]) is not None:
         accepted = round(count * (1 - test["referred"]))
         if noise.interval_of_share(error, accepted, "error")["error_low"] > safeguards["max_error"]:
             broken.append("few errors")
     return broken
+
+
+def _is_short(coverage: float, wanted: float, tested: int, fitted_on: int, tries: int = 1) -> bool:
+    """Both sets of examples are samples. The more classes are tried, the further one may stray."""
+    variance = wanted * (1 - wanted) * (1 / tested + 1 / max(1, fitted_on))
+    return coverage < wanted + NormalDist().inv_cdf(_FALSE_ALARMS / tries) * math.sqrt(variance)
 
 
 def _counted(safeguards: Figures) -> str:

@@ -9,6 +9,7 @@ from sklearn import metrics as sk
 
 from ensmix.metrics import diversity, score
 from ensmix.metrics.detection import detection, entropy
+from ensmix.metrics.mixup_loss import mixed_loss_by_size
 from ensmix.report.tabulate import on_diversity
 
 
@@ -48,9 +49,7 @@ def test_disagreement_counts_pairs_of_different_members():
 def test_the_mixup_loss_of_each_size():
     members, pairs, lam = np.array([[[0.9, 0.1], [0.3, 0.7]]]), np.array([[0, 1]]), np.array([0.75])
     one, other, both = (-np.log(p) @ [0.75, 0.25] for p in ([0.9, 0.1], [0.3, 0.7], [0.6, 0.4]))
-    assert diversity.mixed_loss_by_size(members, pairs, lam) == pytest.approx(
-        [(one + other) / 2, both]
-    )
+    assert mixed_loss_by_size(members, pairs, lam) == pytest.approx([(one + other) / 2, both])
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,17 @@ def test_the_verdict(count, sharpness, harder, answer):
     assert verdict(results, "abcd", ()).answer.startswith(answer)
 
 
+@pytest.mark.parametrize(("of_one_class", "answer"), [(0.89, "Yes"), (0.8, "Not here")])
+def test_the_verdict_holds_each_class_to_a_promise_for_each(of_one_class, answer):
+    safeguards = Safeguards.fit(*draws(3000, 0), coverage=0.9, per_class=True, max_error=0.1)
+    log_probs, labels = draws(3000, 1)
+    measured = safeguards.measured(np.exp(log_probs), labels)
+    measured["class_coverage"][2] = of_one_class
+    promised = safeguards.as_json() | {"test": measured}
+    results = {"test": score(labels, logits=log_probs), "safeguards": promised}
+    assert verdict(results, "abcd", ()).answer.startswith(answer)
+
+
 @pytest.mark.parametrize("errors", [0, 1, 4])
 def test_the_test_is_clopper_and_pearsons(errors):
     count = referral.fewest_examples(0.05, errors)

@@ -23,7 +23,11 @@ def test_agrees_with_scipy(sharpness):
     assert best_temperature(logits, labels) == pytest.approx(expected.x, 1e-3)
 
 
-def test_no_mistakes_leave_the_temperature_alone_and_zeros_are_finite():
+def test_no_mistakes_leave_the_temperature_alone():
     logits = np.array([[0.6, 0.4], [1, -np.inf]])
     assert best_temperature(logits, np.array([0, 0])) == 1
-    assert best_temperature(logits, np.array([0, 1])) == pytest.approx(50)
+
+
+def test_a_true_class_of_probability_zero_does_not_move_the_temperature():
+    logits = np.array([[2, 0]] * 4 + [[0, -np.inf]])
+    assert best_temperature(logits, np.array([0, 0, 0, 1, 1])) == pytest.approx(1.8205, abs=1e-4)

@@ -46,8 +46,8 @@ class _Cifar(Source):
     def read(self) -> tuple[dict[str, Split], list[str]]:
         folder = self._find()
         if folder is None:
-            download.unpack(download.fetch(self.layout.archive, self.folder), self.folder)
-            folder = self.folder / self.layout.binary_folder
+            download.unpack(download.fetch(self.layout.archive, self.data_folder), self.data_folder)
+            folder = self.data_folder / self.layout.binary_folder
         reader = _Reader(self.layout, folder)
         splits = {name: reader.split(stems) for name, stems in self.layout.stems.items()}
         for name, split in splits.items():
@@ -64,10 +64,11 @@ class _Cifar(Source):
     def _find(self) -> Path | None:
         names = self.layout.binary_folder, self.layout.python_folder
         if self.folder.name in names and self.folder.is_dir():
-            return self.folder
+            inside = self.folder / self.layout.binary_folder
+            return inside if inside.is_dir() else self.folder
         # Keras 3 unpacks into a further folder, named after the archive.
         nested = f"{self.layout.python_folder}-target/{self.layout.python_folder}"
-        candidates = (self.folder / name for name in (*names, nested))
+        candidates = (self.data_folder / name for name in (*names, nested))
         return next((folder for folder in candidates if folder.is_dir()), None)
 
 

@@ -50,8 +50,8 @@ class Source(abc.ABC):
     def read(self) -> tuple[Mapping[str, Split], Sequence[str]]:
         """The splits and the class names.
 
-        "train" and "test" are required. "validation" is for fitting; any other is scored as the
-        test split is.
+        "train" and "test" are required. "validation" and "calibration" are for fitting; any other
+        is scored as the test split is.
         """
 
     def examine(self) -> tuple[Mapping[str, Split], Sequence[str], Sequence[str]]:

@@ -109,7 +109,8 @@ def test_a_member_that_could_escape_is_refused(tmp_path, name, kind):
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["bad.tar", "out"]
 
 
-def test_cifar_is_downloaded_once(serve, tmp_path, monkeypatch):
+@pytest.mark.parametrize("chosen", [None, "new/cifar-10-batches-bin", "new/cifar-10-batches-py"])
+def test_cifar_is_downloaded_once(serve, tmp_path, monkeypatch, chosen):
     folder, images, _ = write_cifar(tmp_path / "publisher")
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz") as tar:
@@ -117,7 +118,7 @@ def test_cifar_is_downloaded_once(serve, tmp_path, monkeypatch):
     remote, requests = serve("file", content=archive.getvalue())
     monkeypatch.setattr(Cifar10, "layout", dataclasses.replace(Cifar10.layout, archive=remote))
     for _ in range(2):
-        np.testing.assert_array_equal(Cifar10().read()[0]["train"].inputs, images)
+        np.testing.assert_array_equal(Cifar10(dir=chosen).read()[0]["train"].inputs, images)
     assert len(requests) == 1
 
 

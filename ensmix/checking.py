@@ -47,7 +47,7 @@ def rehearse(config: Mapping[str, Any], workdir: PathLike | None) -> Rehearsal:
     check_usable(folder)
     job = Job.prepare(config)
     scorer = Scorer.prepare(job.record, job.devices, job.dataset)
-    check_start(config, job.dataset.info, job.abstract_state.variables, job.devices)
+    check_start(config, job.dataset.info, job.abstract_state.variables, job.devices, [folder])
     if earlier is not None:
         check_same_data(folder, earlier, job.dataset.info)
     free_bytes = memory.free_bytes(job.devices)

@@ -44,6 +44,11 @@ def compare(workdirs: Sequence[PathLike], out: Path) -> Sheet:
 
 def read_outcome(folder: RunFolder) -> Outcome:
     """Of a run, or of an evaluation inside one."""
+    if folder.is_export:
+        raise InputError(
+            f"{folder.path} is an export, which holds no predictions. Give its run, or the folder "
+            "that `ensmix evaluate` writes for it."
+        )
     history = (folder.evaluated_run or folder).read_history()
     return Outcome.gather(folder, *read_finished(folder), history)
 

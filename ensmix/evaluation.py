@@ -28,6 +28,8 @@ from ensmix.trained import final_model
 from ensmix.workdir import check_same_data, read_finished, read_record
 
 _LONGEST_NAME = 80
+_OF_TRAINING = ("data", "augment", "optimizer", "schedule")
+_NOT_IN_A_NAME = ("runtime.", "evaluate.", "data.dir", "data.path")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,11 +65,11 @@ def evaluate(
         implied |= {"shift.source": "published", "shift.dir": Path(data).expanduser().absolute()}
         implied["shift.size"], data = None, None
     elif data is not None:
-        implied["data.test_size"] = None
+        stored = {**stored, "data": {**stored["data"], "test_size": None}}
         if stored["shift"]["source"] == "published":  # Those are not corruptions of this data.
             implied |= {"shift.source": "none", "shift.dir": None}
-    config = checked_config(overridden(stored, implied | overrides))
-    if data is not None or config["predictor"] != checked_config(stored)["predictor"]:
+    config = _changed(stored, implied | overrides)
+    if data is not None or not _has_same_predictor(stored, config):
         config["paper"] = {}  # Its values are for the run's own predictor and data.
     if data is not None and config["probe"]["enabled"]:
         say("With --data, the probe leaves out its out-of-domain figures.")
@@ -78,11 +80,11 @@ def evaluate_as(
     run: RunFolder, config: Mapping[str, Any], name: str, data: str | None = None
 ) -> Evaluation:
     """Scores `run` as `config` says, which must be the same experiment."""
-    trained, _ = read_finished(run)
+    trained, its_results = read_finished(run)
     if changed := identity.differences(trained.config, config):
         raise InputError(
             f"These keys would change the training: {'; '.join(changed)}. An evaluation may set "
-            "predictor, shift, probe, evaluate, runtime, data.dir and data.test_size."
+            "predictor, shift, probe, evaluate, runtime, data.dir, data.path and data.test_size."
         )
     keep_freed_memory()
     enable_compilation_cache()
@@ -90,7 +92,7 @@ def evaluate_as(
     devices = Devices.first(config["runtime"]["devices"])
     model = final_model(run, record, devices)
 
-    same_predictor = checked_config(trained.config)["predictor"] == config["predictor"]
+    same_predictor = _has_same_predictor(trained.config, config)
     own = functools.cache(lambda: _own_data(run, record))  # Read only if it is needed.
     dataset = own() if data is None else other_data(data, record)
     record = dataclasses.replace(record, dataset=dataset.info) if data else record
@@ -102,12 +104,24 @@ def evaluate_as(
         say(f"Evaluating {run.path} on {scorer.data_name}, into {folder.path}.")
         state = run.read_predictor_state() if same_predictor else scorer.fit_predictor(model, own())
         folder.write_config(record.to_json(devices))
-        scorer.write(folder, model, state, run.read_history())
+        scorer.write(folder, model, state, run.read_history(), its_results["cost"]["train_seconds"])
     return Evaluation(absolute(folder.path), read_finished(folder)[1])
 
 
+def _changed(stored: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Whoever is given a model may lack the classes that made it, so those are not imported."""
+    touched = {key.partition(".")[0] for key in changes}
+    left = {name: stored[name] for name in _OF_TRAINING if name not in touched}
+    rest = {name: section for name, section in stored.items() if name not in left}
+    return checked_config(overridden(rest, changes)) | left
+
+
+def _has_same_predictor(stored: Mapping[str, Any], config: Mapping[str, Any]) -> bool:
+    return checked_config({"predictor": stored["predictor"]})["predictor"] == config["predictor"]
+
+
 def _own_data(run: RunFolder, record: RunRecord) -> Dataset:
-    if run.holds("model.json") and record.config["data"]["name"] == "photos":
+    if run.is_export and record.config["data"]["name"] == "photos":
         raise InputError(
             f"{run.path} is an export, which has no images of its own. Give --data, and to "
             "change its coverage or error rate, --recalibrate."
@@ -134,10 +148,7 @@ def _check_same_evaluation(folder: RunFolder, scorer: Scorer) -> None:
 def _default_name(overrides: Mapping[str, Any], data: PathLike | None) -> str:
     parts = [] if data is None else [Path(data).absolute().stem]
     for key, value in sorted(overrides.items(), key=lambda item: item[0].removesuffix(".name")):
-        if key.partition(".")[0] not in ("runtime", "evaluate") and key not in (
-            "data.dir",
-            "data.path",
-        ):
+        if not key.startswith(_NOT_IN_A_NAME):
             parts.append(
                 str(value) if key.endswith(".name") else f"{key.rpartition('.')[2]}={value}"
             )

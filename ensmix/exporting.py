@@ -3,29 +3,22 @@
 import dataclasses
 import json
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from ensmix import pretrained
-from ensmix.dataset import to_float
 from ensmix.errors import InputError, writing_to
-from ensmix.layers.convolution import convolve
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.paths import PathLike, as_path, in_bucket
 from ensmix.runtime.folder import FORMAT, RunFolder
 from ensmix.runtime.record import RunRecord
 from ensmix.shipping.card import model_card
+from ensmix.shipping.portable import portable, serialised
 from ensmix.trained import Trained
 from ensmix.workdir import read_finished
-
-
-class _Outputs(NamedTuple):
-    probabilities: jax.Array
-    member_probabilities: jax.Array
 
 
 def export(run: PathLike, out: PathLike, *, onnx: bool = True) -> Path:
@@ -47,11 +40,11 @@ def checked_target(out: PathLike) -> Path:
 def write_export(trained: Trained, results: Mapping[str, Any], target: Path, *, onnx: bool) -> None:
     """The folder appears whole or not at all."""
     record, data = _without_paths(trained.record), trained.record.dataset
-    function = _portable(trained)
+    function = portable(trained.predictor)
     shape = (*jax.export.symbolic_shape("batch"), *data.input_shape)
     inputs = jax.ShapeDtypeStruct(shape, data.input_dtype)
     files = {
-        "model.jaxexport": _serialised(function, inputs),
+        "model.jaxexport": serialised(function, inputs),
         "model.json": f"{json.dumps(_description(trained), indent=2)}\n".encode(),
         "README.md": model_card(record, results, has_onnx=onnx).encode(),
     }
@@ -71,31 +64,6 @@ def write_export(trained: Trained, results: Mapping[str, Any], target: Path, *, 
             for name, content in files.items():
                 (folder.path / name).write_bytes(content)
             folder.path.replace(target)
-
-
-def _portable(trained: Trained) -> Callable[[jax.Array], _Outputs]:
-    """The predictor in float32 with plain convolutions, whatever this machine would run."""
-    ensemble = trained.model.ensemble.clone(convolve=convolve, dtype=jnp.float32)
-    predictor = jax.device_get(
-        trained.predictor.replace(model=trained.model.replace(ensemble=ensemble))
-    )
-
-    def function(inputs: jax.Array) -> _Outputs:
-        found = jax.tree.map(jnp.asarray, predictor)(jax.random.key(0), to_float(inputs))
-        return _Outputs(jnp.exp(found.log_probs), jnp.exp(found.members))
-
-    return function
-
-
-def _serialised(function: Callable[[jax.Array], _Outputs], inputs: jax.ShapeDtypeStruct) -> bytes:
-    setting = "jax_traceback_in_locations_limit"  # Or it would name this machine's source files.
-    usual = jax.config.values[setting]
-    jax.config.update(setting, 0)
-    try:
-        named = jax.jit(lambda inputs: function(inputs)._asdict())
-        return bytes(jax.export.export(named, platforms=("cpu", "cuda", "tpu"))(inputs).serialize())
-    finally:
-        jax.config.update(setting, usual)
 
 
 def _description(trained: Trained) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from ensmix.report import formats
 from ensmix.report.sheet import Column, Sheet
 from ensmix.run import Run
 from ensmix.runtime.folder import RunFolder
-from ensmix.training import train
+from ensmix.training import finish, train
 from ensmix.workdir import check_same_data, check_usable, earlier_record, folder_for, read_record
 
 _SIZES_SAMPLED = 100
@@ -70,8 +70,11 @@ def fit(
         if (value := kept.get(key) if given is None else given) is not None:
             config = overridden(config, {f"predictor.{key}": value})
     config = checked_config(overridden(config, overrides or {}))
-    _examine_data(folder, config)
-    return train(config, folder.path)
+    dataset = load_dataset(build.component(config, "data"), needs_validation=True)
+    say(_findings(dataset, config))
+    if _is_up_to_date(folder, config, dataset):
+        return train(config, folder.path)  # It says so, and leaves the run alone.
+    return finish(config, folder, dataset)
 
 
 def _config(path: Path, start: str | None, size: int | None, flip: bool) -> dict[str, Any]:
@@ -90,12 +93,6 @@ def _config(path: Path, start: str | None, size: int | None, flip: bool) -> dict
         "augment.camixup.by": "class" if listed[0].group is None else "group",
     }
     return overridden(recipe, chosen)
-
-
-def _examine_data(folder: RunFolder, config: Mapping[str, Any]) -> None:
-    dataset = load_dataset(build.component(config, "data"), needs_validation=True)
-    say(_findings(dataset, config))
-    _reopen_if_outdated(folder, config, dataset)
 
 
 def _start_from(weights: PathLike | None) -> str | None:
@@ -132,12 +129,13 @@ def _findings(dataset: Dataset, config: Mapping[str, Any]) -> str:
     return formats.as_text(Sheet("", columns, rows, [*info.notes, plan]))
 
 
-def _reopen_if_outdated(folder: RunFolder, config: Mapping[str, Any], dataset: Dataset) -> None:
-    """A finished run is calibrated and scored again, from its weights, if only that has changed."""
+def _is_up_to_date(folder: RunFolder, config: Mapping[str, Any], dataset: Dataset) -> bool:
+    """Whether it is finished, and needs no calibrating and scoring again from its weights."""
     if (earlier := earlier_record(folder, config)) is None:
-        return
+        return False
     check_same_data(folder, earlier, dataset.info)
-    if (results := folder.read_results()) is not None:
-        is_other_test = results["data"]["checksum"] != checksum(dataset.splits["test"])
-        if is_other_test or evaluation_differences(earlier.config, config):
-            folder.reopen()
+    if (results := folder.read_results()) is None:
+        return False
+    is_other_test = results["data"]["checksum"] != checksum(dataset.splits["test"])
+    is_outdated = is_other_test or evaluation_differences(earlier.config, config)
+    return not (is_outdated and folder.holds("checkpoints"))

@@ -2,14 +2,15 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ensmix.dataset import Split, to_float
+from ensmix.dataset import FITTING_SPLITS, Split, to_float
+from ensmix.errors import InputError
 from ensmix.lazy_images import LazyImages
 from ensmix.metrics import LabelledPredictions, Predictions
 from ensmix.model import Model
@@ -28,7 +29,6 @@ class Inference:
 
     devices: Devices
     batch_size: int
-    """Rows that go through the model at once. An input is as many as its predictor has passes."""
     workers: int | None = None
 
     def predict(self, predictor: Bound, inputs: Inputs) -> Predictions:
@@ -91,6 +91,28 @@ class Inference:
             if len(pieces) > 1:  # Fetching one batch behind keeps the device busy, its memory flat.
                 pieces[-2] = jax.tree.map(np.array, pieces[-2])
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *pieces)
+
+
+@dataclasses.dataclass(frozen=True)
+class Offer:
+    """The `FittingData` of a run."""
+
+    splits: Mapping[str, Split]
+    inference: Inference
+
+    def split(self, name: str) -> Split:
+        offered = [own for own in FITTING_SPLITS if own in self.splits]
+        if name not in offered:
+            raise InputError(
+                f"The predictor asks for the {name} split. It may use {' or '.join(offered)}."
+            )
+        return self.splits[name]
+
+    def log_probs(self, predictor: Bound, split: Split) -> np.ndarray:
+        return self.inference.log_probs(predictor, split)
+
+    def features(self, model: Model, split: Split) -> np.ndarray:
+        return self.inference.features(model, split)
 
 
 @functools.cache

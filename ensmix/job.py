@@ -22,7 +22,7 @@ from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import Feed, abstract_examples
 from ensmix.runtime.prefetch import read_all
 from ensmix.runtime.processes import check_alike
-from ensmix.runtime.progress import cpu_scale_hint
+from ensmix.runtime.progress import smaller_hint
 from ensmix.runtime.record import RunRecord
 from ensmix.runtime.tuning import keep_freed_memory, run_once_options, tuning_for
 from ensmix.step import Trainer, TrainState
@@ -44,12 +44,12 @@ class Job:
     feed: Feed
 
     @classmethod
-    def prepare(cls, config: Mapping[str, Any]) -> Self:
-        """Does every check that can be done before training, and writes nothing."""
+    def prepare(cls, config: Mapping[str, Any], loaded: Dataset | None = None) -> Self:
+        """Writes nothing in the run's folder. `loaded` is the config's data, if it is at hand."""
         keep_freed_memory()
         enable_compilation_cache()
         devices = Devices.first(config["runtime"]["devices"])
-        dataset = build.dataset(config, devices)
+        dataset = loaded or build.dataset(config, devices)
         check_alike("other data", (dataset.info.checksum, dataset.info.counts))
         dataset = _held_if_small(dataset, config["runtime"])
         trainer, sampler = build.trainer(config, dataset.info, devices)
@@ -141,6 +141,6 @@ def _compile_within_memory(
         raise InputError(
             f"The training step needs {needed / 1e9:.3g} GB of memory on each device, "
             f"but only {free / 1e9:.3g} GB is available. {memory.REMEDY} "
-            f"{cpu_scale_hint(config['name'])}"
+            f"{smaller_hint(config)}"
         )
     return step, free - needed

@@ -46,3 +46,11 @@ class Model(struct.PyTreeNode):
 
     def _tile(self, inputs: Float[Array, "B ..."]) -> Float[Array, "B K ..."]:
         return jnp.repeat(self.preprocess(inputs)[:, None], self.ensemble.size, axis=1)
+
+
+def initial_variables(
+    ensemble: nn.Module, key: PRNGKeyArray, input_shape: tuple[int, ...]
+) -> dict[str, PyTree]:
+    """Without the losses that it sows, which belong to one pass."""
+    variables = ensemble.init(key, jnp.zeros((1, ensemble.size, *input_shape)), train=False)
+    return {name: values for name, values in variables.items() if name != "losses"}

@@ -17,11 +17,12 @@ from ensmix.dataset import Dataset, Split
 from ensmix.errors import InputError, nearest
 from ensmix.photos.listing import Listing, some_of
 from ensmix.runtime.record import RunRecord
+from ensmix.shift.names import CORRUPTIONS
 
 
 def holds_corruptions(data: str) -> bool:
     """Whether it is a folder like CIFAR-10-C, and not one of class folders."""
-    return any(Path(data).expanduser().glob("*.npy"))
+    return any(Path(data, f"{name}.npy").expanduser().exists() for name in CORRUPTIONS)
 
 
 def other_data(data: str, record: RunRecord) -> Dataset:
@@ -45,7 +46,7 @@ def other_data(data: str, record: RunRecord) -> Dataset:
             f"{info.input_shape}. Resize them."
         )
     # Its groups, if any, are not those that the run names.
-    chosen = subset(Split(split.inputs, split.labels), section["test_size"], section["seed"])
+    chosen = subset(dataclasses.replace(split, groups=None), section["test_size"], section["seed"])
     return Dataset({"test": chosen}, dataclasses.replace(info, notes=()))
 
 

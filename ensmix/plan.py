@@ -141,7 +141,7 @@ def _runs_in(workdir: Path) -> dict[str, _Known]:
             record, finished = read_record(folder), folder.read_results() is not None
         except InputError:
             continue  # It is not a run that can be used, and its name stays taken.
-        if record is not None:
+        if record is not None and not folder.is_export:
             experiment = identity.fingerprint(identity.training_keys(record.config))
             scoring = identity.fingerprint(identity.evaluation_keys(record.config))
             if experiment not in known or (finished and known[experiment].scored_as is None):

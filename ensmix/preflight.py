@@ -13,6 +13,7 @@ from ensmix.errors import InputError
 from ensmix.plan import Step
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import abstract_examples
+from ensmix.runtime.folder import RunFolder
 from ensmix.scoring import Scorer
 from ensmix.warm_start import check_start
 from ensmix.workdir import read_record
@@ -29,7 +30,7 @@ def problems(steps: Sequence[Step]) -> Iterator[tuple[Step, Exception]]:
         try:
             dataset = _dataset(row.config, last_read)
             if pending:
-                _check_parts(row.config, dataset)
+                _check_parts(row.config, dataset, [step.run for step in pending])
         except Exception as error:  # A user's own row can raise anything.
             yield from ((step, error) for step in pending)
             continue
@@ -48,14 +49,14 @@ def _dataset(config: Config, last_read: dict[str, Dataset]) -> Dataset:
     return last_read[key]
 
 
-def _check_parts(config: Config, dataset: Dataset) -> None:
+def _check_parts(config: Config, dataset: Dataset, runs: Sequence[RunFolder]) -> None:
     """Traces all but the network's gradient, which is slow and has nothing more to refuse."""
     devices = Devices.first(config["runtime"]["devices"])
     trainer, sampler = build.trainer(config, dataset.info, devices)
     state = jax.eval_shape(trainer.init, np.uint32(0))
     examples = abstract_examples(dataset.splits["train"], sampler.rows, sampler.members)
     jax.eval_shape(trainer.augmented, state.augment, jax.random.key(0), examples)
-    check_start(config, dataset.info, state.variables, devices)
+    check_start(config, dataset.info, state.variables, devices, runs)
     Scorer.prepare(build.record(config, dataset.info, trainer), devices, dataset)
 
 

@@ -9,12 +9,13 @@ from ensmix.config.loading import checked_config
 from ensmix.dataset import checksum
 from ensmix.errors import InputError
 from ensmix.exporting import checked_target, write_export
+from ensmix.inference import Offer
 from ensmix.metrics.figures import summarise
 from ensmix.other_data import other_data
 from ensmix.paths import PathLike, as_path
 from ensmix.predictors.calibrated import Calibrated
 from ensmix.runtime.folder import RunFolder
-from ensmix.scoring import Offer, safeguarded
+from ensmix.scoring import safeguarded
 from ensmix.trained import Trained
 from ensmix.workdir import read_finished
 

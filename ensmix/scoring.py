@@ -1,21 +1,22 @@
 """Scores a trained model, and writes all that a finished run holds beside its weights."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import jax
-import numpy as np
 from clu import parameter_overview
 
 from ensmix import build, probing
 from ensmix.config.identity import evaluation_keys
 from ensmix.console import say
+from ensmix.data.source import data_folder
 from ensmix.data.splits import subset
-from ensmix.dataset import FITTING_SPLITS, Dataset, Split, checksum
+from ensmix.dataset import Dataset, checksum
 from ensmix.errors import InputError
-from ensmix.inference import Inference
+from ensmix.inference import Inference, Offer
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.figures import summarise
 from ensmix.metrics.safeguards import Safeguards
@@ -71,7 +72,12 @@ class Scorer:
         return from_lead(jax.device_get(state))
 
     def write(
-        self, folder: RunFolder, model: Model, state: State, history: Sequence[Mapping[str, Any]]
+        self,
+        folder: RunFolder,
+        model: Model,
+        state: State,
+        history: Sequence[Mapping[str, Any]],
+        train_seconds: float,
     ) -> None:
         """`results.json` goes last: it marks the folder as finished."""
         predictor = self.predictor.bind(model, state)
@@ -91,7 +97,7 @@ class Scorer:
             "data": self.data,
             "cost": {
                 "parameters": int(parameter_overview.count_parameters(model.variables["params"])),
-                "train_seconds": sum(epoch["seconds"] for epoch in history),
+                "train_seconds": train_seconds,
             },
         }
         self._write_report(folder, results, history)
@@ -149,37 +155,22 @@ def safeguarded(state: State, test: LabelledPredictions) -> dict[str, Any]:
 
 def _corrupted_sets(config: Mapping[str, Any], dataset: Dataset) -> CorruptedSets | None:
     """The sets that the section `shift` asks for. One kind never stands in for the other."""
-    settings, source = build.settings(config, "shift"), build.component(config, "data")
+    settings, seed = build.settings(config, "shift"), config["data"]["seed"]
     if settings.dir and settings.source != "published":
         raise InputError(
             f"shift.dir is set, but shift.source is {settings.source}. Set it to published."
         )
     if settings.source == "published":
-        folder = Path(settings.dir).expanduser() if settings.dir else published_folder(source)
-        return CorruptedSets.open(folder, dataset.info, settings.size, source.seed)
+        own = settings.dir and Path(settings.dir).expanduser()
+        folder = own or published_folder(build.component(config, "data"))
+        return CorruptedSets.open(folder, dataset.info, settings.size, seed)
     if settings.source == "generated":
-        chosen = subset(dataset.splits["test"], settings.size, source.seed)
-        return generated_sets(chosen, dataset.info, source.data_folder, source.seed)
+        chosen = subset(dataset.splits["test"], settings.size, seed)
+        return generated_sets(chosen, dataset.info, _data_folder(config), seed)
     return None
 
 
-@dataclasses.dataclass(frozen=True)
-class Offer:
-    """The `FittingData` of a run."""
-
-    splits: Mapping[str, Split]
-    inference: Inference
-
-    def split(self, name: str) -> Split:
-        offered = [own for own in FITTING_SPLITS if own in self.splits]
-        if name not in offered:
-            raise InputError(
-                f"The predictor asks for the {name} split. It may use {' or '.join(offered)}."
-            )
-        return self.splits[name]
-
-    def log_probs(self, predictor: Bound, split: Split) -> np.ndarray:
-        return self.inference.log_probs(predictor, split)
-
-    def features(self, model: Model, split: Split) -> np.ndarray:
-        return self.inference.features(model, split)
+def _data_folder(config: Mapping[str, Any]) -> Path:
+    with contextlib.suppress(InputError):  # Other data can be scored without the run's own source.
+        return build.component(config, "data").data_folder
+    return data_folder(config["data"]["dir"])

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 from ensmix.augment.chain import Chain, ChainState
 from ensmix.dataset import Preprocess, to_float
 from ensmix.ensembles import Ensemble
-from ensmix.model import Model
+from ensmix.model import Model, initial_variables
 from ensmix.optim import Optimizer, Schedule
 from ensmix.types import Batch, Examples, Problem, PyTree
 
@@ -48,9 +48,7 @@ class Trainer:
     """The passes that a step is split into."""
 
     def init(self, seed: UInt32[Array, ""]) -> TrainState:
-        blank = jnp.zeros((1, self.problem.members, *self.problem.input_shape))
-        variables = dict(self.ensemble.init(jax.random.key(seed), blank, train=False))
-        variables.pop("losses", None)
+        variables = initial_variables(self.ensemble, jax.random.key(seed), self.problem.input_shape)
         return TrainState(
             seed=seed,
             step=jnp.zeros((), jnp.int32),

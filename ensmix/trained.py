@@ -10,7 +10,7 @@ import numpy as np
 from ensmix import build
 from ensmix.errors import InputError
 from ensmix.metrics import Predictions
-from ensmix.model import Model
+from ensmix.model import Model, initial_variables
 from ensmix.predictors.base import Bound, State
 from ensmix.runtime import checkpoints
 from ensmix.runtime.devices import Devices
@@ -47,9 +47,9 @@ def final_model(folder: RunFolder, record: RunRecord, devices: Devices) -> Model
     ensemble = build.ensemble(record.config, record.num_outputs, devices)
     variables = folder.read_weights()
     if variables is None:
-        blank = np.zeros((1, ensemble.size, *data.input_shape), np.float32)
-        like = jax.eval_shape(lambda: dict(ensemble.init(jax.random.key(0), blank, train=False)))
-        like.pop("losses", None)
+        like = jax.eval_shape(
+            lambda: initial_variables(ensemble, jax.random.key(0), data.input_shape)
+        )
         variables = _last_checkpoint(folder, record, like)
     return Model(devices.replicate(variables), ensemble, data.preprocess, len(data.class_names))
 
@@ -61,7 +61,7 @@ def _last_checkpoint(folder: RunFolder, record: RunRecord, like: PyTree) -> PyTr
         raise InputError(
             f"{folder.path} is an evaluation. Give its run, {folder.evaluated_run.path}."
         )
-    if step is None and folder.holds("model.json"):
+    if step is None and folder.is_export:
         raise InputError(f"The export {folder.path} lacks model.safetensors. Copy all its files.")
     if step is None or step < record.total_steps:
         raise InputError(

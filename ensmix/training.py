@@ -9,10 +9,12 @@ from ml_collections import ConfigDict
 from ensmix.config.identity import evaluation_differences, training_keys
 from ensmix.config.loading import checked_config, load_config
 from ensmix.console import say
+from ensmix.dataset import Dataset
 from ensmix.job import Job
 from ensmix.loop import run_epochs
 from ensmix.paths import PathLike
 from ensmix.run import Run
+from ensmix.runtime.folder import RunFolder
 from ensmix.runtime.memory import explaining_exhaustion
 from ensmix.runtime.processes import check_alike
 from ensmix.scoring import Scorer
@@ -47,15 +49,20 @@ def train(
             say(f"Its results are from other settings: {changed}. Use `ensmix evaluate` for these.")
         return Run(folder.path)
 
+    return finish(checked, folder)
+
+
+def finish(checked: Mapping[str, Any], folder: RunFolder, loaded: Dataset | None = None) -> Run:
+    """Trains the epochs that are left, and scores the run, even if it has been scored before."""
     check_usable(folder)
-    job = Job.prepare(checked)
+    job = Job.prepare(checked, loaded)
     scorer = Scorer.prepare(job.record, job.devices, job.dataset)
-    if not folder.holds("checkpoints"):
-        check_start(checked, job.dataset.info, job.abstract_state.variables, job.devices)
+    check_start(checked, job.dataset.info, job.abstract_state.variables, job.devices, [folder])
     with folder.locked(), explaining_exhaustion():
         earlier = earlier_record(folder, checked)
         if earlier is not None:
             check_same_data(folder, earlier, job.dataset.info)
+        folder.reopen()
         folder.write_config(job.record.to_json(job.devices))
         if checked["train"]["shared_epochs"]:
             train(shared_start_config(checked), folder.start.path)
@@ -66,5 +73,7 @@ def train(
         )
         model = job.trainer.model(run_epochs(job, folder))
         fitted = scorer.fit_predictor(model, job.dataset)
-        scorer.write(folder, model, fitted, folder.read_history())
+        history = folder.read_history()
+        seconds = sum(epoch["seconds"] for epoch in (*folder.start.read_history(), *history))
+        scorer.write(folder, model, fitted, history, seconds)
     return Run(folder.path)

@@ -1,7 +1,7 @@
 """Starts a run from another run's weights, or from a pretrained network's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -22,6 +22,7 @@ from ensmix.step import TrainState
 from ensmix.types import PyTree
 
 Key = tuple[str, ...]
+_OF_ONE_RUN = "progress"  # The collection of counters, which start again.
 
 
 def shared_start_config(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,9 +40,15 @@ def shared_start_config(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_start(
-    config: Mapping[str, Any], data: DatasetInfo, variables: PyTree, devices: Devices
+    config: Mapping[str, Any],
+    data: DatasetInfo,
+    variables: PyTree,
+    devices: Devices,
+    folders: Sequence[RunFolder],
 ) -> None:
-    """Before anything is trained: whether the weights to start from will fit `variables`."""
+    """Whether the weights to start from will fit `variables`. Runs that have begun need none."""
+    if all(folder.holds("checkpoints") for folder in folders):
+        return
     if config["train"]["shared_epochs"]:
         first, _ = build.trainer(config := shared_start_config(config), data, devices)
         given = jax.eval_shape(first.init, np.uint32(0)).variables
@@ -76,7 +83,8 @@ def _matched(own: PyTree, given: PyTree, source: str) -> dict[Key, Any]:
     A head that does not fit, being for other classes, starts afresh.
     """
     remedy = "Start from a single network, or an ensemble like this one, of the same architecture."
-    offered, matched, used = flatten_dict(given), {}, set()
+    offered = flatten_dict({name: given[name] for name in given if name != _OF_ONE_RUN})
+    matched, used = {}, set()
     for key, leaf in flatten_dict(own).items():
         theirs = key if key in offered else _in_one_network(key)
         if theirs in offered and offered[theirs].shape in (leaf.shape, leaf.shape[1:]):

@@ -38,6 +38,11 @@ def test_a_temperature_is_fitted_on_validation_and_scales_the_mean(copy, capsys)
     held_out, scaled = saved(copy, "validation"), saved(copy / "evaluations/temperature")
     temperature = best_temperature(np.log(held_out["probs"]), held_out["labels"])
     assert abs(temperature - 1) > 0.1
+    plain, tempered = (
+        json.loads((folder / "results.json").read_text())["test"]["diversity"]
+        for folder in (copy, copy / "evaluations/temperature")
+    )
+    assert tempered == pytest.approx(plain, abs=1e-4)
     expected = softmax(np.log(saved(copy)["probs"]) / temperature, axis=1)
     np.testing.assert_allclose(scaled["probs"], expected, atol=1e-4)
     np.testing.assert_allclose(scaled["member_probs"], saved(copy)["member_probs"], atol=1e-5)
@@ -71,6 +76,16 @@ def test_other_data_from_an_npz_with_its_own_corruptions(copy):
     with pytest.raises(InputError, match="another evaluation"):
         ensmix.evaluate(copy, data="mine.npz", name="mine")
     assert json.loads((done.workdir / "results.json").read_text()) == done.results
+
+
+def test_other_data_needs_none_of_the_classes_that_trained_the_model(copy):
+    stored = json.loads((copy / "config.json").read_text())
+    stored["data"]["name"], stored["optimizer"]["name"] = "gone:Source", "gone:Optimizer"
+    stored["augment"] = {"chain": ["gone:Noise"], "noise": {"amount": 1}}
+    (copy / "config.json").write_text(json.dumps(stored))
+    np.savez("mine.npz", images=TEST.inputs[:30], labels=TEST.labels[:30])
+    done = ensmix.evaluate(copy, {"shift.source": "generated", "shift.size": 2}, data="mine.npz")
+    np.testing.assert_allclose(saved(done.workdir)["probs"], saved(copy)["probs"][:30], atol=1e-5)
 
 
 def test_a_folder_of_corruptions_is_scored_set_by_set(copy, tiny_run):

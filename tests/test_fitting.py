@@ -67,6 +67,9 @@ def test_again_with_other_promises_recalibrates_without_training(fitted, capsys)
     assert ensmix.load_run("run").history == fitted.history
     assert fit_quickly(photos, "run", max_error=None).results["safeguards"]["coverage"] == 0.99
 
+    assert main([*command, "--config.shift.dir=nowhere"]) == 2
+    assert ensmix.load_run("run").results["safeguards"]["coverage"] == 0.99
+
     write_photos(photos, count=1, first=500)
     with pytest.raises(InputError, match="other training data"):
         fit_quickly(photos, "run")
@@ -144,6 +147,7 @@ def test_an_export_is_checked_on_new_images_and_recalibrated(fitted, shipped, ca
     model = str(shutil.copytree(shipped, "model"))
     write_photos("new", count=40, first=1000)
     shutil.rmtree(f"new/{CLASSES[0]}")
+    np.save("new/embeddings.npy", np.zeros(3))
     assert main(["evaluate", model, "--data=new", "--recalibrate=again", "--coverage=0.95"]) == 0
     answers = list(ensmix.predict(model, "new"))
     results = json.loads(Path("model-evaluations/new/results.json").read_text())

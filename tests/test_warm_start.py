@@ -24,6 +24,8 @@ def test_a_soups_members_start_from_one_network_that_is_trained_first():
     changes = DEEP | {"train.shared_epochs": 3, "predictor.name": "soup", "predictor.batches": 5}
     run, start = train_tiny("run", changes), ensmix.load_run("run/start")
     assert (len(start.history), len(run.history), start.config.ensemble.size) == (3, 1, 1)
+    both = sum(epoch["seconds"] for epoch in start.history + run.history)
+    assert run.results["cost"]["train_seconds"] == pytest.approx(both)
     assert run.history[0]["train"]["loss"] < start.history[0]["train"]["loss"]
 
     variables, given = started(changes), jax.device_get(start.model.variables)
@@ -37,6 +39,12 @@ def test_a_soups_members_start_from_one_network_that_is_trained_first():
     np.testing.assert_array_equal(own["stem"]["kernel"], given["stem"]["kernel"])
     np.testing.assert_array_equal(own["stem_norm"]["member_scale"][1], given["stem_norm"]["scale"])
     assert own["stem"]["r"].std() > 0.1
+
+
+def test_a_new_run_anneals_from_the_start():
+    bayesian = {"ensemble.name": "rank1_bayesian", "augment.chain": "", "train.epochs": 1}
+    assert train_tiny("first", bayesian).model.variables["progress"]["passes"] == 6
+    assert started(bayesian | {"train.start_from": "first"})["progress"]["passes"] == 0
 
 
 def test_another_architecture_is_refused(tiny_run):

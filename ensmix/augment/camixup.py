@@ -27,7 +27,6 @@ class CAMixup(Augmentation):
     """
 
     short_name = "camixup"
-    needs_validation = True
 
     alpha: NonNegative = 0.2
     """Where the gate is on, the mixing weight is drawn from Beta(alpha, alpha)."""
@@ -38,7 +37,7 @@ class CAMixup(Augmentation):
         columns = problem.num_classes if self.by == "class" else problem.num_groups
         if not columns:
             raise InputError(
-                "augment.camixup.by is group, but the data has no groups. "
+                f"augment.{self.short_name}.by is group, but the data has no groups. "
                 "Set it to class, or give each Split of the data source its groups."
             )
         return jnp.zeros((problem.members, columns))

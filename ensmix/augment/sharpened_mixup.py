@@ -28,7 +28,6 @@ class SharpenedMixup(Augmentation):
     """
 
     short_name = "sharpened_mixup"
-    needs_validation = True
 
     alpha: Positive = 1.0
     """`lam` is drawn from Beta(alpha, alpha)."""

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from ensmix.augment.ensemble_camixup import EnsembleCAMixup
-from ensmix.fields import Positive
+from ensmix.fields import NonNegative, Positive
 from ensmix.metrics.calibration import Calibration
 
 
@@ -15,6 +15,8 @@ class SmoothCAMixup(EnsembleCAMixup):
 
     short_name = "smooth_camixup"
 
+    alpha: NonNegative = 0.2
+    """The highest coefficient. The mixing weight is drawn from Beta(coefficient, coefficient)."""
     rate: Positive = 2.0
     """How far the coefficient moves for a gap of 1."""
     prior_count: Positive = 250.0

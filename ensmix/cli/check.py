@@ -24,6 +24,7 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     place = "on the device" if job.feed.on_device else "sent from the host each step"
     place = "streamed" if job.feed.streams else place
     shift = found.scorer.shift
+    shared_start = " or train.shared_epochs" if config["train"]["shared_epochs"] else ""
     lines = {
         "experiment": f"{config['name']}:{config['scale']}",
         "devices": str(job.devices),
@@ -39,9 +40,9 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
         "memory": f"{found.step_bytes / 1e9:.2f} GB for a step on each device; "
         f"{found.free_bytes / 1e9:.1f} GB is free",
         "projected": f"{found.seconds_left / 3600:.2f} hours ({duration(found.seconds_left)}) "
-        "of steps, without validation",
+        f"of steps, without validation{shared_start}",
     }
     for label, text in lines.items():
         print(f"{label:<14}{text}")
-    if warning := long_run_warning(found.seconds_left, config["name"]):
+    if warning := long_run_warning(found.seconds_left, config):
         say(warning)

@@ -12,7 +12,7 @@ from ensmix.errors import InputError, nearest
 
 
 def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """`config`, with dotted keys set. It shares nothing with the original."""
+    """`config`, with dotted keys set. The original is unchanged."""
     result = {k: dict(v) if isinstance(v, Mapping) else v for k, v in config.items()}
     remaining = dict(overrides)
 

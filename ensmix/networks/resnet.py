@@ -32,7 +32,7 @@ class ResNet(Network):
     stem: Literal["small", "imagenet"] = "small"
     """A 3x3; or a 7x7 and a max-pool that quarter the image, and PyTorch's padding throughout."""
     frozen_groups: Count = 0
-    """The stem and this many groups get no gradient, which makes fine-tuning quicker."""
+    """The stem and this many groups get no gradient, for speed. Decay and statistics go on."""
 
     @nn.compact
     def __call__(self, x: Float[Array, "B K H W C"], layers: Layers) -> Float[Array, "B K F"]:
@@ -50,7 +50,7 @@ class ResNet(Network):
                     dropout=self.dropout,
                     name=f"block_{group}_{block}",
                 )(x, layers)
-            if layers.train and group + 1 == self.frozen_groups:
+            if layers.train and group + 1 == min(self.frozen_groups, len(self.blocks)):
                 x = jax.lax.stop_gradient(x)
         return x.mean(axis=(2, 3))
 

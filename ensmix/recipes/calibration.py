@@ -6,7 +6,7 @@ from ml_collections import ConfigDict
 
 from ensmix.config.loading import locked
 from ensmix.config.overrides import overridden
-from ensmix.recipes.common import SMALL, at_scale, finished
+from ensmix.recipes.common import FITTED, SMALL, at_scale, finished
 
 _SMALL_ENSEMBLE = {"size": 4, "sampler": "dealt", "random_sign_init": -0.5, "sync_batch_norm": True}
 
@@ -115,6 +115,6 @@ def _cifar(
         scale,
         paper=table_3,
         cpu=small,
-        fitted=overridden(small, {"data.train_size": 5000, "train.epochs": 40}),
+        fitted=overridden(small, FITTED),
         smoke=overridden(table_3, smoke),
     )

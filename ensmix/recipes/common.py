@@ -18,6 +18,7 @@ SMALL: dict[str, Any] = {
     "schedule": {"name": "linear_decay", "warmup": 0.05},
     "train": {"epochs": 10, "batch_size": 128},
 }
+FITTED = {"data.train_size": 5000, "train.epochs": 40}
 
 
 def add_augmentation(config: ConfigDict, name: str, **settings: Any) -> None:

@@ -4,7 +4,7 @@ from ml_collections import ConfigDict
 
 from ensmix.config.loading import locked
 from ensmix.config.overrides import overridden
-from ensmix.recipes.common import SMALL, at_scale, finished
+from ensmix.recipes.common import FITTED, SMALL, at_scale, finished
 
 
 def cifar5(scale: str = "paper") -> ConfigDict:
@@ -42,7 +42,7 @@ def cifar5(scale: str = "paper") -> ConfigDict:
         scale,
         paper=paper,
         cpu=small,
-        fitted=overridden(small, {"data.train_size": 5000, "train.epochs": 40}),
+        fitted=overridden(small, FITTED),
         smoke=overridden(paper, smoke),
     )
 

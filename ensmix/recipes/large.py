@@ -3,7 +3,7 @@
 from ml_collections import ConfigDict
 
 from ensmix.config.overrides import overridden
-from ensmix.recipes.common import SMALL, at_scale
+from ensmix.recipes.common import FITTED, SMALL, at_scale
 
 
 def imagenet(scale: str = "paper") -> ConfigDict:
@@ -45,6 +45,6 @@ def imagenet(scale: str = "paper") -> ConfigDict:
         scale,
         paper=full,
         cpu=small,
-        fitted=overridden(small, {"data.train_size": 5000, "train.epochs": 40}),
+        fitted=overridden(small, FITTED),
         smoke=overridden(full, smoke),
     )

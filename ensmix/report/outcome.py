@@ -62,8 +62,9 @@ class Outcome:
 
     def at(self, severity: int, view: str) -> Mapping[str, Any]:
         """The mean figures at a severity. Severity 0 is the test split."""
-        if severity == 0 or self.shift is None:
+        if severity == 0:
             return self.results["test"][view]
+        assert self.shift is not None
         return self.shift["severities"][severity - 1][view]
 
     def bins(self, severity: int, view: str) -> Calibration:

@@ -41,12 +41,16 @@ class RunFolder:
         """The run of the one network that all members start from, if there is one."""
         return RunFolder(self.path / "start")
 
+    @property
+    def is_export(self) -> bool:
+        return self.holds("model.json")
+
     def evaluation(self, name: str) -> "RunFolder":
         """It has a run's files, apart from those of training.
 
         An export's are beside it: they show the user's images, which must not ship with it.
         """
-        if self.holds("model.json") and not in_bucket(self.path):
+        if self.is_export and not in_bucket(self.path):
             return RunFolder(Path(f"{self.path.resolve()}-evaluations", name))
         return RunFolder(self.path / "evaluations" / name)
 
@@ -103,9 +107,8 @@ class RunFolder:
     @on_lead
     def reopen(self) -> None:
         """Marks the run as unfinished, so that it is scored again from its last checkpoint."""
-        if self.holds("checkpoints"):
-            with self.locked(), writing_to(self.path):
-                (self.path / "results.json").unlink()
+        with writing_to(self.path):
+            (self.path / "results.json").unlink(missing_ok=True)
 
     def read_shift(self) -> dict[str, Any]:
         """The figures of each corrupted set, for a run whose results have a summary of them."""

@@ -19,7 +19,7 @@ class Progress(contextlib.AbstractContextManager):
     def __init__(self, config: Mapping[str, Any], *, first_step: int, total_steps: int) -> None:
         self._steps_to_do = total_steps - first_step
         self._epochs = config["train"]["epochs"]
-        self._name = config["name"]
+        self._config = config
         self._done = 0
         self._judged = False
         self._started = self._last = self._quiet_until = time.monotonic()
@@ -51,7 +51,7 @@ class Progress(contextlib.AbstractContextManager):
         enough = self._done >= _STEPS_TO_JUDGE or now - self._started >= _SECONDS_TO_JUDGE
         if enough and not self._judged:
             self._judged = True
-            if warning := long_run_warning(self._fastest * self._steps_to_do, self._name):
+            if warning := long_run_warning(self._fastest * self._steps_to_do, self._config):
                 say(warning)
 
     def epoch(self, record: Mapping[str, Any]) -> None:
@@ -83,11 +83,16 @@ class Progress(contextlib.AbstractContextManager):
         return f"{duration(seconds_per_step * (self._steps_to_do - self._done))} left"
 
 
-def long_run_warning(seconds: float, name: str) -> str | None:
+def long_run_warning(seconds: float, config: Mapping[str, Any]) -> str | None:
     if seconds <= _DAY_SECONDS:
         return None
-    return f"This run will take about {duration(seconds)} on this hardware. {cpu_scale_hint(name)}"
+    return f"This run will take about {duration(seconds)} on this hardware. {smaller_hint(config)}"
 
 
-def cpu_scale_hint(name: str) -> str:
+def smaller_hint(config: Mapping[str, Any]) -> str:
+    if config["scale"] == "fit":
+        return "A smaller --size needs less of both time and memory."
+    if config["scale"] != "paper":
+        return "A narrower network needs less of both time and memory."
+    name = config["name"]
     return f"The cpu scale ({name}:cpu) runs the same method on a small network in minutes."

@@ -19,6 +19,7 @@ from ensmix.shift.names import CORRUPTIONS, SEVERITIES
 from ensmix.shift.sets import GENERATED_MARK, CorruptedSets
 
 _VERSION = 1  # Part of a cached folder's name. Raise it when a corruption changes.
+_SETS = len(CORRUPTIONS) * len(SEVERITIES)
 _VALUES_AT_ONCE = 2**20
 _MOST_BYTES = 100e9  # One corruption, a fifteenth of it, is in memory at a time.
 
@@ -27,7 +28,7 @@ def generated_sets(split: Split, data: DatasetInfo, data_folder: Path, seed: int
     """They are kept in the data folder or, if that is read-only, in the user's cache."""
     if len(data.input_shape) != 3:
         raise InputError("Only images can be corrupted, not vectors. Set shift.source to none.")
-    if (needed := len(CORRUPTIONS) * len(SEVERITIES) * split.inputs.nbytes) > _MOST_BYTES:
+    if (needed := _SETS * split.inputs.nbytes) > _MOST_BYTES:
         raise InputError(
             f"The corruptions of {len(split):,} images would take {needed / 1e9:.3g} GB, and the "
             f"limit is {_MOST_BYTES / 1e9:.0f} GB. Lower shift.size."
@@ -60,7 +61,7 @@ def _can_write(folder: Path) -> bool:
 def _write_whole(folder: Path, images: np.ndarray, labels: np.ndarray, seed: int) -> None:
     with writing_to(folder.parent):
         folder.parent.mkdir(parents=True, exist_ok=True)
-        needed = len(CORRUPTIONS) * len(SEVERITIES) * images.nbytes
+        needed = _SETS * images.nbytes
         if needed > (free := shutil.disk_usage(folder.parent).free):
             raise InputError(
                 f"The corruptions of {len(images):,} images need {needed / 1e9:.3g} GB in "

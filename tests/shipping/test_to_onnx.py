@@ -9,8 +9,8 @@ from ensmix.dataset import Preprocess, to_float
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 from ensmix.ensembles.deep import Deep
 from ensmix.ensembles.mimo import MIMO
+from ensmix.ensembles.multi_view import MultiView
 from ensmix.ensembles.single import Single
-from ensmix.exporting import _Outputs
 from ensmix.model import Model
 from ensmix.networks.convnet import ConvNet
 from ensmix.networks.mlp import MLP
@@ -23,6 +23,7 @@ from ensmix.predictors.mirror import Mirror
 from ensmix.predictors.tt_aug import TTAug
 from ensmix.predictors.tt_mixup import TTMixup
 from ensmix.predictors.weighted import Weighted
+from ensmix.shipping.portable import Outputs
 from ensmix.shipping.to_onnx import to_onnx
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (3, 9, 10, 3), np.uint8)
@@ -46,6 +47,7 @@ REFERENCES = {
             Deep(ConvNet((4, 4)), 4, size=2),
             TTAug(inner=Members(), members=2, padding=1, fill="reflect"),
         ),
+        (MultiView(MLP((5,)), 4, size=5), Members()),
         (MIMO(WideResNet(10, 1), 4), Weighted(inner=Members())),
         (Single(MLP((5,), dropout=0.3), 4), MCDropout(members=2)),
         (Single(MLP((5,)), 4), TTMixup(inner=Members(), members=2)),
@@ -67,7 +69,7 @@ def test_onnxruntime_gives_what_jax_does(ensemble, predictor):
 
     def function(images):
         found = jax.tree.map(jnp.asarray, bound)(jax.random.key(0), to_float(images))
-        return _Outputs(found.log_probs, found.members)
+        return Outputs(found.log_probs, found.members)
 
     session = onnxruntime.InferenceSession(to_onnx(function, "inputs", ANY_BATCH))
     for ours, expected in zip(
@@ -81,4 +83,4 @@ def test_onnxruntime_gives_what_jax_does(ensemble, predictor):
 
 def test_an_operation_that_it_does_not_know_is_named():
     with pytest.raises(InputError, match=r"JAX's sin.*--no-onnx"):
-        to_onnx(lambda x: _Outputs(jnp.sin(to_float(x)), x), "inputs", ANY_BATCH)
+        to_onnx(lambda x: Outputs(jnp.sin(to_float(x)), x), "inputs", ANY_BATCH)

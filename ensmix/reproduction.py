@@ -104,6 +104,8 @@ def _sheets(table: Table, entries: Sequence[Entry], notes: Sequence[str]) -> tup
     match table.layout:
         case "methods":
             sheet = tabulate.headline(entries, table.views, table.title)
+        case "costs":
+            sheet = tabulate.with_costs(entries, table.title)
         case "classes":
             sheet = tabulate.by_class(entries, table.title)
         case "probe_columns":
@@ -113,7 +115,8 @@ def _sheets(table: Table, entries: Sequence[Entry], notes: Sequence[str]) -> tup
     probed = table.layout.startswith("probe")
     details = probe_sheets.details(entries) if probed else tabulate.details(entries, table.views)
 
-    notes = [*notes, *other_scale_note(entries), *sheet.notes, *table.notes]
+    cited = () if table.layout == "costs" else other_scale_note(entries)
+    notes = [*notes, *cited, *sheet.notes, *table.notes]
     if table.departures:
         departures = "; ".join(table.departures)
         notes.append(f"The paper scale departs from the authors' code: {departures}.")

@@ -10,6 +10,7 @@ from ensmix.dataset import DatasetInfo, Preprocess
 from ensmix.recipes import SCALES
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import abstract_examples
+from ensmix.tables import TABLES
 
 ROWS = {
     "be": {},
@@ -104,6 +105,16 @@ def test_deep_ensembles_train_as_single_networks_do(data, row):
     assert sampler(0, 0).shape == (512, 4)
     starts = np.array([59, 60, 120, 160]) * sampler.steps_per_epoch
     np.testing.assert_allclose(trainer.learning_rate(starts), 0.4 * 0.2 ** np.arange(4), 1e-5)
+
+
+@pytest.mark.parametrize("scale", ["paper", "fitted"])
+def test_the_rivals_train_on_as_many_images(scale):
+    def images(row):
+        trainer, sampler = trainer_of(load_config(f"{row.experiment}:{scale}", row.changes))
+        return trainer.total_steps * sampler.rows * sampler.members
+
+    counts = [images(row) for row in TABLES["rivals"].rows]
+    assert counts == pytest.approx([counts[0]] * 7, rel=0.01)
 
 
 def test_the_ensemble_view_papers_recipe():

@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -118,6 +119,23 @@ def test_each_row_has_the_papers_values_for_its_table(name):
 def test_rows_that_differ_only_in_their_predictor_train_once(table, trained, evaluated, capsys):
     actions = [line[0] for line in planned(capsys, table, "--seeds=1")]
     assert sorted(actions) == ["evaluate"] * evaluated + ["train"] * trained
+
+
+def test_a_table_of_costs_has_each_rows_nll_and_minutes(tiny_run, monkeypatch):
+    monkeypatch.setitem(TABLES, "digits", dataclasses.replace(TABLES["digits"], layout="costs"))
+    shutil.copytree(tiny_run.workdir, "runs/first")
+    assert main(["reproduce", "digits", "--rows=CAMixup", "--seeds=1", *FLAGS]) == 0
+    (row,) = rows_of("runs/digits-paper/table.csv")
+    assert float(row["nll"]) == tiny_run.results["test"]["ensemble"]["nll"]
+    assert 60 * float(row["minutes"]) == pytest.approx(sum(r["seconds"] for r in tiny_run.history))
+
+
+def test_an_export_is_not_taken_for_a_run(tiny_run, capsys):
+    ensmix.export(tiny_run.workdir, "runs/best", onnx=False)
+    (line,) = planned(capsys, "digits", "--seeds=1", "--rows=CAMixup", *FLAGS)
+    assert line[0] == "train"
+    assert main(["compare", "runs/best", str(tiny_run.workdir), "--out=out"]) == 2
+    assert "is an export" in capsys.readouterr().err
 
 
 def test_rows_are_picked_by_data_set_method_or_pattern(capsys):

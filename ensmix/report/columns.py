@@ -28,11 +28,13 @@ DIVERSITY = (
     Column("nll_gain", "gain in NLL", "+.3f"),
 )
 CORRUPTED_ACCURACY = Column("corrupted_accuracy", "cA")
+CORRUPTED_NLL = Column("corrupted_nll", "cNLL", ".3f")
 CORRUPTED_ECE = Column("corrupted_ece", "cE")
 CORRUPTED_ECE_NOISE = (
     Column("corrupted_ece", "cE's 95% interval", is_range=True),
     Column("corrupted_ece_floor", "cE's floor"),
 )
+MINUTES = Column("minutes", "minutes", ".1f")
 
 NOISE_NOTE = (
     "The interval is a bootstrap of the ECE over the examples. The floor is the ECE that a "

@@ -81,8 +81,31 @@ def headline(entries: Sequence["Entry"], views: Sequence[str], title: str) -> Sh
     return Sheet(title, columns, _rows(entries, views), notes)
 
 
+def with_costs(entries: Sequence["Entry"], title: str) -> Sheet:
+    """The ensemble's accuracy, NLL and ECE, clean and under shift, and the time it trained for."""
+    columns = (
+        *(c.METHOD, c.SEEDS, c.ACCURACY, c.NLL, c.ECE, c.ECE_FLOOR),
+        *(c.CORRUPTED_ACCURACY, c.CORRUPTED_NLL, c.CORRUPTED_ECE, c.MINUTES),
+    )
+    rows = [
+        row | mean_and_spread([_minutes(outcome.results) for outcome in entry.outcomes])
+        for entry, row in zip(entries, _rows(entries, ["ensemble"]), strict=True)
+    ]
+    return Sheet(title, columns, rows, [*data_notes(entries), *spread_note(entries)])
+
+
 def details(entries: Sequence["Entry"], views: Sequence[str]) -> Sheet:
-    columns = (c.DATA, c.METHOD, c.VIEW, c.NLL, c.BRIER, c.GAP, *c.ERRORS, *c.CORRUPTED_ECE_NOISE)
+    columns = (
+        c.DATA,
+        c.METHOD,
+        c.VIEW,
+        c.NLL,
+        c.BRIER,
+        c.GAP,
+        *c.ERRORS,
+        c.CORRUPTED_NLL,
+        *c.CORRUPTED_ECE_NOISE,
+    )
     return Sheet("Other measures", (*columns, *c.DIVERSITY), _rows(entries, views))
 
 
@@ -135,6 +158,10 @@ def shift_notes(all_results: Iterable[Results]) -> list[str]:
         f"cA and cE are the mean accuracy and ECE over 75 {kinds[source]}, {count:,} images each."
         for source, count in sorted(used)
     ]
+
+
+def _minutes(results: Results) -> dict[str, float]:
+    return {"minutes": results["cost"]["train_seconds"] / 60}
 
 
 def _subset_figures(subset: Mapping[str, Any]) -> dict[str, float]:

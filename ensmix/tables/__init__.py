@@ -1,10 +1,10 @@
 """The tables that `ensmix reproduce` makes."""
 
 from ensmix.errors import InputError, nearest
-from ensmix.tables import calibration, ensemble_view
+from ensmix.tables import calibration, ensemble_view, rivals
 from ensmix.tables.base import Table
 
-TABLES = calibration.TABLES | ensemble_view.TABLES
+TABLES = calibration.TABLES | ensemble_view.TABLES | rivals.TABLES
 
 
 def table_named(name: str) -> Table:

@@ -26,7 +26,7 @@ class Overlay:
 class Table:
     title: str
     rows: tuple[TableRow, ...]
-    layout: Literal["methods", "classes", "probe_columns", "probe_rows"] = "methods"
+    layout: Literal["methods", "costs", "classes", "probe_columns", "probe_rows"] = "methods"
     views: tuple[str, ...] = ("individual", "ensemble")
     overlays: tuple[Overlay, ...] = ()
     notes: tuple[str, ...] = ()

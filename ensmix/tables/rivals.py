@@ -1,0 +1,32 @@
+"""This project's own methods, beside what else the same training would buy."""
+
+from ensmix.tables.base import Overlay, Table, TableRow
+
+_TEMPERATURE = {"predictor.name": "temperature", "data.hold_out": "always"}
+_CAMIXUP = {"augment.chain": ("crop_flip", "camixup"), "augment.camixup.alpha": 1.0}
+
+TABLES = {
+    "rivals": Table(
+        title="Multi-view ensembles beside their rivals, for equal training",
+        rows=(
+            TableRow("one network, temperature", "cifar10_single", _TEMPERATURE),
+            TableRow("deep ensemble, temperature", "cifar10_de_equal_time", _TEMPERATURE),
+            TableRow("deep ensemble, CAMixup1", "cifar10_de_equal_time", _CAMIXUP),
+            TableRow("BatchEnsemble, Mixup1", "cifar10_mixup1"),
+            TableRow("BatchEnsemble, CAMixup1", "cifar10_camixup1"),
+            TableRow("multi-view, temperature", "cifar10_multi_view", _TEMPERATURE),
+            TableRow("multi-view, sharpened mixup", "cifar10_best"),
+        ),
+        layout="costs",
+        overlays=(
+            Overlay(
+                ("BatchEnsemble, Mixup1", "BatchEnsemble, CAMixup1", "multi-view, sharpened mixup")
+            ),
+        ),
+        notes=(
+            "Every row trains on as many images, counted over its members. The minutes include "
+            "validation, which a method that adapts needs after every epoch. One network "
+            "predicts in a quarter of the time of the others.",
+        ),
+    )
+}

@@ -3,6 +3,7 @@
 from ensmix.tables.base import Overlay, Table, TableRow
 
 _TEMPERATURE = {"predictor.name": "temperature", "data.hold_out": "always"}
+_TT_AUG = {**_TEMPERATURE, "predictor.inner.name": "tt_aug", "predictor.inner.members": 4}
 _CAMIXUP = {"augment.chain": ("crop_flip", "camixup"), "augment.camixup.alpha": 1.0}
 
 TABLES = {
@@ -10,12 +11,13 @@ TABLES = {
         title="Multi-view ensembles beside their rivals, for equal training",
         rows=(
             TableRow("one network, temperature", "cifar10_single", _TEMPERATURE),
+            TableRow("one network, TT-Aug, temperature", "cifar10_single", _TT_AUG),
             TableRow("deep ensemble, temperature", "cifar10_de_equal_time", _TEMPERATURE),
             TableRow("deep ensemble, CAMixup1", "cifar10_de_equal_time", _CAMIXUP),
             TableRow("BatchEnsemble, Mixup1", "cifar10_mixup1"),
             TableRow("BatchEnsemble, CAMixup1", "cifar10_camixup1"),
-            TableRow("multi-view, temperature", "cifar10_multi_view", _TEMPERATURE),
-            TableRow("multi-view, sharpened mixup", "cifar10_best"),
+            TableRow("multi-view, temperature", "cifar10_best"),
+            TableRow("multi-view, sharpened mixup", "cifar10_sharpened"),
         ),
         layout="costs",
         overlays=(
@@ -26,7 +28,7 @@ TABLES = {
         notes=(
             "Every row trains on as many images, counted over its members. The minutes include "
             "validation, which a method that adapts needs after every epoch. One network "
-            "predicts in a quarter of the time of the others.",
+            "without TT-Aug predicts in a quarter of the time of the others.",
         ),
     )
 }

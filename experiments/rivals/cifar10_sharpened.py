@@ -1,4 +1,4 @@
-"""CIFAR-10, a BatchEnsemble whose members each have their own view of an image."""
+"""CIFAR-10, a multi-view BatchEnsemble that sharpened mixup calibrates as it trains."""
 
 from ml_collections import ConfigDict
 
@@ -8,4 +8,5 @@ from ensmix import recipes
 def get_config(scale: str = "paper") -> ConfigDict:
     config = recipes.cifar10(scale)
     config.ensemble.name = "multi_view"
+    recipes.add_augmentation(config, "sharpened_mixup", alpha=1.0)
     return config

@@ -10,14 +10,15 @@ TABLES = {
     "rivals": Table(
         title="Multi-view ensembles beside their rivals, for equal training",
         rows=(
+            TableRow("multi-view, sharpened mixup", "cifar10_sharpened"),
+            TableRow("multi-view, temperature", "cifar10_best"),
+            TableRow("BatchEnsemble, CAMixup1", "cifar10_camixup1"),
+            TableRow("BatchEnsemble, Mixup1", "cifar10_mixup1"),
+            TableRow("BatchEnsemble, Mixup1, temperature", "cifar10_mixup1", _TEMPERATURE),
+            TableRow("deep ensemble, CAMixup1", "cifar10_de_equal_time", _CAMIXUP),
+            TableRow("deep ensemble, temperature", "cifar10_de_equal_time", _TEMPERATURE),
             TableRow("one network, temperature", "cifar10_single", _TEMPERATURE),
             TableRow("one network, TT-Aug, temperature", "cifar10_single", _TT_AUG),
-            TableRow("deep ensemble, temperature", "cifar10_de_equal_time", _TEMPERATURE),
-            TableRow("deep ensemble, CAMixup1", "cifar10_de_equal_time", _CAMIXUP),
-            TableRow("BatchEnsemble, Mixup1", "cifar10_mixup1"),
-            TableRow("BatchEnsemble, CAMixup1", "cifar10_camixup1"),
-            TableRow("multi-view, temperature", "cifar10_best"),
-            TableRow("multi-view, sharpened mixup", "cifar10_sharpened"),
         ),
         layout="costs",
         overlays=(

@@ -1,4 +1,4 @@
-"""CIFAR-10, the best found for one network's training: multi-view members and a temperature."""
+"""CIFAR-10, the best found for one network's training: multi-view members and sharpened mixup."""
 
 from ml_collections import ConfigDict
 
@@ -8,6 +8,5 @@ from ensmix import recipes
 def get_config(scale: str = "paper") -> ConfigDict:
     config = recipes.cifar10(scale)
     config.ensemble.name = "multi_view"
-    config.predictor = {"name": "temperature"}
-    config.data.hold_out = "always"
+    recipes.add_augmentation(config, "sharpened_mixup", alpha=1.0)
     return config

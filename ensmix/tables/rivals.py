@@ -10,8 +10,8 @@ TABLES = {
     "rivals": Table(
         title="Multi-view ensembles beside their rivals, for equal training",
         rows=(
-            TableRow("multi-view, sharpened mixup", "cifar10_sharpened"),
-            TableRow("multi-view, temperature", "cifar10_best"),
+            TableRow("multi-view, sharpened mixup", "cifar10_best"),
+            TableRow("multi-view, temperature", "cifar10_multi_view"),
             TableRow("BatchEnsemble, CAMixup1", "cifar10_camixup1"),
             TableRow("BatchEnsemble, Mixup1", "cifar10_mixup1"),
             TableRow("BatchEnsemble, Mixup1, temperature", "cifar10_mixup1", _TEMPERATURE),

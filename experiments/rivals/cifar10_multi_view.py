@@ -1,4 +1,4 @@
-"""CIFAR-10, a multi-view BatchEnsemble that sharpened mixup calibrates as it trains."""
+"""CIFAR-10, a multi-view BatchEnsemble with a temperature."""
 
 from ml_collections import ConfigDict
 
@@ -8,5 +8,6 @@ from ensmix import recipes
 def get_config(scale: str = "paper") -> ConfigDict:
     config = recipes.cifar10(scale)
     config.ensemble.name = "multi_view"
-    recipes.add_augmentation(config, "sharpened_mixup", alpha=1.0)
+    config.predictor = {"name": "temperature"}
+    config.data.hold_out = "always"
     return config

@@ -18,11 +18,10 @@ os.environ.update(
     no_proxy="127.0.0.1",
 )
 if "PYTEST_XDIST_WORKER" not in os.environ:
+    # The workers share it. It has no size limit, with which JAX rereads the folder at each write.
     _compiled = tempfile.TemporaryDirectory(prefix="ensmix-tests-")
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _compiled.name
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-    # A size limit makes JAX lock the cache, which the workers share.
-    os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(10**9)
 _USERS_DATA = os.environ.get("ENSMIX_DATA_DIR")
 
 from hypothesis import settings

@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	@$(BIN)/ensmix demo
 
+# Compiling is most of these tests' time, and their programs are too small to need optimising.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2
+	JAX_DISABLE_MOST_OPTIMIZATIONS=1 $(BIN)/pytest -n 2
 
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/pytest -m slow

@@ -61,7 +61,7 @@ def test_the_paper_scale_step_lowers_with_no_host_callback(platform, kind):
         assert largest_picked(module) >= pixels * rows
 
 
-@pytest.mark.parametrize("accumulate", [1, 2])
+@pytest.mark.parametrize("accumulate", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_eight_devices_gather_no_activations(accumulate):
     changes = {"ensemble.sync_batch_norm": True, "train.accumulate": accumulate}
     step, arguments = step_of("cifar10_caugmixup:smoke", changes | {"train.batch_size": 32})

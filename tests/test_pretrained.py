@@ -68,6 +68,7 @@ def test_the_network_computes_what_pytorchs_would(file):
     np.testing.assert_allclose(ours(image[None, None])[0, 0], expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_fit_starts_a_batch_ensemble_from_it_and_gates_by_group(file):
     write_photos("photos", "ab", 30)
     rows = [f"photos/{c}/{n}.png,{c},camera {n % 2}" for c in "ab" for n in range(30)]

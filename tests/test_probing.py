@@ -75,6 +75,7 @@ def test_what_cannot_work_is_refused_before_training(changes, message):
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_moons_at_the_smoke_scale_shares_mixups_run_and_draws_every_figure(capsys):
     flags = ["--scale=smoke", "--seeds=1", "--config.runtime.devices=1"]
     assert main(["reproduce", "moons", "--rows", "mixup", "TT-mixup", *flags]) == 0

@@ -56,7 +56,7 @@ def test_validation_can_be_rarer_unless_a_method_adapts_to_it(tiny_run):
     assert_same_run(adapting, tiny_run)
 
 
-@pytest.mark.parametrize("devices", [4, 8])
+@pytest.mark.parametrize("devices", [pytest.param(4, marks=pytest.mark.slow), 8])
 def test_more_devices_reach_the_same_run(tiny_run, devices):
     run = train_tiny("run", {"runtime.devices": devices, "evaluate.batch_size": 77})
     assert_same_run(run, tiny_run, tolerance=1e-3)
@@ -194,6 +194,7 @@ def test_running_out_of_memory_names_accumulation(monkeypatch):
         train_tiny("run")
 
 
+@pytest.mark.slow
 def test_accumulation_needs_less_memory():
     changes = {"train.batch_size": 512, "network.widths": (16,)}
     whole, split = (

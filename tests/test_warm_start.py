@@ -41,6 +41,7 @@ def test_a_soups_members_start_from_one_network_that_is_trained_first():
     assert own["stem"]["r"].std() > 0.1
 
 
+@pytest.mark.slow
 def test_a_new_run_anneals_from_the_start():
     bayesian = {"ensemble.name": "rank1_bayesian", "augment.chain": "", "train.epochs": 1}
     assert train_tiny("first", bayesian).model.variables["progress"]["passes"] == 6

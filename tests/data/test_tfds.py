@@ -93,6 +93,7 @@ def test_streaming_gives_the_same_batches_and_run_as_memory(folder):
     assert first.results["data"] == second.results["data"]
 
 
+@pytest.mark.slow
 def test_the_imagenet_experiment_on_streamed_images_of_many_sizes(folder):
     counts = {"train": 100, "validation": 40, "test": 2}
     write_tfds(folder, "imagenet2012", counts, side=None, unlabelled=("test",))

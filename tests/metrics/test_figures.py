@@ -83,10 +83,11 @@ def test_many_classes_do_not_excuse_a_wrong_sum():
         score([0], probs=[[0.6, 0.7] + [0] * 98])
 
 
-def test_ten_million_float16_rows_do_not_stall_a_sum():
+@pytest.mark.parametrize("copies", [50_000, pytest.param(2_500_000, marks=pytest.mark.slow)])
+def test_many_float16_rows_do_not_stall_a_sum(copies):
     rows = np.array([[0.7, 0.3], [0.1, 0.9], [0.55, 0.45], [0.2, 0.8]], np.float16)
     labels = np.array([0, 0, 1, 1])
-    many = ensemble(np.tile(labels, 2_500_000), probs=np.tile(rows, (2_500_000, 1)))
+    many = ensemble(np.tile(labels, copies), probs=np.tile(rows, (copies, 1)))
     few = ensemble(labels, probs=rows.astype(np.float64))
     for key in (key for key in few if not key.endswith(("_low", "_high", "_floor"))):
         assert many[key] == pytest.approx(few[key], abs=1e-9)

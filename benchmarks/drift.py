@@ -19,6 +19,7 @@ from ensmix.core.dataset import Split
 from ensmix.core.types import Prediction
 from ensmix.data.photos.tree import images_in
 from ensmix.deploy.drift import Watch
+from ensmix.deploy.served_run import ServedRun
 from ensmix.evaluation.evaluate import own_data
 from ensmix.evaluation.scoring import caching_inference
 from ensmix.io import pictures
@@ -51,7 +52,7 @@ def flagged(run: Run, images: np.ndarray) -> dict[str, float]:
     answers, alarms = LabelledPredictions(**vars(found), labels=found.classes), []
     for seed in range(_DRAWS):
         rows = np.random.default_rng(seed).choice(len(images), _BATCH, replace=False)
-        (watch := Watch(run)).add(rows.tolist(), images[rows], answers.take(rows))
+        (watch := Watch(ServedRun.open(run))).add(rows.tolist(), images[rows], answers.take(rows))
         alarms.append(watch.drift().drifted)
     assert run.predictor.safeguards is not None
     unfamiliar = run.predictor.safeguards.measured(answers)["unfamiliar"]

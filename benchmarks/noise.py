@@ -9,16 +9,17 @@ from ensmix.data import Source, Split
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Noise(Source):
-    """Random images of CIFAR's size."""
+    """Random images, by default of CIFAR's size."""
 
     count: int = 50_000
     classes: int = 10
+    side: int = 32
 
     def read(self) -> tuple[dict[str, Split], list[str]]:
-        rng = np.random.default_rng(0)
+        rng, shape = np.random.default_rng(0), (self.side, self.side, 3)
         splits = {
             name: Split(
-                rng.integers(0, 256, (count, 32, 32, 3), np.uint8), np.arange(count) % self.classes
+                rng.integers(0, 256, (count, *shape), np.uint8), np.arange(count) % self.classes
             )
             for name, count in (("train", self.count), ("test", 100))
         }

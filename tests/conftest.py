@@ -18,6 +18,7 @@ os.environ.update(
     JAX_NUMPY_RANK_PROMOTION="raise",
     OMP_NUM_THREADS="1",
     HF_HUB_DISABLE_TELEMETRY="1",
+    ORT_DISABLE_TELEMETRY="1",
     NO_GCE_CHECK="true",
     no_proxy="127.0.0.1",
 )

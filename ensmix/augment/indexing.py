@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt8
 
-from ensmix.core.component import Context
+from ensmix.core.context import Context
 
 Planes = UInt8[Array, "C H W"]
 Picture = Float[Array, "H W C"]

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from ensmix.augment.chain import Chain
 from ensmix.averaging.base import Averaging, NoAveraging
 from ensmix.config.experiment import Experiment
-from ensmix.core.component import Component, Context
+from ensmix.core.component import Component
+from ensmix.core.context import Context
 from ensmix.core.dataset import UNCHANGED, Dataset, DatasetInfo, Earlier
 from ensmix.core.errors import InputError
 from ensmix.core.model import LoadedEncoder

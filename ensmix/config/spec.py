@@ -6,7 +6,8 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 from ensmix.config import registry
 from ensmix.config.values import as_section, checked_section, checked_value, config_fields
-from ensmix.core.component import Component, Context
+from ensmix.core.component import Component
+from ensmix.core.context import Context
 
 T = TypeVar("T", bound=Component)
 _SET_BY_THE_HOLDER = {"mixer": ("alpha",)}

@@ -1,35 +1,9 @@
 """What all components have in common."""
 
-import dataclasses
-from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import flax.linen as nn
-import jax
-import jax.numpy as jnp
-from jax.typing import DTypeLike
-
-from ensmix.core.types import Convolve
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Context:
-    """What a component may take from the machine, and from the rest of the experiment."""
-
-    convolve: Convolve | None = None
-    """A form of the convolution that is faster on this machine, if there is one."""
-    map_rows: Callable[[Callable], Callable] = jax.vmap
-    avoid_gathers: bool = False
-
-    network: nn.Module | None = None
-    num_outputs: int = 0
-    dtype: DTypeLike = jnp.float32
-    converts_layers: bool = True
-    """Whether a BatchEnsemble makes members of Flax's own layers. In ensmix 0.1 it did not."""
-    num_examples: int = 1
-    total_passes: int = 1
-    trained_crop: tuple[int, str, bool] = (0, "black", False)
-    """The padding, fill and flip of `augment.crop_flip`."""
+if TYPE_CHECKING:  # Reading photos needs this file, and does not need JAX.
+    from ensmix.core.context import Context
 
 
 class Component:
@@ -38,6 +12,6 @@ class Component:
     needs_images: ClassVar[bool] = False
 
     @classmethod
-    def in_context(cls, context: Context, **keys: Any) -> Self:
+    def in_context(cls, context: "Context", **keys: Any) -> Self:
         """Makes the component from its config keys. Override it to fill in `Derived` fields."""
         return cls(**keys)

@@ -1,15 +1,18 @@
-"""A data set, and what a run remembers of it."""
+"""A data set, and what a run remembers of it. Reading one does not import JAX."""
+
+from __future__ import annotations
 
 import dataclasses
 import zlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
 
 from ensmix.core.lazy_images import LazyImages, Levels
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
 
 FITTING_SPLITS = ("train", "validation", "calibration")
 """Those that something may learn from."""
@@ -34,7 +37,7 @@ class Split:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, rows: np.ndarray) -> "Split":
+    def take(self, rows: np.ndarray) -> Split:
         groups, units = (None if a is None else a[rows] for a in (self.groups, self.units))
         inputs = self.inputs
         chosen = inputs.subset(rows) if isinstance(inputs, LazyImages) else inputs[rows]
@@ -69,10 +72,10 @@ def sketch(split: Split) -> tuple[str, ...]:
     return tuple(f"{mark:016x}" for mark in np.unique(images.marks)[:_SKETCH_SIZE].tolist())
 
 
-def to_float(inputs: Array) -> Float[Array, "..."]:
+def to_float(inputs: Array) -> Float[Array, ...]:
     """Stored inputs as augmentations and predictors take them: uint8 pixels become [0, 1]."""
-    floats = inputs.astype(jnp.float32)
-    return floats / 255 if inputs.dtype == jnp.uint8 else floats
+    floats = inputs.astype(np.float32)
+    return floats / 255 if inputs.dtype == np.uint8 else floats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +103,7 @@ class Preprocess:
         return cls(tuple(mean.tolist()), tuple(np.where(std > 1e-6, std, 1).tolist()))
 
     def __call__(self, inputs: Float[Array, "... D"]) -> Float[Array, "... D"]:
-        mean, std = (jnp.array(values, ndmin=inputs.ndim) for values in (self.mean, self.std))
+        mean, std = (np.array(v, np.float32, ndmin=inputs.ndim) for v in (self.mean, self.std))
         return (inputs - mean) / std
 
 

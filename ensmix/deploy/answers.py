@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ensmix.deploy.served import Served
 from ensmix.metrics import Predictions, diversity
-from ensmix.predictors.members import shown_scores
-from ensmix.runs.run import Run
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -50,13 +49,12 @@ class Answer:
         return first - second
 
 
-def described(run: Run, predictions: Predictions) -> Iterator[dict[str, Any]]:
+def described(model: Served, predictions: Predictions) -> Iterator[dict[str, Any]]:
     """The fields of each prediction's `Answer`."""
-    names, safeguards = run.class_names, run.predictor.safeguards
+    names, safeguards, scores = model.data.class_names, model.safeguards, predictions.scores
     aleatoric, epistemic = diversity.uncertainties(predictions.member_probs)
-    scores = shown_scores(run.model, predictions.scores)
-    decided = safeguards.decisions(predictions.probs, predictions.scores) if safeguards else {}
-    is_nan = np.isnan(predictions.probs.sum(axis=1) + predictions.scores.get("distance", 0))
+    decided = safeguards.decisions(predictions.probs, scores) if safeguards else {}
+    is_nan = np.isnan(predictions.probs.sum(axis=1) + scores.get("distance", 0))
     for row, probs in enumerate(predictions.probs):
         if is_nan[row]:
             yield {"error": "the model's prediction is not a number", "reason": "not a number"}

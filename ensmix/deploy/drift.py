@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ensmix.core.errors import InputError
+from ensmix.deploy.served import Served
 from ensmix.metrics import Predictions, drift
-from ensmix.predictors.calibrated import Calibrated
-from ensmix.runs.run import Run
 
 _STRANGEST = 12
 _FEWEST_TO_TELL = 50
@@ -55,8 +54,8 @@ class Drift:
 class Watch:
     """Keeps a few numbers of each image that a model is given."""
 
-    def __init__(self, run: Run) -> None:
-        self._run, self._safeguards = run, run.predictor.safeguards
+    def __init__(self, model: Served) -> None:
+        self._model, self._safeguards = model, model.safeguards
         self._names: list[Path | int] = []
         self._traits = collections.defaultdict[str, list[np.ndarray]](list)
 
@@ -66,12 +65,12 @@ class Watch:
 
     @property
     def can_tell(self) -> bool:
-        return self._safeguards is not None and "usual_pixels" in self._run.results
+        return self._safeguards is not None and "usual_pixels" in self._model.results
 
     def check(self) -> None:
         if not self.can_tell:
             raise InputError(
-                f"{self._run.workdir} has no record of the images that any promises were fitted "
+                f"{self._model.workdir} has no record of the images that any promises were fitted "
                 "on. `ensmix evaluate MODEL --data LABELLED --recalibrate NEW_MODEL` gives it one."
             )
 
@@ -96,10 +95,8 @@ class Watch:
         assert safeguards is not None
         held_out, unfamiliar = int(safeguards.counts.sum()), float(traits["unfamiliar"].mean())
         found = safeguards.differences(traits)
-        found += drift.differences(self._run.results["usual_pixels"], traits, held_out)
-        stages = self._run.predictor.predictor.parts()
-        expected = next(part.false_alarms for part in stages if isinstance(part, Calibrated))
-        if drift.has_many_unfamiliar(unfamiliar, expected, self.count, held_out):
+        found += drift.differences(self._model.results["usual_pixels"], traits, held_out)
+        if drift.has_many_unfamiliar(unfamiliar, self._model.false_alarms, self.count, held_out):
             found.append("more often unfamiliar")
         order = np.argsort(-traits.get("distance", -traits["confidence"]), kind="stable")
         return Drift(

@@ -20,7 +20,8 @@ from ensmix.io.paths import PathLike, as_path, in_bucket
 from ensmix.io.staging import is_staging, remove_abandoned, staging_in
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.predictors.base import Bound
-from ensmix.runs.folder import ENCODER_WEIGHTS, WEIGHTS, RunFolder
+from ensmix.runs.folder import RunFolder
+from ensmix.runs.names import ENCODER_WEIGHTS, JAX_EXPORT, ONNX, WEIGHTS
 from ensmix.runs.run import load_run
 from ensmix.runtime.devices import Devices
 
@@ -58,11 +59,14 @@ def write_export(
     function = portable(predictor)
     shape = (*jax.export.symbolic_shape("batch"), *data.input_shape)
     inputs = jax.ShapeDtypeStruct(shape, data.input_dtype)
-    files = {"model.jaxexport": serialised(function, inputs)}
+    files = {JAX_EXPORT: serialised(function, inputs)}
     if onnx:
-        from ensmix.deploy.to_onnx import to_onnx
+        from onnx.checker import check_model
 
-        files["model.onnx"] = to_onnx(function, "inputs", inputs)
+        from ensmix.runtime.onnx.conversion import to_onnx
+
+        files[ONNX] = to_onnx(function, "inputs", inputs)
+        check_model(files[ONNX])
 
     with _appearing_whole(target) as path:
         folder = RunFolder(path)

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+from typing import ClassVar
 
 from jaxtyping import Array, Float
 
@@ -12,6 +13,9 @@ from ensmix.core.types import PyTree
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Encoder(Component, abc.ABC):
     """A network that is never trained. The ensemble trains on the vectors that it gives."""
+
+    runs_in_onnx: ClassVar[bool] = False
+    """Whether a CPU should run it in ONNX Runtime. It must then be one that can be exported."""
 
     @abc.abstractmethod
     def load(self) -> dict[str, PyTree]:

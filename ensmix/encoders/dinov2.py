@@ -26,6 +26,7 @@ class DINOv2(Encoder):
 
     short_name = "dinov2"
     needs_images = True
+    runs_in_onnx = True
 
     weights: str = "hf:facebook/dinov2-small"
     """hf:NAME on the hub, or a model.safetensors that has its config.json beside it."""

@@ -10,7 +10,8 @@ import optax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from ensmix.core.component import Component, Context
+from ensmix.core.component import Component
+from ensmix.core.context import Context
 from ensmix.core.fields import Derived, PositiveInt
 from ensmix.core.types import Batch, Convolve, Criterion, Layers, PyTree, Role
 from ensmix.layers.convolution import convolve

@@ -8,7 +8,7 @@ import jax
 from annotated_types import Le
 from jaxtyping import Array, Float
 
-from ensmix.core.component import Context
+from ensmix.core.context import Context
 from ensmix.core.errors import InputError
 from ensmix.core.fields import Derived, PositiveInt
 from ensmix.core.types import Batch, Convolve, Criterion, PyTree

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ensmix.core.component import Context
+from ensmix.core.context import Context
 from ensmix.core.fields import Derived, Fraction, NonNegative, Positive
 from ensmix.core.types import Role
 from ensmix.ensembles.factored import Factored

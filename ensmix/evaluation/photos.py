@@ -12,7 +12,8 @@ from ensmix.metrics.audit import suspects
 from ensmix.metrics.copies import of_unit_length
 from ensmix.predictors.base import Bound
 from ensmix.report import audit
-from ensmix.runs.folder import AUDIT, TRAINING_IMAGES, RunFolder
+from ensmix.runs.folder import RunFolder
+from ensmix.runs.names import AUDIT, TRAINING_IMAGES
 from ensmix.runtime.inference import Inference
 
 _MOST_SUSPECTS_KEPT = 6

@@ -27,7 +27,8 @@ from ensmix.metrics.safeguards import Safeguards
 from ensmix.predictors.base import Bound, Predictor
 from ensmix.predictors.calibrated import fitted_with_safeguards
 from ensmix.report import audit
-from ensmix.runs.folder import AUDIT, RunFolder
+from ensmix.runs.folder import RunFolder
+from ensmix.runs.names import AUDIT
 from ensmix.runs.run import Run
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.fitting_splits import FittingSplits

@@ -3,9 +3,10 @@
 from typing import Any
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int8
+
+from ensmix.layers.whole import kept_whole
 
 # Seven bits, since a CPU without VNNI adds pairs of products in 16 bits, which would overflow.
 _LARGEST_WEIGHT = 63
@@ -23,9 +24,9 @@ def _dot_general(x: Array, kernel: Float[Array, "D F"], *_: Any, **__: Any) -> A
     return (int8_product(x.reshape(-1, len(kernel)), rounded) * steps).reshape(*x.shape[:-1], -1)
 
 
-@jax.jit
+@kept_whole
 def int8_product(x: Float[Array, "N D"], kernel: Int8[Array, "D F"]) -> Float[Array, "N F"]:
-    """Each row has its own scale, so no image affects another. ONNX has a rule of this name."""
+    """Each row has its own scale, so no image affects another."""
     steps = jnp.abs(x).max(axis=1, keepdims=True) / LARGEST_INPUT + TINY
     rounded = jnp.rint(x / steps).astype(jnp.int8)
     return jnp.dot(rounded, kernel, preferred_element_type=jnp.int32).astype(x.dtype) * steps

@@ -10,11 +10,13 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ensmix.layers.members import spread
+from ensmix.layers.whole import kept_whole
 
 Tokens = Float[Array, "B K T D"]
 Dense = Callable[..., Array]
 """As `Layers.dense`."""
 
+NORM_EPSILON = 1e-6
 _CUBIC = -0.75  # PyTorch's choice, which the position embeddings were trained with.
 
 
@@ -38,7 +40,7 @@ class Transformer(nn.Module, kw_only=True):
     def __call__(
         self, images: Float[Array, "B K H W C"], after: tuple[int, ...], dense: Dense = plain_dense
     ) -> list[Tokens]:
-        x, norm, taken = self._embedded(images), _layer_norm("norm", images), {}
+        x, norm, taken = self._embedded(images), _LayerNorm(name="norm"), {}
         for block in range(max(after)):
             if self.frozen_blocks and block == self.frozen_blocks:
                 x = jax.lax.stop_gradient(x)
@@ -69,9 +71,10 @@ class _Block(nn.Module):
     @nn.compact
     def __call__(self, x: Tokens, dense: Dense) -> Tokens:
         width = x.shape[-1]
-        y = _attention(dense(_layer_norm("norm_0", x)(x), 3 * width, name="qkv"), self.heads)
-        x += self._scaled(dense(y, width, name="out"), "gain_0")
-        y = dense(_layer_norm("norm_1", x)(x), self.hidden, name="up")
+        joined = dense(_LayerNorm(name="norm_0")(x), 3 * width, name="qkv")
+        y = _attention(joined.reshape(-1, x.shape[2], 3 * self.heads, width // self.heads))
+        x += self._scaled(dense(y.reshape(x.shape), width, name="out"), "gain_0")
+        y = dense(_LayerNorm(name="norm_1")(x), self.hidden, name="up")
         # The exact GELU. Flax's is written with erfc, which ONNX lacks. Runtimes fuse this form.
         y = y * (jax.lax.erf(y / math.sqrt(2)) + 1) * 0.5
         return x + self._scaled(dense(y, width, name="down"), "gain_1")
@@ -80,18 +83,27 @@ class _Block(nn.Module):
         return x * spread(self.param(name, nn.initializers.ones, x.shape[-1:]), x)
 
 
-def _layer_norm(name: str, like: Array) -> nn.LayerNorm:
-    return nn.LayerNorm(epsilon=1e-6, dtype=like.dtype, name=name)
+class _LayerNorm(nn.Module):
+    """`nn.LayerNorm`, in a form that ONNX keeps whole."""
+
+    @nn.compact
+    def __call__(self, x: Tokens) -> Tokens:
+        scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
+        return _layer_norm(x, scale, self.param("bias", nn.initializers.zeros, x.shape[-1:]))
 
 
-def _attention(joined: Float[Array, "B K T 3D"], heads: int) -> Tokens:
-    *batch, count, _ = joined.shape
-    by_head = joined.reshape(math.prod(batch), count, 3 * heads, -1).swapaxes(1, 2)
-    queries, keys, values = jnp.split(by_head, 3, axis=1)
+@kept_whole
+def _layer_norm(x: Tokens, scale: Float[Array, " D"], bias: Float[Array, " D"]) -> Tokens:
+    y = jax.nn.standardize(x.astype(jnp.float32), epsilon=NORM_EPSILON)
+    return (y * spread(scale, y) + spread(bias, y)).astype(x.dtype)
+
+
+@kept_whole
+def _attention(joined: Float[Array, "N T 3*heads E"]) -> Float[Array, "N T heads*E"]:
+    queries, keys, values = jnp.split(joined.swapaxes(1, 2), 3, axis=1)
     logits = jnp.einsum("nhqd,nhkd->nhqk", queries / math.sqrt(keys.shape[-1]), keys)
     weights = jax.nn.softmax(logits.astype(jnp.float32)).astype(joined.dtype)
-    mixed = jnp.einsum("nhqk,nhkd->nhqd", weights, values)
-    return mixed.swapaxes(1, 2).reshape(*batch, count, -1)
+    return jax.lax.collapse(jnp.einsum("nhqk,nhkd->nhqd", weights, values).swapaxes(1, 2), 2)
 
 
 def _resized(x: Float[Array, "... H W C"], height: int, width: int) -> Float[Array, "... h w C"]:

@@ -133,6 +133,16 @@ class Safeguards:
         values: dict[str, Any] = {key: a if a.ndim else a.item() for key, a in arrays}
         return cls(**values)
 
+    @classmethod
+    def in_results(cls, results: Mapping[str, Any]) -> Self | None:
+        """Undoes `as_json`, for the results of a model that has any."""
+        if "safeguards" not in results:
+            return None
+        arrays = {key: np.array(x) for key, x in results["safeguards"].items() if key != "test"}
+        for key in (key for key, array in arrays.items() if array.dtype == object):
+            arrays[key] = np.nan_to_num(arrays[key].astype(float), nan=math.inf)
+        return cls.in_state({"safeguards": arrays})
+
     def as_state(self) -> dict[str, Any]:
         return {"safeguards": {key: np.asarray(value) for key, value in vars(self).items()}}
 

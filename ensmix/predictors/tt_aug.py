@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ensmix.core.component import Context
+from ensmix.core.context import Context
 from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError
 from ensmix.core.fields import Count, Derived, PositiveInt, Seed

@@ -13,9 +13,8 @@ import numpy as np
 from ensmix.core.errors import InputError, newer_format
 from ensmix.io.paths import write_whole
 from ensmix.runs import consistency
+from ensmix.runs.names import FORMAT
 from ensmix.runtime.processes import on_lead
-
-FORMAT = 1
 
 
 @dataclasses.dataclass(frozen=True)

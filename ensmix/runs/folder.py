@@ -23,18 +23,25 @@ from ensmix.io.paths import in_bucket, write_together
 from ensmix.io.staging import remove_abandoned
 from ensmix.metrics import LabelledPredictions
 from ensmix.runs import consistency
-from ensmix.runs.files import FORMAT, Files, damaged
+from ensmix.runs.files import Files, damaged
+from ensmix.runs.names import (
+    AUDIT,
+    CHECKSUMMED,
+    DESCRIPTION,
+    ENCODER_WEIGHTS,
+    FOLDS,
+    FORMAT,
+    PREDICTOR_STATE,
+    TRAINING_IMAGES,
+    WEIGHTS,
+)
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.processes import on_lead
 
-WEIGHTS, ENCODER_WEIGHTS = "model.safetensors", "encoder.safetensors"
-AUDIT, TRAINING_IMAGES = "audit.json", "training_images.npz"
-_DESCRIPTION, _STATE, _FOLDS = "model.json", "predictor.msgpack", "folds.safetensors"
 _OF_TRAINING = ("metrics.jsonl", "checkpoints")
-_CHECKSUMMED = (WEIGHTS, ENCODER_WEIGHTS, _STATE, "model.onnx", "model.jaxexport")
 _CONTENTS = (
     *(*_OF_TRAINING, "results.json", "report.html", "predictions", "shift.json", "maps.npz"),
-    *(WEIGHTS, ENCODER_WEIGHTS, _DESCRIPTION, _STATE, _FOLDS),
+    *(WEIGHTS, ENCODER_WEIGHTS, DESCRIPTION, PREDICTOR_STATE, FOLDS),
     *("splits.json", AUDIT, TRAINING_IMAGES),
 )
 
@@ -57,7 +64,7 @@ class RunFolder(Files):
     @property
     def is_export(self) -> bool:
         """A run stays a run, whatever files are put into its folder."""
-        has_model = self.holds(_DESCRIPTION) or self.holds(WEIGHTS)
+        has_model = self.holds(DESCRIPTION) or self.holds(WEIGHTS)
         return has_model and not any(map(self.holds, _OF_TRAINING))
 
     def evaluation(self, name: str) -> "RunFolder":
@@ -206,22 +213,22 @@ class RunFolder(Files):
         self._write(name, safetensors.numpy.save(flat, {"format": str(FORMAT)}))
 
     def read_folds(self) -> Folds | None:
-        arrays = self.read_weights(_FOLDS)
+        arrays = self.read_weights(FOLDS)
         return None if arrays is None else Folds.of_arrays(arrays)
 
     def write_folds(self, folds: Folds) -> None:
-        self.write_weights(_FOLDS, folds.as_arrays())
+        self.write_weights(FOLDS, folds.as_arrays())
 
     def read_predictor_state(self) -> dict[str, Any]:
         """It is refused if `config.json` no longer describes the model that it was fitted to."""
-        content = self._read_verified(_STATE)
+        content = self._read_verified(PREDICTOR_STATE)
         try:
             stored = serialization.msgpack_restore(content or b"")
             state, made_with = stored["state"], json.loads(stored.get("made_with", "{}"))
         except (ValueError, KeyError, TypeError) as error:
-            raise damaged(self.path / _STATE) from error
+            raise damaged(self.path / PREDICTOR_STATE) from error
         if (version := stored.get("format", FORMAT)) > FORMAT:
-            raise newer_format(self.path / _STATE, version, FORMAT)
+            raise newer_format(self.path / PREDICTOR_STATE, version, FORMAT)
         for change in consistency.changes(made_with, self._read_json("config.json") or {}):
             raise self.disagreement("config.json", change)
         return state
@@ -230,7 +237,7 @@ class RunFolder(Files):
         """After the record."""
         made_with = json.dumps(consistency.model_keys(self._read_json("config.json") or {}))
         stored = {"format": FORMAT, "state": state, "made_with": made_with}
-        self._write(_STATE, serialization.msgpack_serialize(stored))
+        self._write(PREDICTOR_STATE, serialization.msgpack_serialize(stored))
 
     def disagreement(self, name: str, how: str) -> InputError:
         return InputError(
@@ -240,9 +247,9 @@ class RunFolder(Files):
 
     def write_description(self, description: Mapping[str, Any]) -> None:
         """An export's `model.json`. It comes last, as it has the checksums of the other files."""
-        present = filter(self.holds, _CHECKSUMMED)
+        present = filter(self.holds, CHECKSUMMED)
         checksums = {name: _checksum(self._read(name) or b"") for name in present}
-        self._write_json(_DESCRIPTION, {**description, "sha256": checksums})
+        self._write_json(DESCRIPTION, {**description, "sha256": checksums})
 
     def read_predictions(self, split: str) -> LabelledPredictions:
         saved = self._read_arrays(f"predictions/{split}.npz")
@@ -286,11 +293,11 @@ class RunFolder(Files):
     def _read_verified(self, name: str) -> bytes | None:
         """Against its checksum, if this is an export and not from before they had any."""
         content = self._read(name)
-        description = self._read_json(_DESCRIPTION) if self.is_export else None
+        description = self._read_json(DESCRIPTION) if self.is_export else None
         expected = (description or {}).get("sha256", {}).get(name)
         if expected and content is not None and _checksum(content) != expected:
             raise InputError(
-                f"{self.path / name} is damaged: its checksum is not the one in {_DESCRIPTION}. "
+                f"{self.path / name} is damaged: its checksum is not the one in {DESCRIPTION}. "
                 "Copy or export it again."
             )
         return content

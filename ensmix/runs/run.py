@@ -84,8 +84,9 @@ class Run:
 
     def predict(self, inputs: ArrayLike) -> Predictions:
         """Probabilities for inputs like the training data's: uint8 images, or vectors."""
-        inference = build.inference(self.experiment, Devices.first())
-        return inference.predict(self.predictor, self._checked(np.asarray(inputs)))
+        checked = self._checked(np.asarray(inputs))
+        inference = build.inference(self.experiment, Devices.first()).for_only(len(checked))
+        return inference.predict(self.predictor, checked)
 
     def predictions(self, split: str) -> LabelledPredictions:
         """The predictions that it saved for a split, with their labels, groups and scores."""

@@ -11,7 +11,8 @@ from ensmix.core.errors import InputError
 from ensmix.core.model import LoadedEncoder, Model, initial_variables
 from ensmix.core.types import PyTree
 from ensmix.runs import checkpoints
-from ensmix.runs.folder import ENCODER_WEIGHTS, WEIGHTS, RunFolder
+from ensmix.runs.folder import RunFolder
+from ensmix.runs.names import ENCODER_WEIGHTS, WEIGHTS
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.tuning import context_for
 

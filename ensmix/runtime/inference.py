@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import zlib
 from collections.abc import Callable
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +19,8 @@ from ensmix.io.threads import mapped
 from ensmix.metrics import LabelledPredictions, Predictions
 from ensmix.predictors.base import Bound
 from ensmix.runtime.devices import Devices
-from ensmix.runtime.tuning import compiler_options
+from ensmix.runtime.onnx.encoding import encoded
+from ensmix.runtime.tuning import compiler_options, encodes_in_onnx
 from ensmix.runtime.vector_cache import VectorCache
 
 Inputs = np.ndarray | LazyImages
@@ -33,6 +35,10 @@ class Inference:
     workers: int | None = None
     cache: VectorCache | None = None
     keeps_logits: bool = False
+
+    def for_only(self, count: int) -> Self:
+        """A few inputs go one by one, since a batch would be mostly padding."""
+        return dataclasses.replace(self, batch_size=1) if 4 * count <= self.batch_size else self
 
     def predict(self, predictor: Bound, inputs: Inputs) -> Predictions:
         found = on_host(self._log_predictions(predictor, inputs))
@@ -78,6 +84,8 @@ class Inference:
         assert model.encoder is not None
         bare = model.replace(variables={}, encoder=model.encoder.replace(mean=None, std=None))
         encode = functools.partial(self._over_rows, Model.encode, bare)
+        if encodes_in_onnx(model.encoder, self.devices):
+            encode = functools.partial(encoded, bare)
         if self.cache is None:
             return encode(inputs)
         return self.cache.through(_identity(bare, inputs.shape[1:]), inputs, encode)
@@ -89,9 +97,9 @@ class Inference:
         return self._over_rows(_predict_batch, predictor, inputs)
 
     def _past_the_encoder(self, model: Model, inputs: Inputs) -> tuple[Model, Inputs]:
-        if model.encoder is None or self.cache is None:
-            return model, inputs
-        return model.on_vectors(), self.vectors(model, inputs)
+        if model.encoder and (self.cache or encodes_in_onnx(model.encoder, self.devices)):
+            return model.on_vectors(), self.vectors(model, inputs)
+        return model, inputs
 
     def _over_rows(
         self,

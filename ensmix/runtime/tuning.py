@@ -2,16 +2,17 @@
 
 import ctypes
 import functools
-import importlib.util
 import platform
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
-from ensmix.core.component import Context
+from ensmix.core.context import Context
+from ensmix.core.model import LoadedEncoder
 from ensmix.layers.cpu_convolution import cpu_convolve
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.plugins import has_accelerator_plugin
 
 _CPU_OPTIONS = {
     # YNNPACK's reductions and products, but Eigen's convolutions: YNNPACK's kernel gradient is
@@ -34,6 +35,10 @@ def context_for(devices: Devices) -> Context:
     if _is_one_cpu(devices):
         return Context(convolve=cpu_convolve, map_rows=_row_by_row)
     return Context(avoid_gathers=devices.platform == "tpu")
+
+
+def encodes_in_onnx(encoder: LoadedEncoder, devices: Devices) -> bool:
+    return encoder.encoder.runs_in_onnx and _is_one_cpu(devices)
 
 
 def compiler_options(devices: Devices) -> dict[str, Any]:
@@ -65,8 +70,7 @@ def keep_freed_memory() -> None:
     This works only before JAX starts its threads, so it goes by whether JAX has an accelerator's
     plugin. `_M_ARENA_MAX` is there because only the main arena can hold blocks over 64 MB.
     """
-    accelerated = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
-    if platform.libc_ver()[0] == "glibc" and not accelerated:
+    if platform.libc_ver()[0] == "glibc" and not has_accelerator_plugin():
         mallopt = ctypes.CDLL(None).mallopt
         for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
             mallopt(setting, value)

@@ -16,7 +16,8 @@ from ensmix.core.model import LoadedEncoder, Model
 from ensmix.core.types import Examples
 from ensmix.data.samplers import Sampler
 from ensmix.evaluation.scoring import Scorer
-from ensmix.runs.folder import ENCODER_WEIGHTS, RunFolder
+from ensmix.runs.folder import RunFolder
+from ensmix.runs.names import ENCODER_WEIGHTS
 from ensmix.runs.workdir import check_same_data, check_usable, earlier_record
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import abstract_examples

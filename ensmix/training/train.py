@@ -14,7 +14,8 @@ from ensmix.evaluation.finished import put_in_order
 from ensmix.io.console import say
 from ensmix.io.paths import PathLike
 from ensmix.runs import edits
-from ensmix.runs.folder import ENCODER_WEIGHTS, RunFolder
+from ensmix.runs.folder import RunFolder
+from ensmix.runs.names import ENCODER_WEIGHTS
 from ensmix.runs.run import Run
 from ensmix.runs.weights import last_checkpoint
 from ensmix.runs.workdir import check_same_data, earlier_record, folder_for

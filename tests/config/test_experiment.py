@@ -8,7 +8,7 @@ from ensmix import InputError, load_config
 from ensmix.config import build
 from ensmix.config.experiment import Experiment
 from ensmix.config.values import config_fields
-from ensmix.core.component import Context
+from ensmix.core.context import Context
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 
 

@@ -1,5 +1,8 @@
 import csv
+import dataclasses
 import json
+import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,9 @@ from PIL import Image
 
 import ensmix
 from ensmix.cli import main
+from ensmix.metrics.safeguards import Safeguards
 from tests.photo_files import fit_frozen, picture, write_photos
+from tests.tiny import python
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +92,59 @@ def test_fit_takes_images_in_memory_and_the_shares_expected_in_use(frozen):
     rows = [int(name.removeprefix("images[").rstrip("]")) for name in tested.files]
     np.testing.assert_allclose(answers.confidence[rows], tested.confidence, atol=1e-5)
     assert "a 60%" in (run.workdir / "report.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def exported(frozen, tmp_path_factory):
+    return ensmix.export(frozen.workdir, tmp_path_factory.mktemp("frozen") / "model")
+
+
+def test_an_export_answers_as_its_run_does_without_jax_or_telemetry(frozen, loaded, exported):
+    photos = write_photos("new", "abc", count=40, first=100)
+    script = (
+        "import os, pickle, sys, ensmix\n"
+        "del os.environ['ORT_DISABLE_TELEMETRY']\n"
+        "assert 'onnxruntime' not in sys.modules\n"
+        f"model = ensmix.load_model({str(exported)!r})\n"
+        "pickle.dump((model.predict('new'), model.drift('new')), open('found', 'wb'))\n"
+        "print(os.environ['ORT_DISABLE_TELEMETRY'], 'jax' in sys.modules)"
+    )
+    assert python("-c", script).communicate(timeout=100)[0] == "1 False\n"
+    answers, drift = pickle.loads(Path("found").read_bytes())
+    ours, theirs = (
+        pd.json_normalize([*map(dataclasses.asdict, a)]) for a in (answers, loaded.predict(photos))
+    )
+    pd.testing.assert_frame_equal(ours, theirs, atol=1e-4)
+    assert drift == loaded.drift(photos)
+    np.testing.assert_allclose(
+        ensmix.load_model(exported).vectors(photos), loaded.vectors(photos), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "encoder.safetensors", "results.json"])
+def test_an_export_with_a_damaged_file_is_refused_though_its_onnx_is_whole(exported, name):
+    file = Path(shutil.copytree(exported, "model"), name)
+    file.write_bytes(file.read_bytes()[:-9])
+    with pytest.raises(ensmix.InputError, match=f"{name} is damaged"):
+        ensmix.load_model("model")
+
+
+def test_an_export_whose_onnx_is_damaged_or_whose_class_is_renamed_still_answers(exported):
+    image = picture(0, 500)
+    (before,) = ensmix.predict(exported, image)
+    Path(shutil.copytree(exported, "broken"), "model.onnx").write_bytes(b"")
+    config = Path(shutil.copytree(exported, "renamed"), "config.json")
+    config.write_text(config.read_text().replace(f'"{before.prediction}"', '"new name"'))
+    for folder, name in (("broken", before.prediction), ("renamed", "new name")):
+        (after,) = ensmix.predict(folder, image)
+        assert (after.prediction, after.confidence) == (
+            name,
+            pytest.approx(before.confidence, 1e-4),
+        )
+
+
+def test_safeguards_come_back_whole_from_the_results(frozen):
+    no_promise = {"least_confidence": np.inf, "class_confidences": np.array([0.5, np.inf, 0.7])}
+    before = dataclasses.replace(frozen.predictor.safeguards, **no_promise)
+    after = Safeguards.in_results(json.loads(json.dumps({"safeguards": before.as_json()})))
+    np.testing.assert_equal(vars(after), vars(before))

@@ -4,8 +4,8 @@ import onnxruntime
 import pytest
 
 import ensmix
-from ensmix.deploy.to_onnx import to_onnx
 from ensmix.layers.int8 import int8_product
+from ensmix.runtime.onnx.conversion import to_onnx
 
 
 def test_the_product_is_of_each_row_rounded_alone_in_jax_and_in_onnx():

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 import ensmix
 from ensmix.cli import main
-from ensmix.deploy.to_onnx import to_onnx
+from ensmix.runtime.onnx.conversion import to_onnx
 from tests.photo_files import write_photos
 
 

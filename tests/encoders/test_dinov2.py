@@ -1,3 +1,5 @@
+import gc
+
 import jax
 import numpy as np
 import pytest
@@ -5,11 +7,14 @@ from scipy.special import softmax
 from scipy.stats import norm
 
 from ensmix import InputError
+from ensmix.core.dataset import UNCHANGED
+from ensmix.core.model import LoadedEncoder, Model
 from ensmix.encoders.dinov2 import DINOv2
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 from ensmix.io import dinov2
 from ensmix.networks import pretrained
 from ensmix.networks.vit import ViT
+from ensmix.runtime.onnx import encoding
 from tests.dinov2_files import random_tensors, write_dinov2
 
 IMAGE = np.random.default_rng(1).normal(size=(8, 20, 3)).astype(np.float32)
@@ -64,6 +69,20 @@ def test_the_encoder_gives_the_class_token_and_the_mean_at_each_depth():
     encoder = DINOv2(weights=write_dinov2("tiny"), depths=(1, 0.5))
     vector = jax.jit(encoder.encode)(encoder.load(), IMAGE[None])[0]
     np.testing.assert_allclose(vector, np.append(POOLED[3], POOLED[1]), atol=1e-4)
+
+
+def test_so_does_onnx_runtime_with_a_session_that_lasts_as_long_as_the_weights():
+    gc.collect()
+    encoder, known = DINOv2(weights=write_dinov2("tiny"), depths=(1, 0.5)), len(encoding._sessions)
+    model = Model({}, None, UNCHANGED, 2, LoadedEncoder(encoder, jax.device_put(encoder.load())))
+    images = np.float32([IMAGE * 0] * 300 + [IMAGE])  # More than one call takes.
+    for some in (images, images[-1:]):
+        vectors = encoding.encoded(model, some)
+        np.testing.assert_allclose(vectors[-1], np.append(POOLED[3], POOLED[1]), atol=1e-4)
+        assert (len(vectors), len(encoding._sessions)) == (len(some), known + 1)
+    del model
+    gc.collect()
+    assert len(encoding._sessions) <= known
 
 
 def test_members_share_the_pretrained_weights_and_frozen_blocks_get_no_gradient():

@@ -15,11 +15,11 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 import ensmix
 from ensmix.config.experiment import Experiment
 from ensmix.deploy.portable import serialised
-from ensmix.deploy.to_onnx import to_onnx
 from ensmix.ensembles import BatchEnsemble
 from ensmix.networks import Network
 from ensmix.networks.plain import as_network
 from ensmix.runs.folder import RunFolder
+from ensmix.runtime.onnx.conversion import to_onnx
 from ensmix.training import prepare
 from ensmix.training.trainer import build_trainer
 

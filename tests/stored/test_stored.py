@@ -15,7 +15,7 @@ import pytest
 
 import ensmix
 from ensmix.cli import main
-from ensmix.runs.folder import FORMAT
+from ensmix.runs.names import FORMAT
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))

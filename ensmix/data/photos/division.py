@@ -6,8 +6,6 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ensmix.core.dataset import Row
 from ensmix.core.errors import InputError
@@ -97,6 +95,8 @@ def check_units(photos: Sequence[Photo]) -> None:
 
 def _bundles(units: Sequence[str], digests: Sequence[str]) -> list[np.ndarray]:
     """The rows that a unit or a picture links, however indirectly."""
+    from scipy.sparse import coo_array, csgraph  # SciPy is slow to import.
+
     first: dict[tuple[str, str], int] = {}
     links = [
         (row, first.setdefault((kind, key), row) if key else row)
@@ -104,6 +104,6 @@ def _bundles(units: Sequence[str], digests: Sequence[str]) -> list[np.ndarray]:
         for row, key in enumerate(keys)
     ]
     graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(units),) * 2)
-    bundle_of = connected_components(graph, directed=False)[1]
+    bundle_of = csgraph.connected_components(graph, directed=False)[1]
     order = np.argsort(bundle_of, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(bundle_of[order])) + 1)

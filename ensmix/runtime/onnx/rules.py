@@ -9,8 +9,8 @@ import numpy as np
 from jax.extend.core import JaxprEqn
 from onnx import TensorProto, helper
 
-from ensmix.deploy.onnx_graph import Graph, Value
-from ensmix.layers import int8
+from ensmix.layers import int8, transformer
+from ensmix.runtime.onnx.graph import Graph, Value
 
 Rule = Callable[..., Value | list[Value]]
 
@@ -62,6 +62,9 @@ def _convolution(graph: Graph, equation: JaxprEqn, x: Value, kernel: Value) -> V
 
 def _product(graph: Graph, equation: JaxprEqn, a: Value, b: Value) -> Value:
     (a_summed, b_summed), (a_batch, b_batch) = equation.params["dimension_numbers"]
+    last, is_by_matrix = len(_shape(equation, 0)) - 1, len(_shape(equation, 1)) == 2
+    if is_by_matrix and (a_summed, b_summed, a_batch) == ((last,), (0,), ()):
+        return graph.add("MatMul", a, b)  # A dense layer, which runtimes fuse with its bias.
 
     def as_matrices(x: Value, operand: int, *groups: tuple[int, ...]) -> Value:
         shape = _shape(equation, operand)
@@ -85,6 +88,19 @@ def _int8_product(graph: Graph, equation: JaxprEqn, x: Value, kernel: Value) -> 
     rounded = graph.add("QuantizeLinear", x, steps, zeros, axis=0)
     y = graph.add("Cast", graph.add("MatMulInteger", rounded, kernel, zero), to=TensorProto.FLOAT)
     return graph.add("Mul", y, graph.add("Unsqueeze", steps, graph.sizes([1])))
+
+
+def _layer_norm(graph: Graph, equation: JaxprEqn, *inputs: Value) -> Value:
+    return graph.add("LayerNormalization", *inputs, epsilon=transformer.NORM_EPSILON)
+
+
+def _attention(graph: Graph, equation: JaxprEqn, joined: Value) -> Value:
+    size = _shape(equation, 0)[-1]
+    queries, keys, values = graph.split(graph.transpose(joined, (0, 2, 1, 3)), 3, axis=1)
+    logits = graph.add("MatMul", queries, graph.transpose(keys, (0, 1, 3, 2)))
+    weights = graph.add("Softmax", graph.add("Div", logits, np.array(size**0.5, np.float32)))
+    mixed = graph.transpose(graph.add("MatMul", weights, values), (0, 2, 1, 3))
+    return graph.reshape(mixed, _shape(equation))
 
 
 def _max_pool(graph: Graph, equation: JaxprEqn, x: Value) -> Value:
@@ -153,7 +169,12 @@ def _select(graph: Graph, equation: JaxprEqn, which: Value, *cases: Value) -> Va
 
 
 def _elementwise(operation: str) -> Rule:
-    return lambda graph, _, *inputs: graph.add(operation, *inputs)
+    return lambda graph, _, *inputs: graph.add(operation, *map(_as_vector, inputs))
+
+
+def _as_vector(x: Value) -> Value:
+    """A constant that varies only along its last axis, as runtimes want a bias in order to fuse."""
+    return x.ravel() if isinstance(x, np.ndarray) and x.ndim and x.size == x.shape[-1] else x
 
 
 def _reduction(operation: str) -> Rule:
@@ -177,8 +198,10 @@ RULES: dict[str, Rule] = {
         "Cast", x, to=helper.np_dtype_to_tensor_dtype(e.params["new_dtype"])
     ),
     "dot_general": _product,
+    "ensmix._attention": _attention,
+    "ensmix._layer_norm": _layer_norm,
+    "ensmix.int8_product": _int8_product,
     "gather": _gather,
-    "int8_product": _int8_product,
     "integer_pow": lambda graph, e, x: graph.add("Pow", x, np.array(e.params["y"], np.float32)),
     "is_finite": lambda graph, e, x: graph.add(
         "Less", graph.add("Abs", x), np.array(np.inf, np.float32)

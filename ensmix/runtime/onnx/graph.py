@@ -17,18 +17,27 @@ _OPSET, _IR_VERSION = 18, 8
 
 class Graph:
     def __init__(self, input_name: str, input_type: Any) -> None:
-        self._input = self._described(input_name, input_type)
+        # It is filled in place, since each of ONNX's helpers would copy all the weights.
+        self._model = helper.make_model(
+            helper.make_graph([], "ensmix", [self._described(input_name, input_type)], []),
+            opset_imports=[helper.make_opsetid("", _OPSET)],
+            ir_version=_IR_VERSION,
+            producer_name="ensmix",
+        )
         self._batch = input_type.shape[0]
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[onnx.TensorProto] = []
         self._numbers = itertools.count()
         self._batch_size = self.add("Shape", input_name, end=1)
 
     def add(self, operation: str, *inputs: Value, **attributes: Any) -> str:
         output = f"{operation}_{next(self._numbers)}"
-        names = [self._named(value) for value in inputs]
-        self._nodes.append(helper.make_node(operation, names, [output], **attributes))
+        self._node(operation, inputs, [output], **attributes)
         return output
+
+    def split(self, x: Value, count: int, axis: int) -> list[str]:
+        """Into equal parts."""
+        outputs = [f"Split_{next(self._numbers)}" for _ in range(count)]
+        self._node("Split", [x], outputs, axis=axis, num_outputs=count)
+        return outputs
 
     def sizes(self, dimensions: Sequence[Any]) -> Value:
         """Whole numbers, any of which may be a multiple of the batch size."""
@@ -54,20 +63,23 @@ class Graph:
         return x if list(order) == sorted(order) else self.add("Transpose", x, perm=list(order))
 
     def finish(self, outputs: Mapping[str, tuple[Value, Any]]) -> onnx.ModelProto:
-        for name, (value, _) in outputs.items():
-            self._nodes.append(helper.make_node("Identity", [self._named(value)], [name]))
-        described = [self._described(name, kind) for name, (_, kind) in outputs.items()]
-        graph = helper.make_graph(self._nodes, "ensmix", [self._input], described, self._constants)
-        opsets = [helper.make_opsetid("", _OPSET)]
-        return helper.make_model(
-            graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="ensmix"
-        )
+        for name, (value, kind) in outputs.items():
+            self._node("Identity", [value], [name])
+            self._model.graph.output.append(self._described(name, kind))
+        return self._model
+
+    def _node(
+        self, operation: str, inputs: Sequence[Value], outputs: list[str], **attributes: Any
+    ) -> None:
+        names = [self._named(value) for value in inputs]
+        self._model.graph.node.append(helper.make_node(operation, names, outputs, **attributes))
 
     def _named(self, value: Value) -> str:
         if isinstance(value, str):
             return value
-        self._constants.append(numpy_helper.from_array(value, f"constant_{next(self._numbers)}"))
-        return self._constants[-1].name
+        name = f"constant_{next(self._numbers)}"
+        self._model.graph.initializer.append(numpy_helper.from_array(value, name))
+        return name
 
     @staticmethod
     def _described(name: str, kind: Any) -> onnx.ValueInfoProto:

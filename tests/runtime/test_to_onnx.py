@@ -7,7 +7,6 @@ import pytest
 from ensmix import InputError
 from ensmix.core.dataset import Preprocess, to_float
 from ensmix.core.model import Model
-from ensmix.deploy.to_onnx import to_onnx
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 from ensmix.ensembles.deep import Deep
 from ensmix.ensembles.mimo import MIMO
@@ -24,6 +23,7 @@ from ensmix.predictors.mirror import Mirror
 from ensmix.predictors.tt_aug import TTAug
 from ensmix.predictors.tt_mixup import TTMixup
 from ensmix.predictors.weighted import Weighted
+from ensmix.runtime.onnx.conversion import to_onnx
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (3, 9, 10, 3), np.uint8)
 ANY_BATCH = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 9, 10, 3"), np.uint8)

@@ -6,13 +6,12 @@ from typing import Any
 
 import jax
 import numpy as np
-import onnx
 from jax.export import is_symbolic_dim
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
 from ensmix.core.errors import InputError
-from ensmix.deploy.onnx_graph import Graph
-from ensmix.deploy.onnx_rules import RULES
+from ensmix.runtime.onnx.graph import Graph
+from ensmix.runtime.onnx.rules import RULES
 
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 
@@ -35,7 +34,6 @@ def to_onnx(
         ) from error
     pairs = zip(outputs.items(), values, strict=True)
     model = graph.finish({key: (_plain(value), kind) for (key, kind), value in pairs})
-    onnx.checker.check_model(model)
     return model.SerializeToString()
 
 
@@ -55,7 +53,8 @@ def _convert(graph: Graph, traced: ClosedJaxpr, arguments: Sequence[Any]) -> lis
 
 def _equation(graph: Graph, equation: JaxprEqn, inputs: Sequence[Any]) -> Sequence[Any]:
     primitive, outputs = equation.primitive, [variable.aval for variable in equation.outvars]
-    name = "int8_product" if equation.params.get("name") == "int8_product" else primitive.name
+    called = str(equation.params.get("name"))
+    name = called if called.startswith("ensmix.") else primitive.name  # See `kept_whole`.
     if name in _CALLS:
         return _convert(graph, equation.params[_CALLS[primitive.name]], inputs)
     has_batch = any(

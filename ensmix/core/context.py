@@ -1,0 +1,31 @@
+"""What a component is told of its surroundings when it is made."""
+
+import dataclasses
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from ensmix.core.types import Convolve
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Context:
+    """What a component may take from the machine, and from the rest of the experiment."""
+
+    convolve: Convolve | None = None
+    """A form of the convolution that is faster on this machine, if there is one."""
+    map_rows: Callable[[Callable], Callable] = jax.vmap
+    avoid_gathers: bool = False
+
+    network: nn.Module | None = None
+    num_outputs: int = 0
+    dtype: DTypeLike = jnp.float32
+    converts_layers: bool = True
+    """Whether a BatchEnsemble makes members of Flax's own layers. In ensmix 0.1 it did not."""
+    num_examples: int = 1
+    total_passes: int = 1
+    trained_crop: tuple[int, str, bool] = (0, "black", False)
+    """The padding, fill and flip of `augment.crop_flip`."""

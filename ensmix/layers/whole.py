@@ -1,0 +1,12 @@
+"""Marks a function that ONNX writes as a whole, since runtimes have a faster kernel for that."""
+
+from collections.abc import Callable
+
+import jax
+from jaxtyping import Array
+
+
+def kept_whole(function: Callable[..., Array]) -> Callable[..., Array]:
+    """It is one equation of a jaxpr, under a name that no function of a user's can have."""
+    function.__name__ = f"ensmix.{function.__name__}"
+    return jax.jit(function)

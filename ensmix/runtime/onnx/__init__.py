@@ -1,0 +1,1 @@
+"""Writes JAX functions in ONNX, and runs them in ONNX Runtime."""

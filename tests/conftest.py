@@ -23,7 +23,7 @@ os.environ.update(
     no_proxy="127.0.0.1",
 )
 if "PYTEST_XDIST_WORKER" not in os.environ:
-    # The workers share it. A size limit would make JAX reread the folder at each write.
+    # The workers share it.
     _compiled = tempfile.TemporaryDirectory(prefix="ensmix-tests-")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _compiled.name)
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"

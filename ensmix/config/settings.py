@@ -36,6 +36,8 @@ class TrainSettings:
     """First train one network for this long, and start every member from it."""
     folds: Literal[0] | Annotated[int, Interval(ge=2, le=100)] = 0
     """Train again without each of this many folds, so calibration needs no split of its own."""
+    adapt_parts: PositiveInt = 1
+    """A method that adapts sees one of this many parts of the validation split, in turn."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -4,58 +4,51 @@ import functools
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.lax import optimization_barrier as materialised
 from jaxtyping import Array, Float
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ensmix.layers import winograd
 from ensmix.layers.convolution import convolve_images, scaled_images
 
-# Below this, Winograd's transforms cost more than the multiplications that they save.
-_WINOGRAD_CHANNELS = 32
-# Up to this, XLA's convolution cannot fill a vector register from one pixel.
-_PATCH_CHANNELS = 4
+# Below these, Winograd's transforms cost more than the multiplications that they save.
+_WINOGRAD_CHANNELS, _WINOGRAD_TILES = 48, 32
+_IMAGE_CHANNELS, _NARROW_CHANNELS = 4, 16
 
 
 def cpu_convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding: str) -> Array:
     """A `Convolve`. It computes in float32, since XLA's CPU convolutions have nothing narrower."""
-    *_, height, width, channels = x.shape
     wide = x.astype(jnp.float32)
-    if channels <= _PATCH_CHANNELS:
-        y = _by_patches(wide, s, kernel, stride, padding)
-    elif (
-        (kernel.shape[:2], stride, padding) == ((3, 3), 1, "SAME")
-        and min(kernel.shape[2:]) >= _WINOGRAD_CHANNELS
-        and height % winograd.TILE == width % winograd.TILE == 0
-    ):
-        y = winograd.winograd(scaled_images(wide, s), kernel)
+    if s is not None and x.shape[-1] <= _IMAGE_CHANNELS:
+        # With `s` in the kernel, a first layer needs no gradient for the pixels.
+        kernels = kernel[None] * s[:, None, None, :, None]
+        y = jnp.stack([_fastest(wide[:, k], kernels[k], stride, padding) for k in range(len(s))], 1)
     else:
-        y = _direct(scaled_images(wide, s), kernel, stride, padding)
+        y = _fastest(scaled_images(wide, s), kernel, stride, padding)
     return y.reshape(*x.shape[:2], *y.shape[-3:]).astype(x.dtype)
 
 
-def _by_patches(x: Array, s: Array | None, kernel: Array, stride: int, padding: str) -> Array:
-    """For each member, one matrix product with every patch of its images.
+def _fastest(x: Float[Array, "N H W C"], kernel: Array, stride: int, padding: str) -> Array:
+    count, height, width, _ = x.shape
+    if (kernel.shape[:2], stride, padding) == ((3, 3), 1, "SAME"):
+        is_tiled = height % winograd.TILE == width % winograd.TILE == 0
+        tiles = count * height * width // winograd.TILE**2 if is_tiled else 0
+        if min(kernel.shape[2:]) >= _WINOGRAD_CHANNELS and tiles >= _WINOGRAD_TILES:
+            return winograd.winograd(x, kernel)
+        if max(kernel.shape[2:]) <= _NARROW_CHANNELS and width % 2 == 0:
+            return _in_pairs(x, kernel)
+    return _direct(x, kernel, stride, padding)
 
-    `s` is folded into the kernel, so that in a first layer its gradient needs none for the pixels.
-    """
-    size, (rows, _, height, width, channels) = kernel.shape[:2], x.shape
-    margins = jax.lax.padtype_to_pads((height, width), size, (stride, stride), padding)
 
-    def member(k: int) -> Array:
-        padded = jnp.pad(materialised(x)[:, k], ((0, 0), *margins, (0, 0)))
-        positions = np.arange(padded[0].size).reshape(padded.shape[1:])
-        index = sliding_window_view(positions, (*size, channels))[::stride, ::stride]
-        patches = materialised(padded.reshape(rows, -1)).at[:, index.ravel()]
-        patches = materialised(patches.get(mode="promise_in_bounds"))
-        folded = (kernel if s is None else kernel * s[k].reshape(1, 1, -1, 1)).reshape(
-            -1, kernel.shape[-1]
-        )
-        y = materialised(patches.reshape(-1, len(folded)) @ folded)
-        return y.reshape(rows, *index.shape[:2], -1)
-
-    return jnp.stack([member(k) for k in range(x.shape[1])], axis=1)
+def _in_pairs(x: Float[Array, "N H W C"], kernel: Float[Array, "3 3 C D"]) -> Array:
+    """Takes two neighbouring pixels as one, since XLA is slow to gather a narrow one's channels."""
+    count, height, width, channels = x.shape
+    pairs = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))).reshape(
+        count, height + 2, -1, 2 * channels
+    )
+    # The left pixel of a pair sees the first three of four pixels, and the right the last three.
+    sides = [jnp.pad(kernel, ((0, 0), margins, (0, 0), (0, 0))) for margins in ((0, 1), (1, 0))]
+    both = jnp.concatenate(sides, axis=-1).reshape(3, 2, 2 * channels, -1)
+    return _direct(pairs, both, 1, "VALID").reshape(count, height, width, -1)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))

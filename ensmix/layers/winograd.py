@@ -26,6 +26,7 @@ def _evaluation(terms: int) -> np.ndarray:
 
 _A = _evaluation(TILE)
 _B = np.linalg.inv(_evaluation(_WINDOW)).round(12)
+_A_BOTH_SIDES = np.kron(_A, _A).astype(np.float32)
 _G_BOTH_SIDES = np.kron(_evaluation(3), _evaluation(3)).astype(np.float32)
 
 Images = Float[Array, "N H W C"]
@@ -36,7 +37,9 @@ Tiles = Float[Array, "36 tiles C"]
 @jax.custom_vjp
 def winograd(x: Images, kernel: Kernel) -> Images:
     """With stride 1 and "same" padding. H and W must be multiples of `TILE`."""
-    return _to_images(_from_windows(x) @ _from_kernel(kernel), x.shape)
+    # Tied to `x`, or XLA would transform every layer's kernel at the start, and hold them all.
+    x, kernel = materialised((x, kernel))
+    return _to_images(_from_windows(x) @ _from_kernel(kernel, _G_BOTH_SIDES), x.shape)
 
 
 def _forward(x: Images, kernel: Kernel) -> tuple[Images, tuple[Images, Kernel]]:
@@ -46,33 +49,36 @@ def _forward(x: Images, kernel: Kernel) -> tuple[Images, tuple[Images, Kernel]]:
 def _backward(saved: tuple[Images, Kernel], dy: Images) -> tuple[Images, Kernel]:
     """The input's gradient is a convolution of `dy` with the kernel turned round, and the kernel's
     is the adjoint of that. So both start from the same transform of `dy`."""
-    x, kernel = saved
-    windows = _from_windows(dy)
-    dx = _to_images(windows @ _from_kernel(kernel[::-1, ::-1].swapaxes(2, 3)), x.shape)
+    x, kernel, dy = materialised((*saved, dy))
+    windows, turned = _from_windows(dy), _G_BOTH_SIDES[:, ::-1]
+    dx = _to_images(jnp.einsum("tnd,tcd->tnc", windows, _from_kernel(kernel, turned)), x.shape)
     products = jnp.einsum("tnc,tnd->tcd", _from_tiles(x), windows)
-    dkernel = jnp.dot(_G_BOTH_SIDES.T, products.reshape(_WINDOW**2, -1))
-    return dx, dkernel.reshape(kernel.shape)[::-1, ::-1]
+    dkernel = jnp.dot(turned.T, products.reshape(_WINDOW**2, -1))
+    return materialised((dx, dkernel.reshape(kernel.shape)))
 
 
 winograd.defvjp(_forward, _backward)
 
 
-def _from_kernel(kernel: Kernel) -> Float[Array, "36 C D"]:
+def _from_kernel(kernel: Kernel, g: np.ndarray) -> Float[Array, "36 C D"]:
     """`G w G^T`."""
-    return jnp.dot(_G_BOTH_SIDES, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    return jnp.dot(g, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
 
 
 def _from_windows(x: Images) -> Tiles:
-    """`B^T d B` of each overlapping window: along the rows, then down the columns."""
+    """`B^T d B` of each overlapping window: down the columns, then along the rows."""
 
     def windows(array: Array, axis: int) -> list[Array]:
         reach = array.shape[axis] - _WINDOW + 1
         return [jax.lax.slice_in_dim(array, i, i + reach, TILE, axis) for i in range(_WINDOW)]
 
-    count, height, _, channels = x.shape
+    _, height, width, channels = x.shape
     padded = materialised(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))))
-    across = _combine(_B, windows(padded, 2), axis=0).reshape(_WINDOW * count, height + 2, -1)
-    return _combine(_B, windows(across, 1), axis=0).reshape(_WINDOW**2, -1, channels)
+    # Each new axis stays near the values that it is made from, so that those are read once.
+    down = _combine(_B, windows(padded.reshape(len(x), height + 2, -1), 1), axis=2)
+    columns = windows(down.reshape(-1, _WINDOW, width + 2, channels), 2)
+    across = _combine(_B, [column.swapaxes(0, 1) for column in columns], axis=1)
+    return across.reshape(_WINDOW**2, -1, channels)
 
 
 def _to_images(m: Tiles, shape: Sequence[int]) -> Images:
@@ -87,9 +93,9 @@ def _to_images(m: Tiles, shape: Sequence[int]) -> Images:
 def _from_tiles(x: Images) -> Tiles:
     """`A y A^T` of each tile: the adjoint of `_to_images`."""
     *_, width, channels = x.shape
-    across = _combine(_A.T, jnp.unstack(materialised(x).reshape(-1, TILE, channels), axis=1), 0)
-    rows = jnp.unstack(across.reshape(-1, TILE, width // TILE * channels), axis=1)
-    return _combine(_A.T, rows, axis=0).reshape(_WINDOW**2, -1, channels)
+    tiles = x.reshape(-1, TILE, width // TILE, TILE, channels)
+    by_place = materialised(tiles.transpose(1, 3, 0, 2, 4)).reshape(TILE**2, -1)
+    return jnp.dot(_A_BOTH_SIDES, by_place).reshape(_WINDOW**2, -1, channels)
 
 
 def _combine(matrix: np.ndarray, parts: Sequence[Array], axis: int) -> Array:

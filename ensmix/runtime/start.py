@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+from pathlib import Path
 
 import jax
 import platformdirs
@@ -38,8 +39,16 @@ def _enable_compilation_cache() -> None:
     folder = platformdirs.user_cache_path("ensmix") / "compiled"
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
+        trim(folder, _MOST_BYTES)
     if os.access(folder, os.W_OK):
         jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_compilation_cache_max_size", _MOST_BYTES)
         # By default JAX skips what compiles in under a second, which adds up on a small model.
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def trim(folder: Path, most_bytes: int) -> None:
+    """Deletes the files that were read longest ago. JAX's own limit does so at every write."""
+    files = [(file.stat(), file) for file in folder.iterdir()]
+    for status, file in sorted(files, key=lambda found: -found[0].st_atime):
+        if (most_bytes := most_bytes - status.st_size) < 0:
+            file.unlink(missing_ok=True)

@@ -29,6 +29,7 @@ _DETERMINISTIC_GPU_OPTIONS = {
     "xla_gpu_deterministic_ops": True,
 }
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_ROOM_BYTES, _WALL_BYTES = 2**30, 2**26
 
 
 def context_for(devices: Devices) -> Context:
@@ -63,6 +64,7 @@ def _row_by_row(function: Callable) -> Callable:
     return lambda *arrays: jax.lax.map(lambda row: function(*row), arrays)
 
 
+@functools.cache
 def keep_freed_memory() -> None:
     """Stops glibc from handing freed memory back to the system, for the rest of the process.
 
@@ -71,9 +73,20 @@ def keep_freed_memory() -> None:
     plugin. `_M_ARENA_MAX` is there because only the main arena can hold blocks over 64 MB.
     """
     if platform.libc_ver()[0] == "glibc" and not has_accelerator_plugin():
-        mallopt = ctypes.CDLL(None).mallopt
+        libc = ctypes.CDLL(None)
         for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
-            mallopt(setting, value)
+            libc.mallopt(setting, value)
+        _leave_room_for_small_blocks(libc)
+
+
+def _leave_room_for_small_blocks(libc: ctypes.CDLL) -> None:
+    """Or they would settle where a step's one large block was, and the next would need new pages.
+
+    The room takes no memory until it is used.
+    """
+    libc.malloc.restype = ctypes.c_void_p
+    room, _wall = libc.malloc(_ROOM_BYTES), libc.malloc(_WALL_BYTES)
+    libc.free(ctypes.c_void_p(room))
 
 
 def _accepted(options: dict[str, Any]) -> dict[str, Any]:

@@ -65,5 +65,5 @@ def trained_on(job: Job, first: TrainState, rows: np.ndarray) -> PyTree:
         state, loss = job.step(state, examples(step))
         loss.block_until_ready()  # Or the batches of all steps would queue up in memory.
         if adapts and (step + 1) % job.sampler.steps_per_epoch == 0:
-            state = adapted(job, state, job.validate(state))
+            state = adapted(job, state)
     return jax.device_get(job.trainer.final_variables(with_renewed_average(job, state, examples)))

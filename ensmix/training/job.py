@@ -70,12 +70,13 @@ class Job(Prepared):
         """The `examples` of each step. Streamed ones are read ahead."""
         return self.feed.batches(functools.partial(self.sampler, self.experiment.seed), steps)
 
-    def validate(self, state: TrainState) -> LabelledPredictions:
+    def validate(self, state: TrainState, rows: np.ndarray | None = None) -> LabelledPredictions:
         """The members' own predictions, whatever predictor the finished run will use."""
         assert self.validation is not None
         members = Members().bind(self.trainer.model(state), {})
         inference = dataclasses.replace(self.scorer.inference, keeps_logits=False)
-        return inference.predict_split(members, self.validation)
+        split = self.validation if rows is None else self.validation.take(rows)
+        return inference.predict_split(members, split)
 
 
 def sharded_step(trainer: Trainer, devices: Devices) -> jax.stages.Wrapped:

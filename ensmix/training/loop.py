@@ -103,12 +103,11 @@ def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]
         "train": {name: float(value) for name, value in metrics.compute().items()},
     }
 
-    if _validates(job, int(step)):
-        validation = job.validate(state)
-        if not np.isfinite(validation.probs).all():
-            raise _diverged(f"The predictions became NaN at step {step}")
-        figures["validation"] = headline(validation)
+    if job.validation is not None and _is_time_to_validate(job, int(step)):
+        figures["validation"] = headline(validation := _finite(job.validate(state), step))
         state = adapted(job, state, validation)
+    elif job.trainer.augmentation.needs_validation:
+        state = adapted(job, state)
     figures["augment"] = {
         name: np.asarray(value, np.float64).round(7).tolist()
         for name, value in job.trainer.augmentation.summary(jax.device_get(state.augment)).items()
@@ -117,8 +116,17 @@ def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]
     return state.replace(metrics=fresh), figures
 
 
-def adapted(job: Job, state: TrainState, validation: LabelledPredictions) -> TrainState:
-    """The state after each augmentation has seen the validation split's predictions."""
+def adapted(job: Job, state: TrainState, whole: LabelledPredictions | None = None) -> TrainState:
+    """The state after each augmentation has seen this epoch's part of the validation split.
+
+    `whole` has the predictions for all of that split, if they have been made already.
+    """
+    assert job.validation is not None
+    step, labels = int(state.step), job.validation.labels
+    parts = min(job.experiment.train.adapt_parts, len(labels))
+    turn = step // job.sampler.steps_per_epoch % parts
+    rows = np.sort(np.argsort(labels, kind="stable")[turn::parts])  # A share of every class.
+    validation = _finite(job.validate(state, rows), step) if whole is None else whole.take(rows)
     old = jax.device_get(state.augment)
     new = job.trainer.augmentation.adapt(old, validation)
     # NumPy's arithmetic likes to widen types, and the compiled step takes only its own.
@@ -127,11 +135,17 @@ def adapted(job: Job, state: TrainState, validation: LabelledPredictions) -> Tra
     return state.replace(augment=job.devices.replicate(from_lead(new)))
 
 
-def _validates(job: Job, step: int) -> bool:
+def _is_time_to_validate(job: Job, step: int) -> bool:
+    """On the whole split. A method that adapts to all of it gives its figures for free."""
     every = job.experiment.runtime.validate_every * job.sampler.steps_per_epoch
-    is_due = step % every == 0 or step == job.trainer.total_steps
-    is_wanted = is_due or job.trainer.augmentation.needs_validation
-    return is_wanted and job.validation is not None
+    is_free = job.trainer.augmentation.needs_validation and job.experiment.train.adapt_parts == 1
+    return is_free or step % every == 0 or step == job.trainer.total_steps
+
+
+def _finite(validation: LabelledPredictions, step: int) -> LabelledPredictions:
+    if not np.isfinite(validation.probs).all():
+        raise _diverged(f"The predictions became NaN at step {step}")
+    return validation
 
 
 def _diverged(what: str) -> DivergedError:

@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import os
 import resource
+import shlex
 import statistics
 import sys
 import time
@@ -21,6 +23,21 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
     """`work` must wait for its device."""
     times = [seconds(work) for _ in range(_WARM_UP_CALLS + repeats)]
     return statistics.median(times[_WARM_UP_CALLS:])
+
+
+def cost_of(*command: object, **environment: str) -> dict[str, float]:
+    """Runs a program to its end. Its peak starts from this process's, so keep that small."""
+    words, to_stderr = [*map(str, command)], [(os.POSIX_SPAWN_DUP2, 2, 1)]
+    started = time.perf_counter()
+    child = os.posix_spawn(words[0], words, os.environ | environment, file_actions=to_stderr)
+    _, status, usage = os.wait4(child, 0)
+    if status:
+        sys.exit(f"{shlex.join(words)} failed.")
+    return {
+        "seconds": round(time.perf_counter() - started, 2),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 2),
+        "peak_gb": round(bytes_of(usage) / 1e9, 2),
+    }
 
 
 def peak_host_bytes(whose: int = resource.RUSAGE_SELF) -> int:

@@ -3,13 +3,11 @@
 import argparse
 import json
 import multiprocessing
-import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from benchmarks.measuring import bytes_of
+from benchmarks.measuring import cost_of
 
 
 def write(folder: str, rows: int, classes: int) -> None:
@@ -27,18 +25,8 @@ def write(folder: str, rows: int, classes: int) -> None:
 
 
 def score(file: Path) -> dict[str, float]:
-    command = [sys.executable, "-m", "ensmix.main", "score", str(file)]
-    started, to_stderr = time.perf_counter(), [(os.POSIX_SPAWN_DUP2, 2, 1)]
-    child = os.posix_spawn(sys.executable, command, os.environ, file_actions=to_stderr)
-    _, status, usage = os.wait4(child, 0)
-    if status:
-        sys.exit(f"Scoring {file.name} failed.")
-    return {
-        "file_mb": round(file.stat().st_size / 1e6),
-        "seconds": round(time.perf_counter() - started, 1),
-        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
-        "peak_gb": round(bytes_of(usage) / 1e9, 2),
-    }
+    cost = cost_of(sys.executable, "-m", "ensmix.main", "score", file)
+    return {"file_mb": round(file.stat().st_size / 1e6)} | cost
 
 
 def main() -> None:

@@ -115,6 +115,7 @@ def _overheads(bench: Bench, python: str) -> dict[str, str]:
     step = [python, "step", *bench.flags(*_NETWORKS[1])]
     steps = bench.in_turns({"ensemble": step, "plain": [*step, "--plain"]})
     augmix, epoch = bench.measure(python, "augmix"), bench.measure(python, "epoch")
+    gate = bench.measure(python, "gate")
     with tempfile.TemporaryDirectory() as empty:
         first, second = (bench.measure(python, "start", cache=empty) for _ in range(2))
     # A tiny network, so that what could grow too fast is not hidden behind convolutions.
@@ -130,6 +131,8 @@ def _overheads(bench: Bench, python: str) -> dict[str, str]:
             augmix, augmix, "device_images_per_s", "/s", "pillow_images_per_s"
         ),
         "whole epoch / bare steps": ratio(epoch, epoch, "epoch_s", "s", "bare_s"),
+        "CAMixup's epoch / Mixup's": ratio(gate, gate, "camixup_s", "s", "mixup_s"),
+        "the same, validating in thirds": ratio(gate, gate, "in_thirds_s", "s", "mixup_s"),
         "second start / first": ratio(second, first, "start_s", "s"),
         "10 x the images: epoch": ratio(images, base, "epoch_s", "s"),
         "10 x the images: memory": ratio(images, base, "peak_gb", "GB"),

@@ -10,6 +10,13 @@ _METHODS = {
     "ex_mixup_v2": "Ex-mixup-v2",
     "tt_mixup": "TT-mixup",
 }
+# The paper describes these in its Table 1, and prints no values for them.
+_OF_TABLE_1 = {
+    "mimo": "MIMO",
+    "mc_dropout": "MC-dropout",
+    "soup": "Soup",
+    "soup_independent": "Soup of unrelated networks",
+}
 _TEMPERATURES = {"01": 0.1, "05": 0.5, "1": 1, "10": 10}
 _CHOICES = "The paper names no network and no alpha; the paper scale uses ResNet-18 and alpha = 1."
 _AGREEMENT = (
@@ -29,6 +36,7 @@ TABLES = {
         rows=(
             *(TableRow(label, f"cifar5_{name}") for name, label in _METHODS.items()),
             TableRow("TT-Aug", "cifar5_tt_aug"),
+            *(TableRow(label, f"cifar5_{name}") for name, label in _OF_TABLE_1.items()),
         ),
         layout="probe_columns",
         notes=(_AGREEMENT, _CHOICES),

@@ -9,6 +9,7 @@ import pytest
 
 import ensmix
 from ensmix import DivergedError, InputError
+from ensmix.augment.camixup import CAMixup
 from ensmix.metrics import score
 from ensmix.runs import checkpoints
 from ensmix.runs.folder import RunFolder
@@ -55,6 +56,21 @@ def test_validation_can_be_rarer_unless_a_method_adapts_to_it(tiny_run):
     adapting = train_tiny("adapting", rarely)
     assert validated(adapting) == [1, 2, 3, 4]
     assert_same_run(adapting, tiny_run)
+
+
+def test_a_gate_can_see_the_parts_of_the_validation_split_in_turn(monkeypatch):
+    seen, adapt = [], CAMixup.adapt
+    monkeypatch.setattr(CAMixup, "adapt", lambda *a: seen.append(a[-1].labels) or adapt(*a))
+    rarely = train_tiny("rarely", {"train.adapt_parts": 3, "runtime.validate_every": 4})
+    assert [record["epoch"] for record in rarely.history if "validation" in record] == [4]
+    counts = np.array([np.bincount(labels, minlength=10) for labels in seen])
+    whole = np.bincount(rarely.predictions("validation").labels)
+    assert counts[:3].sum(axis=0).tolist() == whole.tolist()
+    assert (abs(counts - whole / 3) < 1).all()
+    assert seen[3].tolist() == seen[0].tolist() != seen[1].tolist()
+
+    often = train_tiny("often", {"train.adapt_parts": 3})
+    assert [r["augment"] for r in often.history] == [r["augment"] for r in rarely.history]
 
 
 @pytest.mark.parametrize("devices", [pytest.param(4, marks=pytest.mark.slow), 8])

@@ -73,6 +73,8 @@ def _figures(results: dict[str, Any]) -> Record:
     for name, found in results.get("ood", {}).items():
         for score, of_score in found["scores"].items():
             figures |= {f"ood_{name}_{score}_{k}": v for k, v in of_score.items()}
+    for split, found in results.get("probe", {}).items():
+        figures |= {f"probe_{split}_{k}": v for k, v in found.items() if isinstance(v, float)}
     measured = {k: v for k, v in figures.items() if not k.endswith(("_low", "_high"))}
     return measured | results["cost"]
 

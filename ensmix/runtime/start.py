@@ -36,7 +36,7 @@ def _enable_compilation_cache() -> None:
     """
     if jax.config.values["jax_compilation_cache_dir"] is not None or several():
         return
-    folder = platformdirs.user_cache_path("ensmix") / "compiled"
+    folder = platformdirs.user_cache_path("ensmix") / "programs"
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         trim(folder, _MOST_BYTES)

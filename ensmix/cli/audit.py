@@ -45,5 +45,5 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     sections = audit.sections(audit.worst(found, _MOST_PICTURED), dataset)
     shown = f"This page has the worst {_MOST_PICTURED} of each kind at most, and the CSV has all."
     title = f"Audit of {Path(arguments.data).absolute().name}"
-    output.write_page(page, thumbnails.page(title, [*summary, shown], sections))
+    page.write_text(thumbnails.page(title, [*summary, shown], sections))
     say(" ".join([*summary, f"Thumbnails: {page.path}"]))

@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
         section = thumbnails.Section(
             "The strangest", "Least like its training images first.", cards
         )
-        output.write_page(page, thumbnails.page("Drift", paragraphs, [section]))
+        page.write_text(thumbnails.page("Drift", paragraphs, [section]))
     if arguments.json:
         print(json.dumps(vars(found) | {"strangest": files, "advice": found.advice}, indent=2))
     else:

@@ -27,11 +27,6 @@ def own_page(path: Path, option: str) -> OwnFile:
     return OwnFile(path.expanduser(), re.compile(rb"<!doctype html>\n"), option)
 
 
-def write_page(page: OwnFile, html: str) -> None:
-    with page.replacing() as partial:
-        partial.write_bytes(html.encode(errors="backslashreplace"))
-
-
 def _cell(value: object) -> object:
     match value:
         case None:

@@ -52,8 +52,7 @@ def score_file(
             summarise_top(*found, bins) if isinstance(found, TopOnly) else summarise(found, bins)
         )
         if page is not None:
-            with page.replacing() as partial:
-                partial.write_bytes(_report(path.name, saved, summary))
+            page.write_text(_report(path.name, saved, summary))
     except MemoryError:
         raise InputError(
             f"The memory ran out while scoring {path}. Free some, or score fewer rows at a time."
@@ -76,7 +75,7 @@ def _checked_page(report: PathLike) -> OwnFile:
     return page
 
 
-def _report(title: str, saved: Saved, summary: dict[str, Any]) -> bytes:
+def _report(title: str, saved: Saved, summary: dict[str, Any]) -> str:
     from ensmix.report.trust import Evidence, trust_page  # Matplotlib is slow to import.
 
     found, names = saved.predictions, saved.class_names
@@ -87,4 +86,4 @@ def _report(title: str, saved: Saved, summary: dict[str, Any]) -> bytes:
         group_names=(),
         notes=saved.notes,
     )
-    return trust_page(title, evidence).encode(errors="replace")  # A file's name may not be UTF-8.
+    return trust_page(title, evidence)

@@ -36,6 +36,8 @@ from ensmix.runtime.inference import Inference
 from ensmix.runtime.processes import all_or_none, check_alike, from_lead, in_any, on_lead, several
 from ensmix.runtime.vector_cache import VectorCache
 
+_MANY_PASSES = 4
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Scorer:
@@ -84,6 +86,11 @@ class Scorer:
         self.predictor.check(ensemble, members_data)
 
     def fit_predictor(self, model: Model, splits: FittingSplits) -> Bound:
+        if (passes := self.predictor.passes) > _MANY_PASSES:
+            say(
+                f"This predictor passes each input through the model {passes} times, so scoring "
+                f"takes {passes} times as long. A smaller data.test_size or shift.size shortens it."
+            )
         state = fitted_with_safeguards(self.predictor, model, splits)
         return self.predictor.bind(model, from_lead(jax.device_get(state)))
 

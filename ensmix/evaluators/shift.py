@@ -17,7 +17,7 @@ from ensmix.data.shift.sets import CorruptedSets
 from ensmix.data.source import DataSettings
 from ensmix.data.splits import subset
 from ensmix.evaluators.base import Evaluator, Findings
-from ensmix.io.console import say
+from ensmix.io.console import say, tracked
 from ensmix.metrics import LabelledPredictions, calibration, noise
 from ensmix.metrics.estimate import Estimate
 from ensmix.metrics.figures import figures
@@ -85,7 +85,7 @@ def tally(predict: Callable[[str], LabelledPredictions]) -> tuple[dict[str, Any]
     `predict` gives the predictions for one corruption, severity after severity.
     """
     sets: dict[tuple[str, int], dict[str, _Scored]] = {}
-    for name in CORRUPTIONS:
+    for name in tracked(CORRUPTIONS, len(CORRUPTIONS), "Corruptions"):
         predictions = predict(name)
         count = len(predictions.labels) // len(SEVERITIES)
         for position, severity in enumerate(SEVERITIES):

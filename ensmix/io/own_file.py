@@ -46,6 +46,10 @@ class OwnFile:
             if has_content and _checksum(self.path) not in (self._noted(), _checksum(partial)):
                 say(f"{self.path} may have been edited, so it is kept as {self._moved_aside()}.")
 
+    def write_text(self, text: str) -> None:
+        with self.replacing() as partial:
+            partial.write_bytes(text.encode(errors="backslashreplace"))  # A name may not be UTF-8.
+
     @property
     def _note(self) -> Path:
         return self.path.with_name(f".{self.path.name}.ensmix")

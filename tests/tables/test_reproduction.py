@@ -69,8 +69,8 @@ def test_shares_cover_the_plan_once_and_keep_a_runs_rows_together(capsys):
     shares = [planned(capsys, "view-2", f"--share={n}/4") for n in range(1, 5)]
     assert sorted(line for share in shares for line in share) == sorted(whole)
     runs = [{line[3].split("/")[1] for line in share} for share in shares]
-    assert sorted(map(len, runs)) == [3, 4, 4, 4]
-    assert len(set.union(*runs)) == 15
+    assert sorted(map(len, runs)) == [6, 6, 6, 6]
+    assert len(set.union(*runs)) == 24
     assert main(["reproduce", "view-2", "--share=0/4"]) == 2
 
 
@@ -104,7 +104,7 @@ def test_each_row_has_the_papers_values_for_its_table(name):
 
 @pytest.mark.parametrize(
     ("table", "trained", "evaluated"),
-    [("view-2", 5, 2), ("view-3", 1, 3), ("view-ablations", 2, 11)],
+    [("view-2", 8, 3), ("view-3", 1, 3), ("view-ablations", 2, 11)],
 )
 def test_rows_that_differ_only_in_their_predictor_train_once(table, trained, evaluated, capsys):
     actions = [line[0] for line in planned(capsys, table, "--seeds=1")]

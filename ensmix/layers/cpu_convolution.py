@@ -42,13 +42,17 @@ def _fastest(x: Float[Array, "N H W C"], kernel: Array, stride: int, padding: st
 def _in_pairs(x: Float[Array, "N H W C"], kernel: Float[Array, "3 3 C D"]) -> Array:
     """Takes two neighbouring pixels as one, since XLA is slow to gather a narrow one's channels."""
     count, height, width, channels = x.shape
-    pairs = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))).reshape(
-        count, height + 2, -1, 2 * channels
-    )
+    padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    pairs = _reshaped(padded, count, height + 2, -1, 2 * channels)
     # The left pixel of a pair sees the first three of four pixels, and the right the last three.
     sides = [jnp.pad(kernel, ((0, 0), margins, (0, 0), (0, 0))) for margins in ((0, 1), (1, 0))]
     both = jnp.concatenate(sides, axis=-1).reshape(3, 2, 2 * channels, -1)
-    return _direct(pairs, both, 1, "VALID").reshape(count, height, width, -1)
+    return _reshaped(_direct(pairs, both, 1, "VALID"), count, height, width, -1)
+
+
+def _reshaped(x: Array, *shape: int) -> Array:
+    """Fused with its neighbours, a change of the last axis would stop XLA from vectorising them."""
+    return materialised(materialised(x).reshape(shape))
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))

@@ -132,6 +132,13 @@ def test_the_page_of_keys_is_current():
     assert writer["PAGE"].read_text("utf-8") == writer["page"](), "Run python docs/write_keys.py."
 
 
+def test_the_tables_of_results_are_those_of_their_files():
+    writer = runpy.run_path(ROOT / "docs/write_results.py")
+    text = writer["PAGE"].read_text("utf-8")
+    assert text == writer["page"](), "Run python docs/write_results.py."
+    assert all(f"<!-- results/{file.name} -->" in text for file in writer["FOLDER"].glob("*.csv"))
+
+
 def test_every_link_between_pages_leads_somewhere():
     def anchors(page):
         headings = re.findall(r"^#+ (.*)$", page.read_text("utf-8"), re.MULTILINE)

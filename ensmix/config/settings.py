@@ -59,7 +59,7 @@ class RuntimeSettings:
     mid_epoch_checkpoint_seconds: NonNegative = 600.0
     """Any other step ends with a checkpoint if the last is this old."""
     validate_every: PositiveInt = 1
-    """Validate after every so many epochs and the last. A method that adapts has every epoch."""
+    """Validate after every so many epochs and the last. A method may adapt after each."""
     stream: bool | None = None
     """Decode images at every step, and never hold them all; by default, above 1 GiB of them."""
     workers: PositiveInt | None = None

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from ensmix.config.experiment import Experiment
 from ensmix.config.record import RunRecord
 from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError, writing_to
 from ensmix.deploy.card import model_card
 from ensmix.deploy.int8 import in_eight_bits
-from ensmix.deploy.portable import portable, serialised
+from ensmix.deploy.portable import as_jax_export, as_onnx
 from ensmix.io.model_files import HUB
 from ensmix.io.paths import PathLike, as_path, in_bucket
 from ensmix.io.staging import is_staging, remove_abandoned, staging_in
@@ -56,16 +54,11 @@ def write_export(
     record: RunRecord, predictor: Bound, results: Mapping[str, Any], target: Path, *, onnx: bool
 ) -> None:
     record, data, model = _without_paths(record), record.dataset, predictor.model
-    function = portable(predictor)
-    shape = (*jax.export.symbolic_shape("batch"), *data.input_shape)
-    inputs = jax.ShapeDtypeStruct(shape, data.input_dtype)
-    files = {JAX_EXPORT: serialised(function, inputs)}
+    files = {JAX_EXPORT: as_jax_export(predictor, data)}
     if onnx:
         from onnx.checker import check_model
 
-        from ensmix.runtime.onnx.conversion import to_onnx
-
-        files[ONNX] = to_onnx(function, "inputs", inputs)
+        files[ONNX] = as_onnx(predictor, data)
         check_model(files[ONNX])
 
     with _appearing_whole(target) as path:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from ensmix.core.dataset import to_float
+from ensmix.core.dataset import DatasetInfo, to_float
 from ensmix.core.errors import InputError
 from ensmix.layers.convolution import convolve
 from ensmix.predictors.base import Bound
@@ -34,6 +34,16 @@ def portable(predictor: Bound) -> Callable[[jax.Array], Outputs]:
     return function
 
 
+def as_onnx(predictor: Bound, data: DatasetInfo) -> bytes:
+    from ensmix.runtime.onnx.conversion import to_onnx  # ONNX is slow to import.
+
+    return to_onnx(portable(predictor), "inputs", _any_batch(data))
+
+
+def as_jax_export(predictor: Bound, data: DatasetInfo) -> bytes:
+    return serialised(portable(predictor), _any_batch(data))
+
+
 def serialised(function: Callable[[jax.Array], Outputs], inputs: jax.ShapeDtypeStruct) -> bytes:
     """In the format of `jax.export`."""
     setting = "jax_traceback_in_locations_limit"  # Or it would name this machine's source files.
@@ -51,3 +61,8 @@ def serialised(function: Callable[[jax.Array], Outputs], inputs: jax.ShapeDtypeS
         ) from error
     finally:
         jax.config.update(setting, usual)
+
+
+def _any_batch(data: DatasetInfo) -> jax.ShapeDtypeStruct:
+    shape = (*jax.export.symbolic_shape("batch"), *data.input_shape)
+    return jax.ShapeDtypeStruct(shape, data.input_dtype)

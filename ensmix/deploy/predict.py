@@ -17,7 +17,6 @@ from ensmix.io import pictures
 from ensmix.io.console import say, tracked
 from ensmix.io.paths import PathLike
 from ensmix.io.threads import mapped
-from ensmix.runtime.plugins import has_accelerator_plugin
 
 _IMAGES_AT_ONCE = 128
 _LARGE_BATCH = 100
@@ -28,8 +27,7 @@ def load_model(model: PathLike, *, trust_code: bool = False) -> "Classifier":
 
     `trust_code` lets it import code that lies in its own folder.
     """
-    folder = Path(model).expanduser()
-    if not has_accelerator_plugin() and (export := ServedOnnx.open(folder, trust_code=trust_code)):
+    if export := ServedOnnx.open(Path(model).expanduser(), trust_code=trust_code):
         return Classifier(export)
     from ensmix.deploy.served_run import ServedRun  # JAX is slow to import.
 

@@ -4,18 +4,21 @@ import dataclasses
 import functools
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from ensmix.core.dataset import DatasetInfo
+from ensmix.core.errors import InputError
 from ensmix.deploy.served import Served
 from ensmix.io.threads import mapped
 from ensmix.metrics import Predictions
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.runs.names import CHECKSUMMED, DESCRIPTION, FORMAT, JAX_EXPORT, ONNX
 from ensmix.runtime.onnx.session import Session
+from ensmix.runtime.plugins import has_accelerator_plugin
 
 if TYPE_CHECKING:
     from ensmix.deploy.served_run import ServedRun
@@ -28,19 +31,21 @@ class ServedOnnx(Served):
 
     @classmethod
     def open(cls, folder: Path, *, trust_code: bool = False) -> Self | None:
-        """None unless it is just as it was exported. `load_run` can say what has changed."""
+        """None if JAX should run it. Only `load_run` can check an export that has been changed."""
         if not _is_as_exported(folder):
             return None
         config, results = (
             json.loads((folder / name).read_bytes()) for name in ("config.json", "results.json")
         )
+        if (session := session_for(config["train"]["dtype"], lambda: folder / ONNX)) is None:
+            return None
         return cls(
             workdir=folder.absolute(),
             data=DatasetInfo.from_json(config["dataset"]),
             predictor_keys=config["predictor"],
             results=results,
             safeguards=Safeguards.in_results(results),
-            session=Session(folder / ONNX),
+            session=session,
             trust_code=trust_code,
         )
 
@@ -48,13 +53,31 @@ class ServedOnnx(Served):
     def in_jax(self) -> "ServedRun":
         from ensmix.deploy.served_run import ServedRun
 
-        return ServedRun.open(self.workdir, trust_code=self.trust_code)
+        served = ServedRun.open(self.workdir, trust_code=self.trust_code)
+        if served.results != self.results:
+            raise InputError(f"{self.workdir} has changed since it was loaded. Load it again.")
+        return served
 
     def predict(self, images: np.ndarray, count: int) -> Predictions:
-        outputs = self.session(images)
-        scores = {k.removeprefix("score_"): a for k, a in outputs.items() if k.startswith("score_")}
-        probs = np.minimum(outputs["probabilities"], 1)
-        return Predictions(probs=probs, member_probs=outputs["member_probabilities"], scores=scores)
+        return predicted_by(self.session, images)
+
+
+def session_for(dtype: str, model: Callable[[], bytes | Path]) -> Session | None:
+    """None where JAX should run a model that was trained in `dtype`."""
+    # ONNX computes in float32, and promises hold for the numbers that they were fitted on.
+    if has_accelerator_plugin() or dtype != "float32":
+        return None
+    try:
+        return Session(model())
+    except Exception:  # A user's own code may use anything, and JAX can run all of it.
+        return None
+
+
+def predicted_by(session: Session, images: np.ndarray) -> Predictions:
+    outputs = session(images)
+    scores = {k.removeprefix("score_"): a for k, a in outputs.items() if k.startswith("score_")}
+    probs = np.minimum(outputs["probabilities"], 1)
+    return Predictions(probs=probs, member_probs=outputs["member_probabilities"], scores=scores)
 
 
 def _is_as_exported(folder: Path) -> bool:

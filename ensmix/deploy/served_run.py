@@ -1,4 +1,4 @@
-"""A run, or any export, that answers through JAX."""
+"""A run, or any export, whose model is built in JAX."""
 
 import dataclasses
 import functools
@@ -9,7 +9,9 @@ import numpy as np
 from ensmix.config import build
 from ensmix.core.dataset import Split
 from ensmix.core.errors import InputError
+from ensmix.deploy.portable import as_onnx
 from ensmix.deploy.served import Served
+from ensmix.deploy.served_onnx import predicted_by, session_for
 from ensmix.io.paths import PathLike
 from ensmix.metrics import Predictions
 from ensmix.metrics.copies import of_unit_length
@@ -18,6 +20,7 @@ from ensmix.predictors.members import shown_scores
 from ensmix.runs.names import TRAINING_IMAGES
 from ensmix.runs.run import Run, load_run
 from ensmix.runtime.inference import Inference
+from ensmix.runtime.onnx.session import Session
 from ensmix.runtime.start import start_devices
 from ensmix.runtime.vector_cache import VectorCache
 
@@ -48,6 +51,8 @@ class ServedRun(Served):
         return self
 
     def predict(self, images: np.ndarray, count: int) -> Predictions:
+        if self._session:
+            return predicted_by(self._session, images)
         return self._predictions(self.inference.for_only(count), images)
 
     def embeddings(self, images: np.ndarray, count: int) -> np.ndarray:
@@ -72,6 +77,13 @@ class ServedRun(Served):
                 "run of version 0.1. For the nearest ones, give a run that `fit` has made since."
             )
         return self.run.folder.read_findings(TRAINING_IMAGES)
+
+    @functools.cached_property
+    def _session(self) -> Session | None:
+        """Of the ONNX file that its export would have, so that the two agree to the last bit."""
+        return session_for(
+            self.run.experiment.train.dtype, lambda: as_onnx(self.predictor, self.data)
+        )
 
     def _predictions(self, inference: Inference, images: np.ndarray) -> Predictions:
         found = inference.predict(self.predictor, images)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ensmix.report.entry import Entry
 
 _SPLIT = Column("split", "split", "", is_context=True)
-_IN_THE_PAPER = (
+IN_THE_PAPER = (
     Column("accuracy", "avg acc", ".1%", better="higher"),
     Column("worst_accuracy", "worst acc", ".1%", better="higher"),
     Column("adversarial_accuracy", "adv acc", ".1%", better="higher"),
@@ -37,7 +37,7 @@ _FURTHER = (
     Column("epistemic_auroc", "extra class: AUROC", ".1%"),
     Column("epistemic_fpr95", "extra class: FPR95", ".1%"),
 )
-_SHORT_NAMES = {"train": "tr", "test": "te", "neg": "ne"}
+SHORT_NAMES = {"train": "tr", "test": "te", "neg": "ne"}
 
 
 def one_run(results: Mapping[str, Any]) -> Sheet:
@@ -45,7 +45,7 @@ def one_run(results: Mapping[str, Any]) -> Sheet:
     probe = results["probe"]
     rows = [
         {"figure": column.heading} | {f"on_{split}": column.cell(probe[split]) for split in probe}
-        for column in (*_IN_THE_PAPER, *_FURTHER)
+        for column in (*IN_THE_PAPER, *_FURTHER)
         if any(map(column.cell, probe.values()))
     ]
     columns = [Column("figure", "", ""), *(Column(f"on_{split}", split, "s") for split in probe)]
@@ -56,7 +56,7 @@ def by_metric(entries: Sequence["Entry"], title: str) -> Sheet:
     """As the paper lays it out: a column for each method, with the paper's beside it."""
     ours = {entry.label: _by_split(entry) for entry in entries}
     rows = []
-    for metric in _IN_THE_PAPER:
+    for metric in IN_THE_PAPER:
         for split in dict.fromkeys(split for splits in ours.values() for split in splits):
             row: dict[str, Any] = {
                 "metric": metric.heading,
@@ -75,9 +75,7 @@ def by_metric(entries: Sequence["Entry"], title: str) -> Sheet:
 
 
 def by_method(entries: Sequence["Entry"], title: str) -> Sheet:
-    return Sheet(
-        title, (_SPLIT, c.METHOD, c.SEEDS, *_IN_THE_PAPER), _rows(entries), _notes(entries)
-    )
+    return Sheet(title, (_SPLIT, c.METHOD, c.SEEDS, *IN_THE_PAPER), _rows(entries), _notes(entries))
 
 
 def details(entries: Sequence["Entry"]) -> Sheet:
@@ -106,7 +104,7 @@ def _by_split(entry: "Entry") -> dict[str, dict[str, Any]]:
 
 
 def _short(split: str) -> str:
-    return _SHORT_NAMES.get(split, split)
+    return SHORT_NAMES.get(split, split)
 
 
 def _notes(entries: Sequence["Entry"]) -> list[str]:

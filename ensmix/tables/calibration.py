@@ -23,6 +23,8 @@ _AUGMIX = (
 _DEEP = "a deep ensemble's members have their own batches, and their losses are summed"
 
 _BOTH_VIEWS: Final = ("individual", "ensemble")
+_SYNC = {"ensemble.sync_batch_norm": True}
+_SMOOTHED = {"augment.chain": ("crop_flip", "label_smoothing")}
 
 TABLES = {
     "calibration-1": Table(
@@ -85,6 +87,19 @@ TABLES = {
             "not the ensemble's 96.22% that its caption gives.",
         ),
         departures=(_NORM, _DECAYS, _PADDING),
+    ),
+    "variants": Table(
+        title="Variants of the BatchEnsemble, on CIFAR-10",
+        layout="methods",
+        views=_BOTH_VIEWS,
+        rows=(
+            TableRow("SyncEnsemble BN", "cifar10_be", _SYNC),
+            TableRow("shared batch norm", "cifar10_be", {"ensemble.sync_batch_norm": False}),
+            *(TableRow(f"rank {n}", "cifar10_be", _SYNC | {"ensemble.rank": n}) for n in (2, 3)),
+            TableRow("label smoothing", "cifar10_be", _SYNC | _SMOOTHED),
+            TableRow("learned weights", "cifar10_learned_weights", _SYNC),
+        ),
+        notes=("Every row but the second has SyncEnsemble BN.",),
     ),
     "digits": Table(
         title="Digits: BatchEnsemble with Mixup and CAMixup",

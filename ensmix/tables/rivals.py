@@ -4,6 +4,7 @@ from ensmix.report.table import Overlay, Table, TableRow
 
 _TEMPERATURE = {"predictor.name": "temperature", "data.hold_out": "always"}
 _TT_AUG = {**_TEMPERATURE, "predictor.inner.name": "tt_aug", "predictor.inner.members": 4}
+_MIXUP = {"augment.chain": ("crop_flip", "mixup"), "augment.mixup.alpha": 1.0}
 _CAMIXUP = {"augment.chain": ("crop_flip", "camixup"), "augment.camixup.alpha": 1.0}
 
 TABLES = {
@@ -17,8 +18,12 @@ TABLES = {
             TableRow("BatchEnsemble, Mixup1, temperature", "cifar10_mixup1", _TEMPERATURE),
             TableRow("deep ensemble, CAMixup1", "cifar10_de_equal_time", _CAMIXUP),
             TableRow("deep ensemble, temperature", "cifar10_de_equal_time", _TEMPERATURE),
+            TableRow("one network", "cifar10_single", {"data.hold_out": "always"}),
             TableRow("one network, temperature", "cifar10_single", _TEMPERATURE),
             TableRow("one network, TT-Aug, temperature", "cifar10_single", _TT_AUG),
+            TableRow(
+                "one network, Mixup1, TT-Aug, temperature", "cifar10_single", _MIXUP | _TT_AUG
+            ),
         ),
         layout="costs",
         views=("individual", "ensemble"),

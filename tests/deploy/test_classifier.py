@@ -13,6 +13,7 @@ from PIL import Image
 import ensmix
 from ensmix.cli import main
 from ensmix.metrics.safeguards import Safeguards
+from ensmix.runtime.onnx.rules import RULES
 from tests.photo_files import fit_frozen, picture, write_photos
 from tests.tiny import python
 
@@ -111,10 +112,7 @@ def test_an_export_answers_as_its_run_does_without_jax_or_telemetry(frozen, load
     )
     assert python("-c", script).communicate(timeout=100)[0] == "1 False\n"
     answers, drift = pickle.loads(Path("found").read_bytes())
-    ours, theirs = (
-        pd.json_normalize([*map(dataclasses.asdict, a)]) for a in (answers, loaded.predict(photos))
-    )
-    pd.testing.assert_frame_equal(ours, theirs, atol=1e-4)
+    assert answers == loaded.predict(photos)
     assert drift == loaded.drift(photos)
     np.testing.assert_allclose(
         ensmix.load_model(exported).vectors(photos), loaded.vectors(photos), atol=1e-5
@@ -148,3 +146,13 @@ def test_safeguards_come_back_whole_from_the_results(frozen):
     before = dataclasses.replace(frozen.predictor.safeguards, **no_promise)
     after = Safeguards.in_results(json.loads(json.dumps({"safeguards": before.as_json()})))
     np.testing.assert_equal(vars(after), vars(before))
+
+
+def test_jax_serves_what_onnx_cannot_and_agrees_with_it(frozen, loaded, monkeypatch):
+    images = [picture(n % 3, 600 + n) for n in range(6)]
+    expected = pd.json_normalize([*map(dataclasses.asdict, loaded.predict(images))])
+    monkeypatch.delitem(RULES, "exp")
+    found = ensmix.predict(frozen.workdir, images)
+    found = pd.json_normalize([*map(dataclasses.asdict, found)])
+    pd.testing.assert_frame_equal(found, expected, atol=1e-4)
+    assert not found.equals(expected)

@@ -117,7 +117,7 @@ def test_the_rivals_train_on_as_many_images(scale):
         return trainer.total_steps * sampler.rows * sampler.members
 
     counts = [images(row) for row in TABLES["rivals"].rows]
-    assert counts == pytest.approx([counts[0]] * 9, rel=0.01)
+    assert counts == pytest.approx([counts[0]] * len(counts), rel=0.01)
 
 
 def test_the_ensemble_view_papers_recipe():

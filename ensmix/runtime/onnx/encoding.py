@@ -1,5 +1,6 @@
 """A frozen encoder in ONNX Runtime, which is faster on a CPU than XLA is."""
 
+import threading
 import weakref
 from collections.abc import Hashable
 
@@ -12,6 +13,7 @@ from ensmix.core.model import Model
 from ensmix.runtime.onnx.session import Session
 
 _sessions: dict[Hashable, Session] = {}
+_making = threading.Lock()
 
 
 def encoded(model: Model, inputs: np.ndarray | LazyImages) -> np.ndarray:
@@ -19,10 +21,11 @@ def encoded(model: Model, inputs: np.ndarray | LazyImages) -> np.ndarray:
     assert model.encoder is not None
     weights, kind = jax.tree.leaves(model.encoder.weights), (inputs.shape[1:], inputs.dtype)
     key = model.encoder.encoder, model.preprocess, kind, *map(id, weights)
-    if key not in _sessions:
-        _sessions[key] = _session(model, *kind)
-        for array in weights:
-            weakref.finalize(array, _sessions.pop, key, None)
+    with _making:
+        if key not in _sessions:
+            _sessions[key] = _session(model, *kind)
+            for array in weights:
+                weakref.finalize(array, _sessions.pop, key, None)
     return _sessions[key](inputs)["vectors"]
 
 

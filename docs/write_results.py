@@ -1,0 +1,152 @@
+"""Add the runs of some tables to results/TABLE.csv, and write the tables of results.md from those.
+
+Each argument is a folder that `ensmix reproduce TABLE --scale fitted` wrote. A seed that is already
+in the file is replaced, and the others stay, so a table can be built up on several machines.
+"""
+
+import csv
+import dataclasses
+import itertools
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import ensmix
+from ensmix.report import columns as c
+from ensmix.report.probe_sheets import IN_THE_PAPER, SHORT_NAMES
+from ensmix.report.seeds import mean_and_spread
+from ensmix.report.sheet import Column, Sheet
+from ensmix.tables import TABLES
+
+Record = dict[str, Any]
+
+PAGE = Path(__file__).with_name("results.md")
+FOLDER = PAGE.with_suffix("")
+_SCALE = "fitted"
+_KEY, _TEXT = ("data", "method", "seed"), ("experiment", "ensmix_commit")
+_OF_THE_MACHINE = ("train_seconds",)
+_TABLE = re.compile(r"<!-- results/([\w-]+)\.csv -->\n(\|.*\n)*")
+_OF_A_VIEW = (
+    *(*c.with_paper(c.ACCURACY), c.NLL, *c.with_paper(c.ECE), Column(c.GAP.key, "gap", "+.2%")),
+    *(*c.with_paper(c.CORRUPTED_ACCURACY), *c.with_paper(c.CORRUPTED_ECE)),
+)
+
+
+def read(name: str) -> list[Record]:
+    with (FOLDER / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        return [*csv.DictReader(file)]
+
+
+def add(folder: Path) -> None:
+    if (name := folder.name.removesuffix(f"-{_SCALE}")) not in TABLES or name == folder.name:
+        sys.exit(f"{folder} is not named TABLE-{_SCALE}, after one of {', '.join(TABLES)}.")
+    path = FOLDER / f"{name}.csv"
+    found = [
+        *(read(name) if path.exists() else ()),
+        *(_kept(name, r) for r in ensmix.load_records(folder)),
+    ]
+    labels = [row.label for row in TABLES[name].rows]
+    records = {(r["data"], labels.index(r["method"]), int(r["seed"])): r for r in found}
+    fields = [*dict.fromkeys(field for record in records.values() for field in record)]
+    FOLDER.mkdir(exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        (writer := csv.DictWriter(file, fields, lineterminator="\n")).writeheader()
+        writer.writerows(records[key] for key in sorted(records))
+
+
+def _kept(name: str, record: Record) -> Record:
+    if TABLES[name].layout == "classes":
+        run = ensmix.Run(record["folder"])
+        for label, found in zip(run.class_names, run.results["test"]["classes"], strict=True):
+            record |= {f"class_{label}_{v}": found[v]["accuracy"] for v in TABLES[name].views}
+    figures = {k: f"{v:.5g}" for k, v in record.items() if isinstance(v, float) and "." not in k}
+    kept = {key: record[key] for key in (*_KEY, *_TEXT)} | figures
+    return {key: value for key, value in kept.items() if key not in _OF_THE_MACHINE}
+
+
+def page() -> str:
+    return _TABLE.sub(lambda found: _markdown(found[1]), PAGE.read_text("utf-8"))
+
+
+def _markdown(name: str) -> str:
+    table = TABLES[name]
+    methods = [
+        _Method.of(name, [*seeds])
+        for _, seeds in itertools.groupby(read(name), lambda r: (r["data"], r["method"]))
+    ]
+    if table.layout == "classes":
+        sheet = _by_class(methods[0])
+    else:
+        sheet = (
+            _probed(methods) if table.layout.startswith("probe") else _by_view(methods, table.views)
+        )
+    filled = [column for column in sheet.columns if any(map(column.cell, sheet.rows))]
+    sheet = dataclasses.replace(sheet, offered=filled)
+    rule = ["---:" if column.spec else "---" for column in sheet.columns]
+    lines = (f"| {' | '.join(cells)} |\n" for cells in (sheet.headings, rule, *sheet.cells))
+    return f"<!-- results/{name}.csv -->\n{''.join(lines)}"
+
+
+@dataclasses.dataclass(frozen=True)
+class _Method:
+    names: Record
+    figures: dict[str, float]
+    """The mean over seeds, and the spread."""
+    paper: Record
+
+    @classmethod
+    def of(cls, table: str, seeds: Sequence[Record]) -> "_Method":
+        first = seeds[0]
+        changed = any(row.changes for row in TABLES[table].rows if row.label == first["method"])
+        paper = {} if changed else ensmix.load_config(first["experiment"]).to_dict()["paper"]
+        figures = [
+            {k: float(v) for k, v in s.items() if v and k not in (*_KEY, *_TEXT)} for s in seeds
+        ]
+        names = {"data": first["data"], "method": first["method"], "seeds": len(seeds)}
+        return cls(names, mean_and_spread(figures), paper)
+
+    def row(self, prefix: str, paper: Record) -> Record:
+        own = {k.removeprefix(prefix): v for k, v in self.figures.items() if k.startswith(prefix)}
+        return self.names | own | {f"paper_{key}": value for key, value in paper.items()}
+
+
+def _by_view(methods: Sequence[_Method], views: Sequence[str]) -> Sheet:
+    rows = [
+        {"view": view if len(views) > 1 else None}
+        | method.row("" if view == "ensemble" else f"{view}_", method.paper.get(view, {}))
+        for method in methods
+        for view in views
+    ]
+    return Sheet("", (c.DATA, c.METHOD, c.VIEW, c.SEEDS, *_OF_A_VIEW), rows)
+
+
+def _probed(methods: Sequence[_Method]) -> Sheet:
+    rows = [
+        {"split": short}
+        | method.row(f"probe_{split}_", method.paper.get("probe", {}).get(split, {}))
+        for split, short in SHORT_NAMES.items()
+        for method in methods
+    ]
+    figures = (both for column in IN_THE_PAPER if column != c.AURC for both in c.with_paper(column))
+    return Sheet("", (Column("split", "split", ""), c.METHOD, c.SEEDS, *figures), rows)
+
+
+def _by_class(method: _Method) -> Sheet:
+    def rows() -> Iterator[Record]:
+        names = [
+            found[1] for k in method.figures if (found := re.fullmatch(r"class_(.*)_ensemble", k))
+        ]
+        for name, paper in zip(names, method.paper["class_accuracy"], strict=True):
+            yield {"class": name} | method.row(f"class_{name}_", {"individual": paper})
+
+    members = c.with_paper(Column("individual", "members' accuracy", ".1%"))
+    ensemble = Column("ensemble", "the ensemble's accuracy", ".1%")
+    return Sheet("", (Column("class", "class", ""), c.SEEDS, *members, ensemble), [*rows()])
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:]:
+        add(Path(argument))
+    PAGE.write_text(page(), encoding="utf-8")

@@ -14,7 +14,7 @@ from tests.photo_files import write_photos
 
 @pytest.fixture(autouse=True)
 def _untraced(monkeypatch):
-    monkeypatch.setattr("ensmix.deploy.export.serialised", lambda *_: b"a function")
+    monkeypatch.setattr("ensmix.deploy.export.as_jax_export", lambda *_: b"a function")
 
 
 def names(folder):

@@ -9,7 +9,7 @@ import numpy as np
 from ensmix.core.lazy_images import LazyImages
 from ensmix.io.threads import mapped
 
-_VALUES_A_CALL = 100_000  # One photo, whose activations then stay in a core's own cache.
+_VALUES_A_CALL = 200_000  # Two photos. With more, their activations leave a core's own cache.
 
 
 class Session:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from ensmix.core.errors import InputError, nearest
 from ensmix.report.table import Table
-from ensmix.tables import calibration, ensemble_view, rivals
+from ensmix.tables import calibration, ensemble_view, equal_time, rivals
 
-TABLES = calibration.TABLES | ensemble_view.TABLES | rivals.TABLES
+TABLES = calibration.TABLES | ensemble_view.TABLES | rivals.TABLES | equal_time.TABLES
 
 
 def table_named(name: str) -> Table:

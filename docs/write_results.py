@@ -6,6 +6,7 @@ in the file is replaced, and the others stay, so a table can be built up on seve
 
 import csv
 import dataclasses
+import functools
 import itertools
 import re
 import sys
@@ -26,7 +27,7 @@ PAGE = Path(__file__).with_name("results.md")
 FOLDER = PAGE.with_suffix("")
 _SCALE = "fitted"
 _KEY, _TEXT = ("data", "method", "seed"), ("experiment", "ensmix_commit")
-_OF_THE_MACHINE = ("train_seconds",)
+_SECONDS = "train_seconds"
 _TABLE = re.compile(r"<!-- results/([\w-]+)\.csv -->\n(\|.*\n)*")
 _OF_A_VIEW = (
     *(*c.with_paper(c.ACCURACY), c.NLL, *c.with_paper(c.ECE), Column(c.GAP.key, "gap", "+.2%")),
@@ -61,9 +62,12 @@ def _kept(name: str, record: Record) -> Record:
         run = ensmix.Run(record["folder"])
         for label, found in zip(run.class_names, run.results["test"]["classes"], strict=True):
             record |= {f"class_{label}_{v}": found[v]["accuracy"] for v in TABLES[name].views}
+    if TABLES[name].layout != "costs":  # Only those runs must have the machine to themselves.
+        del record[_SECONDS]
     figures = {k: f"{v:.5g}" for k, v in record.items() if isinstance(v, float) and "." not in k}
-    kept = {key: record[key] for key in (*_KEY, *_TEXT)} | figures
-    return {key: value for key, value in kept.items() if key not in _OF_THE_MACHINE}
+    if TABLES[name].layout == "plain":
+        figures = {k: v for k, v in figures.items() if k.startswith("validation_")}
+    return {key: record[key] for key in (*_KEY, *_TEXT)} | figures
 
 
 def page() -> str:
@@ -76,12 +80,9 @@ def _markdown(name: str) -> str:
         _Method.of(name, [*seeds])
         for _, seeds in itertools.groupby(read(name), lambda r: (r["data"], r["method"]))
     ]
-    if table.layout == "classes":
-        sheet = _by_class(methods[0])
-    else:
-        sheet = (
-            _probed(methods) if table.layout.startswith("probe") else _by_view(methods, table.views)
-        )
+    layouts = {"classes": _by_class, "costs": _against_the_first, "plain": _validated}
+    layouts |= {"probe_columns": _probed, "probe_rows": _probed}
+    sheet = layouts.get(table.layout, functools.partial(_by_view, views=table.views))(methods)
     filled = [column for column in sheet.columns if any(map(column.cell, sheet.rows))]
     sheet = dataclasses.replace(sheet, offered=filled)
     rule = ["---:" if column.spec else "---" for column in sheet.columns]
@@ -92,8 +93,7 @@ def _markdown(name: str) -> str:
 @dataclasses.dataclass(frozen=True)
 class _Method:
     names: Record
-    figures: dict[str, float]
-    """The mean over seeds, and the spread."""
+    by_seed: dict[str, dict[str, float]]
     paper: Record
 
     @classmethod
@@ -101,11 +101,22 @@ class _Method:
         first = seeds[0]
         changed = any(row.changes for row in TABLES[table].rows if row.label == first["method"])
         paper = {} if changed else ensmix.load_config(first["experiment"]).to_dict()["paper"]
-        figures = [
-            {k: float(v) for k, v in s.items() if v and k not in (*_KEY, *_TEXT)} for s in seeds
-        ]
+        by_seed = {
+            seed["seed"]: {k: float(v) for k, v in seed.items() if v and k not in (*_KEY, *_TEXT)}
+            for seed in seeds
+        }
         names = {"data": first["data"], "method": first["method"], "seeds": len(seeds)}
-        return cls(names, mean_and_spread(figures), paper)
+        return cls(names, by_seed, paper)
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """The mean over seeds, and the spread."""
+        return mean_and_spread([*self.by_seed.values()])
+
+    def minus(self, other: "_Method") -> dict[str, float]:
+        """Seed by seed, over the seeds that both have."""
+        pairs = [(self.by_seed[s], other.by_seed[s]) for s in self.by_seed if s in other.by_seed]
+        return mean_and_spread([{f"minus_{k}": a[k] - b[k] for k in a if k in b} for a, b in pairs])
 
     def row(self, prefix: str, paper: Record) -> Record:
         own = {k.removeprefix(prefix): v for k, v in self.figures.items() if k.startswith(prefix)}
@@ -122,18 +133,44 @@ def _by_view(methods: Sequence[_Method], views: Sequence[str]) -> Sheet:
     return Sheet("", (c.DATA, c.METHOD, c.VIEW, c.SEEDS, *_OF_A_VIEW), rows)
 
 
+def _against_the_first(methods: Sequence[_Method]) -> Sheet:
+    """The first method of each data set is its control."""
+    controls = {method.names["data"]: method for method in reversed(methods)}
+    rows = [
+        method.row("", {})
+        | {c.MINUTES.key: method.figures[_SECONDS] / 60}
+        | ({} if method in controls.values() else method.minus(controls[method.names["data"]]))
+        for method in methods
+    ]
+    columns = (
+        *(c.DATA, c.METHOD, c.SEEDS, c.MINUTES),
+        *(c.ACCURACY, Column("minus_accuracy", "Δ", "+.2%")),
+        *(c.NLL, Column("minus_nll", "Δ", "+.3f"), c.ECE, c.CORRUPTED_ACCURACY),
+        *(c.CORRUPTED_NLL, Column("minus_corrupted_nll", "Δ", "+.3f"), c.CORRUPTED_ECE),
+    )
+    return Sheet("", columns, rows)
+
+
+def _validated(methods: Sequence[_Method]) -> Sheet:
+    rows = [method.row("validation_", {}) for method in methods]
+    return Sheet("", (c.METHOD, c.ACCURACY, c.NLL, c.ECE), rows)
+
+
 def _probed(methods: Sequence[_Method]) -> Sheet:
     rows = [
         {"split": short}
         | method.row(f"probe_{split}_", method.paper.get("probe", {}).get(split, {}))
         for split, short in SHORT_NAMES.items()
+        if split != "train"
         for method in methods
     ]
     figures = (both for column in IN_THE_PAPER if column != c.AURC for both in c.with_paper(column))
     return Sheet("", (Column("split", "split", ""), c.METHOD, c.SEEDS, *figures), rows)
 
 
-def _by_class(method: _Method) -> Sheet:
+def _by_class(methods: Sequence[_Method]) -> Sheet:
+    (method,) = methods
+
     def rows() -> Iterator[Record]:
         names = [
             found[1] for k in method.figures if (found := re.fullmatch(r"class_(.*)_ensemble", k))

@@ -96,7 +96,7 @@ def headline(entries: Sequence["Entry"], views: Sequence[str], title: str) -> Sh
 def with_costs(entries: Sequence["Entry"], title: str) -> Sheet:
     """The ensemble's accuracy, NLL and ECE, clean and under shift, and the time it trained for."""
     columns = (
-        *(c.METHOD, c.SEEDS, c.ACCURACY, c.NLL, c.ECE, c.ECE_FLOOR, c.AURC),
+        *(c.DATA, c.METHOD, c.SEEDS, c.ACCURACY, c.NLL, c.ECE, c.ECE_FLOOR, c.AURC),
         *(c.CORRUPTED_ACCURACY, c.CORRUPTED_NLL, c.CORRUPTED_ECE, c.MINUTES),
     )
     rows = [

@@ -1,4 +1,4 @@
-"""CIFAR-10, the best found for one network's training: multi-view members and sharpened mixup."""
+"""CIFAR-10, this project's own two methods: multi-view members and sharpened mixup."""
 
 from ml_collections import ConfigDict
 

@@ -1,3 +1,5 @@
+import csv
+
 import jax
 import numpy as np
 import pytest
@@ -6,11 +8,13 @@ from benchmarks.flops import forward_flops
 from ensmix import load_config
 from ensmix.config import build
 from ensmix.config.experiment import Experiment
+from ensmix.config.identity import deciding_keys
 from ensmix.io.catalogue import shipped_experiments
 from ensmix.recipes import SCALES
 from ensmix.runtime.feed import abstract_examples
 from ensmix.tables import TABLES
 from tests.jobs import info_of, trainer_of
+from tests.tiny import ROOT
 
 ROWS = {
     "be": {},
@@ -118,6 +122,21 @@ def test_the_rivals_train_on_as_many_images(scale):
 
     counts = [images(row) for row in TABLES["rivals"].rows]
     assert counts == pytest.approx([counts[0]] * len(counts), rel=0.01)
+
+
+def test_the_control_is_the_first_row_of_equal_time():
+    row = TABLES["equal-time"].rows[0]
+    measured = Experiment.parse(load_config(row.experiment, row.changes))
+    shipped = Experiment.parse(load_config("cifar10_control:fitted", {"shift.size": 500}))
+    assert deciding_keys(shipped) == deciding_keys(measured)
+
+
+def test_each_recipe_of_equal_time_has_the_rate_that_won_its_trials():
+    with (ROOT / "docs/results/equal-time-trials.csv").open(newline="") as file:
+        nll = {trial["method"]: float(trial["validation_nll"]) for trial in csv.DictReader(file)}
+    for row in TABLES["equal-time"].rows:
+        best = min((label for label in nll if label.startswith(f"{row.label}, rate")), key=nll.get)
+        assert best == f"{row.label}, rate {row.changes['optimizer.kernel_rate']}"
 
 
 def test_the_ensemble_view_papers_recipe():

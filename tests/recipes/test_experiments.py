@@ -121,7 +121,7 @@ def test_the_rivals_train_on_as_many_images(scale):
         return trainer.total_steps * sampler.rows * sampler.members
 
     counts = [images(row) for row in TABLES["rivals"].rows]
-    assert counts == pytest.approx([counts[0]] * len(counts), rel=0.01)
+    assert counts == pytest.approx([counts[0]] * 11, rel=0.01)
 
 
 def test_the_control_is_the_first_row_of_equal_time():

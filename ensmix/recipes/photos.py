@@ -21,7 +21,8 @@ def frozen(weights: str, size: int, train_count: int) -> dict[str, Any]:
         "network": {"name": "mlp", "widths": (256,)},
         "ensemble": {"name": "by_part", "size": 8},
         "augment": {"chain": ("label_smoothing",)},
-        "optimizer": {"name": "sgd", "learning_rate": 0.2, "l2": l2},
+        # Where photos are much alike, their vectors' entries move together, and this rate diverges.
+        "optimizer": {"name": "sgd", "learning_rate": 0.2, "l2": l2, "clip_norm": 4},
         "schedule": {"name": "linear_decay", "warmup": 0.05},
         "train": {"epochs": max(15, epochs), "batch_size": _HEAD_BATCH, "folds": 5},
         "predictor": {

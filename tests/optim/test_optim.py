@@ -26,6 +26,15 @@ def test_sgd_is_nesterov_with_the_decay_before_momentum():
         assert params[name] == pytest.approx(weight)
 
 
+@pytest.mark.parametrize(("clip_norm", "share"), [(None, 1), (6, 1), (1, 1 / 5)])
+def test_sgd_shortens_the_whole_gradient_but_not_the_decay(clip_norm, share):
+    sgd = SGD(momentum=0, l2=0.5, clip_norm=clip_norm)
+    optimizer = sgd.build(lambda _: 1, ["kernel", "factor"])
+    params, gradients = [*jnp.array([7.0, 7.0])], [*jnp.array([3.0, 4.0])]
+    updates, _ = optimizer.update(gradients, optimizer.init(params), params)
+    np.testing.assert_allclose(updates, [-3 * share - 7, -4 * share], rtol=1e-6)
+
+
 def test_muon_steps_a_kernel_along_the_polar_factor_of_its_gradient():
     gradient = np.random.default_rng(0).normal(size=(3, 3, 4, 8)).astype(np.float32)
     params = {"w": jnp.zeros_like(gradient), "r": jnp.ones(())}

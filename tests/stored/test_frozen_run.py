@@ -1,4 +1,4 @@
-"""`write_frozen_archive.py` wrote `format-1-frozen.tar.xz`. Never change it."""
+"""`write_frozen_archive.py` wrote these archives. Never change them."""
 
 import tarfile
 from pathlib import Path
@@ -9,9 +9,10 @@ import pytest
 import ensmix
 
 
-@pytest.fixture
-def expected():
-    with tarfile.open(Path(__file__).with_name("format-1-frozen.tar.xz")) as archive:
+# The second's exports also have the checksums that let them open without JAX.
+@pytest.fixture(params=["format-1-frozen.tar.xz", "format-1-without-jax.tar.xz"])
+def expected(request):
+    with tarfile.open(Path(__file__).with_name(request.param)) as archive:
         archive.extractall(filter="data")
     return np.load("expected.npz")
 

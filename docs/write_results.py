@@ -1,4 +1,4 @@
-"""Add the runs of some tables to results/TABLE.csv, and write the tables of results.md from those.
+"""Add the runs of some tables to results/TABLE.csv, and write the docs' tables from those.
 
 Each argument is a folder that `ensmix reproduce TABLE --scale fitted` wrote. A seed that is already
 in the file is replaced, and the others stay, so a table can be built up on several machines.
@@ -23,8 +23,8 @@ from ensmix.tables import TABLES
 
 Record = dict[str, Any]
 
-PAGE = Path(__file__).with_name("results.md")
-FOLDER = PAGE.with_suffix("")
+FOLDER = Path(__file__).with_name("results")
+PAGES = (FOLDER.with_name("results.md"), FOLDER.with_name("papers.md"))
 _SCALE = "fitted"
 _KEY, _TEXT = ("data", "method", "seed"), ("experiment", "ensmix_commit")
 _SECONDS = "train_seconds"
@@ -70,8 +70,8 @@ def _kept(name: str, record: Record) -> Record:
     return {key: record[key] for key in (*_KEY, *_TEXT)} | figures
 
 
-def page() -> str:
-    return _TABLE.sub(lambda found: _markdown(found[1]), PAGE.read_text("utf-8"))
+def with_tables(text: str) -> str:
+    return _TABLE.sub(lambda found: _markdown(found[1]), text)
 
 
 def _markdown(name: str) -> str:
@@ -99,8 +99,8 @@ class _Method:
     @classmethod
     def of(cls, table: str, seeds: Sequence[Record]) -> "_Method":
         first = seeds[0]
-        changed = any(row.changes for row in TABLES[table].rows if row.label == first["method"])
-        paper = {} if changed else ensmix.load_config(first["experiment"]).to_dict()["paper"]
+        is_a_papers = not any(row.changes for row in TABLES[table].rows)
+        paper = ensmix.load_config(first["experiment"]).to_dict()["paper"] if is_a_papers else {}
         by_seed = {
             seed["seed"]: {k: float(v) for k, v in seed.items() if v and k not in (*_KEY, *_TEXT)}
             for seed in seeds
@@ -186,4 +186,5 @@ def _by_class(methods: Sequence[_Method]) -> Sheet:
 if __name__ == "__main__":
     for argument in sys.argv[1:]:
         add(Path(argument))
-    PAGE.write_text(page(), encoding="utf-8")
+    for page in PAGES:
+        page.write_text(with_tables(page.read_text("utf-8")), encoding="utf-8")

@@ -134,8 +134,8 @@ def test_the_page_of_keys_is_current():
 
 def test_the_tables_of_results_are_those_of_their_files():
     writer = runpy.run_path(ROOT / "docs/write_results.py")
-    text = writer["PAGE"].read_text("utf-8")
-    assert text == writer["page"](), "Run python docs/write_results.py."
+    text = "".join(page.read_text("utf-8") for page in writer["PAGES"])
+    assert text == writer["with_tables"](text), "Run python docs/write_results.py."
     assert all(f"<!-- results/{file.name} -->" in text for file in writer["FOLDER"].glob("*.csv"))
 
 

@@ -41,8 +41,10 @@ class _Recipe:
 
 
 _MIXUP = _mixing("mixup") | _TEMPERATURE
+_CONTROL = _SINGLE | _MIXUP | _TT_AUG
 _RECIPES = (
-    _Recipe("one network, Mixup, TT-Aug, temperature", 40, 0.04, _SINGLE | _MIXUP | _TT_AUG),
+    _Recipe("one network, Mixup, TT-Aug, temperature", 40, 0.04, _CONTROL),
+    _Recipe("one network, AugMix, Mixup, TT-Aug, temperature", 36, 0.08, _CONTROL | _AUGMIX_FIRST),
     _Recipe("one network, temperature", 40, 0.08, _SINGLE | _TEMPERATURE),
     _Recipe("deep ensemble, temperature", 10, 0.08, _DEEP | _TEMPERATURE),
     _Recipe("BatchEnsemble, Mixup, temperature", 32, 0.08, _MIXUP),

@@ -120,7 +120,7 @@ class _Method:
 
     def row(self, prefix: str, paper: Record) -> Record:
         own = {k.removeprefix(prefix): v for k, v in self.figures.items() if k.startswith(prefix)}
-        return self.names | own | {f"paper_{key}": value for key, value in paper.items()}
+        return self.names | own | {f"paper_{key}": paper[key] for key in paper if key in own}
 
 
 def _by_view(methods: Sequence[_Method], views: Sequence[str]) -> Sheet:

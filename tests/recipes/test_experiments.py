@@ -124,10 +124,11 @@ def test_the_rivals_train_on_as_many_images(scale):
     assert counts == pytest.approx([counts[0]] * 11, rel=0.01)
 
 
-def test_the_control_is_the_first_row_of_equal_time():
-    row = TABLES["equal-time"].rows[0]
+@pytest.mark.parametrize(("name", "index"), [("cifar10_control", 0), ("cifar10_recommended", 1)])
+def test_a_shipped_recipe_is_the_row_that_equal_time_measured(name, index):
+    row = TABLES["equal-time"].rows[index]
     measured = Experiment.parse(load_config(row.experiment, row.changes))
-    shipped = Experiment.parse(load_config("cifar10_control:fitted", {"shift.size": 500}))
+    shipped = Experiment.parse(load_config(f"{name}:fitted", {"shift.size": 500}))
     assert deciding_keys(shipped) == deciding_keys(measured)
 
 

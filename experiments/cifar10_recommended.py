@@ -1,0 +1,20 @@
+"""CIFAR-10, the recipe to start with: one network, AugMix, Mixup, TT-Aug and a temperature."""
+
+from ml_collections import ConfigDict
+
+from ensmix import recipes
+
+
+def get_config(scale: str = "paper") -> ConfigDict:
+    config = recipes.cifar10(scale)
+    if config.ensemble.sampler == "tiled":
+        config.train.epochs *= config.ensemble.size  # As many images as the BatchEnsemble sees.
+    if scale == "fitted":  # The only scale at which it was tuned and timed.
+        config.train.epochs = 36
+        config.optimizer.kernel_rate = 0.08
+    config.ensemble = {"name": "single"}
+    recipes.add_augmentation(config, "augmix")
+    recipes.add_augmentation(config, "mixup", alpha=1.0)
+    config.predictor = {"name": "temperature", "inner": {"name": "tt_aug", "members": 4}}
+    config.data.hold_out = "always"
+    return config

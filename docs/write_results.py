@@ -157,15 +157,22 @@ def _validated(methods: Sequence[_Method]) -> Sheet:
 
 
 def _probed(methods: Sequence[_Method]) -> Sheet:
-    rows = [
-        {"split": short}
-        | method.row(f"probe_{split}_", method.paper.get("probe", {}).get(split, {}))
+    """The paper's figures get rows of their own, since beside ours they would not fit a page."""
+
+    def rows(method: _Method, split: str) -> Iterator[Record]:
+        yield method.row(f"probe_{split}_", {})
+        if paper := method.paper.get("probe", {}).get(split):
+            yield paper | {"method": f"*{method.names['method']}, in the paper*"}
+
+    found = [
+        {"split": short} | row
         for split, short in SHORT_NAMES.items()
         if split != "train"
         for method in methods
+        for row in rows(method, split)
     ]
-    figures = (both for column in IN_THE_PAPER if column != c.AURC for both in c.with_paper(column))
-    return Sheet("", (Column("split", "split", ""), c.METHOD, c.SEEDS, *figures), rows)
+    figures = (column for column in IN_THE_PAPER if column != c.AURC)
+    return Sheet("", (Column("split", "split", ""), c.METHOD, c.SEEDS, *figures), found)
 
 
 def _by_class(methods: Sequence[_Method]) -> Sheet:

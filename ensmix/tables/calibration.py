@@ -98,6 +98,8 @@ TABLES = {
             *(TableRow(f"rank {n}", "cifar10_be", _SYNC | {"ensemble.rank": n}) for n in (2, 3)),
             TableRow("label smoothing", "cifar10_be", _SYNC | _SMOOTHED),
             TableRow("learned weights", "cifar10_learned_weights", _SYNC),
+            TableRow("repelling members", "cifar10_be", {"ensemble.name": "repelling"} | _SYNC),
+            TableRow("rank-1 Bayesian", "cifar10_be", {"ensemble.name": "rank1_bayesian"} | _SYNC),
         ),
         notes=("Every row but the second has SyncEnsemble BN.",),
     ),

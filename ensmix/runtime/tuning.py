@@ -12,6 +12,7 @@ from ensmix.core.context import Context
 from ensmix.core.model import LoadedEncoder
 from ensmix.layers.cpu_convolution import cpu_convolve
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.memory import free_host_bytes
 from ensmix.runtime.plugins import has_accelerator_plugin
 
 _CPU_OPTIONS = {
@@ -28,8 +29,10 @@ _DETERMINISTIC_GPU_OPTIONS = {
     # A resumed run may compile again, and must not choose its kernels by timing them.
     "xla_gpu_deterministic_ops": True,
 }
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_OLD_GLIBC_THRESHOLD, _LARGEST_THRESHOLD = 2**25, 2**31 - 1
 _ROOM_BYTES, _WALL_BYTES = 2**30, 2**26
+_COPIES = 12
 
 
 def context_for(devices: Devices) -> Context:
@@ -71,21 +74,26 @@ def keep_freed_memory() -> None:
     XLA allocates a step's temporaries afresh each time, and would fault every page in again.
     This works only before JAX starts its threads, so it goes by whether JAX has an accelerator's
     plugin. `_M_ARENA_MAX` is there because only the main arena can hold blocks over 64 MB.
+
+    An aligned block does not fit the hole that the last one left, so some ten of them pile up
+    before one is used again. A block is therefore kept only if `_COPIES` of it would fit.
     """
     if platform.libc_ver()[0] == "glibc" and not has_accelerator_plugin():
-        libc = ctypes.CDLL(None)
-        for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
-            libc.mallopt(setting, value)
-        _leave_room_for_small_blocks(libc)
+        libc, largest = ctypes.CDLL(None), min(free_host_bytes() // _COPIES, _LARGEST_THRESHOLD)
+        libc.mallopt(_M_ARENA_MAX, 1)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+        libc.mallopt(_M_MMAP_THRESHOLD, _OLD_GLIBC_THRESHOLD)  # Stands if the next is refused.
+        libc.mallopt(_M_MMAP_THRESHOLD, largest)
+        _leave_room_for_small_blocks(libc, min(_ROOM_BYTES, largest * 3 // 4))
 
 
-def _leave_room_for_small_blocks(libc: ctypes.CDLL) -> None:
+def _leave_room_for_small_blocks(libc: ctypes.CDLL, size: int) -> None:
     """Or they would settle where a step's one large block was, and the next would need new pages.
 
     The room takes no memory until it is used.
     """
     libc.malloc.restype = ctypes.c_void_p
-    room, _wall = libc.malloc(_ROOM_BYTES), libc.malloc(_WALL_BYTES)
+    room, _wall = libc.malloc(size), libc.malloc(_WALL_BYTES)
     libc.free(ctypes.c_void_p(room))
 
 

@@ -101,7 +101,7 @@ TABLES = {
             TableRow("repelling members", "cifar10_be", {"ensemble.name": "repelling"} | _SYNC),
             TableRow("rank-1 Bayesian", "cifar10_be", {"ensemble.name": "rank1_bayesian"} | _SYNC),
         ),
-        notes=("Every row but the second has SyncEnsemble BN.",),
+        notes=('Every row but "shared batch norm" has SyncEnsemble BN.',),
     ),
     "digits": Table(
         title="Digits: BatchEnsemble with Mixup and CAMixup",

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 
 import ensmix
 from ensmix.config import build
+from ensmix.core.dataset import to_float
 from ensmix.predictors.base import Bound
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.inference import Inference
@@ -28,7 +29,7 @@ def against_every_member(
         right = jax.nn.one_hot(labels, members.shape[-1], dtype=bool)[:, None]
         return jax.nn.logsumexp(members, -1, where=~right).sum() - members.sum(where=right)
 
-    x, unit = images / 255, jnp.array(predictor.model.preprocess.std)
+    x, unit = to_float(images), jnp.array(predictor.model.preprocess.std)
     return x + _EPSILON * unit * jnp.sign(jax.grad(log_odds_of_an_error)(x))
 
 

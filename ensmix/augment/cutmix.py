@@ -2,10 +2,10 @@
 
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from ensmix.augment.distributions import uniform
 from ensmix.augment.mixer import Mixer, blend
 from ensmix.core.fields import NonNegative
 from ensmix.core.types import Batch
@@ -30,7 +30,9 @@ class CutMix(Mixer):
             pixels = (jnp.arange(length, dtype=float)[None, None] + 0.5) / length
             return jnp.abs(pixels - centre[..., None]) < jnp.sqrt(1 - lam)[..., None] / 2
 
-        rows, columns = map(covered, batch.inputs.shape[2:4], uniform(key, (2, *lam.shape)))
+        # Not drawn flat: the rows are its second axis, so devices would have to trade the draws.
+        centres = jax.random.uniform(key, (2, *lam.shape), minval=1e-7)
+        rows, columns = map(covered, batch.inputs.shape[2:4], centres)
         kept = 1 - (rows[..., :, None] & columns[..., None, :]).astype(lam.dtype)
         return batch.replace(
             inputs=blend(kept, batch.inputs, partners.inputs),

@@ -107,7 +107,9 @@ def _warp(image: Planes, affine: Float[Array, "2 3"], indexing: Indexing, fill: 
     _, height, width = image.shape
     rows, columns = jnp.arange(height)[:, None], jnp.arange(width)[None, :]
     centre_x, centre_y = columns.astype(jnp.float32) + 0.5, rows.astype(jnp.float32) + 0.5
-    x, y = (a * centre_x + b * centre_y + c for a, b, c in affine)
+    # Computed once. Two copies could round a position to either side of a pixel's centre, and the
+    # weights of one pair of neighbours would then go to another pair.
+    x, y = jax.lax.optimization_barrier([a * centre_x + b * centre_y + c for a, b, c in affine])
     inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
     left, top = jnp.floor(x - 0.5), jnp.floor(y - 0.5)
 

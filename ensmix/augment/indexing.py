@@ -24,7 +24,8 @@ class Indexing:
         return jax.lax.dynamic_slice(image, (corner[0], corner[1], 0), size)
 
     def histogram(self, image: Planes) -> Int[Array, "C 256"]:
-        counts = jnp.zeros(len(image) * 256, jnp.int32).at[_table_index(image)].add(1)
+        bins = jnp.zeros(len(image) * 256, jnp.int32).at[_table_index(image)]
+        counts = bins.add(1, mode="promise_in_bounds", wrap_negative_indices=False)
         return counts.reshape(len(image), 256)
 
     def look_up(self, table: UInt8[Array, "C 256"], image: Planes) -> Planes:
@@ -73,7 +74,7 @@ def _table_index(image: Planes) -> Int[Array, "C H W"]:
 
 def _take(values: Array, index: Array) -> Array:
     """A gather on its own. Fused with the arithmetic around it, it stops that from vectorising."""
-    index = jax.lax.optimization_barrier(index)
+    values, index = jax.lax.optimization_barrier((values, index))
     taken = values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
     return jax.lax.optimization_barrier(taken)
 

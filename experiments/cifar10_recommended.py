@@ -12,7 +12,7 @@ def get_config(scale: str = "paper") -> ConfigDict:
     if scale == "fitted":  # The only scale at which it was tuned and timed.
         config.train.epochs = 36
         config.optimizer.kernel_rate = 0.08
-    config.ensemble = {"name": "single"}
+    config.ensemble = {"name": "single", "norm_groups": config.ensemble.norm_groups}
     recipes.add_augmentation(config, "augmix")
     recipes.add_augmentation(config, "mixup", alpha=1.0)
     config.predictor = {"name": "temperature", "inner": {"name": "tt_aug", "members": 4}}

@@ -43,6 +43,8 @@ class Experiment(TopLevel):
     evaluate: EvaluateSettings
     runtime: RuntimeSettings
     evaluators: Mapping[str, Evaluator]
+    given_keys: frozenset[str] = dataclasses.field(default=frozenset(), compare=False)
+    """The dotted keys that overrides set, as far as that is known. It is not stored."""
 
     @classmethod
     def parse(cls, config: ConfigDict | Mapping[str, Any]) -> Self:

@@ -1,6 +1,7 @@
 """Reads experiment files."""
 
 import contextlib
+import dataclasses
 import inspect
 import json
 import os
@@ -59,7 +60,8 @@ def load_experiment(
         config["name"] = path.stem
     if scale is not None:
         config["scale"] = scale
-    return Experiment.parse(overridden(config, overrides or {}))
+    parsed = Experiment.parse(overridden(config, overrides or {}))
+    return dataclasses.replace(parsed, given_keys=frozenset(overrides or ()))
 
 
 def split_scale(spec: str) -> tuple[str, str | None]:

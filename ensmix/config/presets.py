@@ -7,6 +7,8 @@ from ensmix.config.sections import links_of
 from ensmix.config.spec import Spec
 from ensmix.core.errors import InputError
 
+AUTHORS_NORM_GROUPS = 8  # They take batch norm's statistics on each core of a TPU.
+SCALES_WITH_GROUPS = ("paper", "gpu")
 _PRINTED_DROPS = (80 / 250, 160 / 250, 200 / 250)
 
 
@@ -26,8 +28,8 @@ def _as_the_authors(config: Mapping[str, Any]) -> dict[str, Any]:
         for family in ("ensemble", "schedule")
     )
     changes: dict[str, Any] = {}
-    if "norm_groups" in ensemble and not ensemble.get("sync_batch_norm"):
-        changes["ensemble.norm_groups"] = 8
+    if not ensemble.get("sync_batch_norm"):
+        changes["ensemble.norm_groups"] = AUTHORS_NORM_GROUPS
     if "average_losses" in ensemble:
         changes |= {"ensemble.average_losses": True, "ensemble.sampler": "tiled"}
     if schedule.get("milestones") == _PRINTED_DROPS:

@@ -16,7 +16,7 @@ from ensmix.runtime.devices import Devices
 _PACKAGES = ("ensmix", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 _NOT_CONFIG = (
     *("format", "dataset", "converts_layers", "num_outputs", "total_steps"),
-    *("devices", "versions", "code"),
+    *("groups_by_default", "devices", "versions", "code"),
 )
 
 
@@ -28,6 +28,8 @@ class RunRecord:
     total_steps: int
     converts_layers: bool = True
     """As in `Context`. A run keeps the model that it began with."""
+    groups_by_default: bool = True
+    """Whether the larger scales set `ensemble.norm_groups` when the run began."""
     code: Code = dataclasses.field(default_factory=Code)
 
     @property
@@ -41,6 +43,7 @@ class RunRecord:
             **self.experiment.to_dict(),
             "dataset": dataclasses.asdict(self.dataset),
             "converts_layers": self.converts_layers,
+            "groups_by_default": self.groups_by_default,
             "num_outputs": self.num_outputs,
             "total_steps": self.total_steps,
             "code": dataclasses.asdict(self.code),
@@ -54,6 +57,7 @@ class RunRecord:
             experiment=Experiment.stored({k: v for k, v in stored.items() if k not in _NOT_CONFIG}),
             dataset=DatasetInfo.from_json(stored["dataset"]),
             converts_layers=stored.get("converts_layers", False),
+            groups_by_default=stored.get("groups_by_default", False),
             num_outputs=stored["num_outputs"],
             total_steps=stored["total_steps"],
             code=Code(**stored.get("code", {})),

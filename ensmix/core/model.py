@@ -112,3 +112,7 @@ def initial_variables(
     """Without the losses that it sows, which belong to one pass."""
     variables = ensemble.init(key, jnp.zeros((1, ensemble.size, *input_shape)), train=False)
     return {name: values for name, values in variables.items() if name != "losses"}
+
+
+def bytes_of(arrays: PyTree) -> int:
+    return sum(getattr(leaf, "nbytes", 0) for leaf in jax.tree.leaves(arrays))

@@ -7,15 +7,23 @@ import jax.numpy as jnp
 
 from ensmix.core.dataset import DatasetInfo, to_float
 from ensmix.core.errors import InputError
+from ensmix.core.model import bytes_of
 from ensmix.layers.convolution import convolve
 from ensmix.predictors.base import Bound
 from ensmix.predictors.members import shown_scores
+from ensmix.runtime.onnx import MOST_FILE_BYTES
 
 Outputs = dict[str, jax.Array]
 
 
 def portable(predictor: Bound) -> Callable[[jax.Array], Outputs]:
     """In full float32 with plain convolutions, whatever this machine would run."""
+    if (size := bytes_of(predictor)) > MOST_FILE_BYTES:
+        raise InputError(
+            f"This model's weights take {size / 1e9:.2f} GB, and an export's ONNX and jax.export "
+            f"files can hold {MOST_FILE_BYTES / 1e9:g} GB. Predict with the run itself, or train a "
+            "smaller network or fewer members."
+        )
     ensemble = predictor.model.ensemble.clone(convolve=convolve, dtype=jnp.float32)
     on_host = jax.device_get(predictor.replace(model=predictor.model.replace(ensemble=ensemble)))
 

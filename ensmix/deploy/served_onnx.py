@@ -18,7 +18,7 @@ from ensmix.metrics import Predictions
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.runs.names import CHECKSUMMED, DESCRIPTION, FORMAT, JAX_EXPORT, ONNX
 from ensmix.runtime.onnx.session import Session
-from ensmix.runtime.plugins import has_accelerator_plugin
+from ensmix.runtime.plugins import may_use_accelerator
 
 if TYPE_CHECKING:
     from ensmix.deploy.served_run import ServedRun
@@ -32,7 +32,7 @@ class ServedOnnx(Served):
     @classmethod
     def open(cls, folder: Path, *, trust_code: bool = False) -> Self | None:
         """None if JAX should run it. Only `load_run` can check an export that has been changed."""
-        if not _is_as_exported(folder):
+        if may_use_accelerator() or not _is_as_exported(folder):
             return None
         config, results = (
             json.loads((folder / name).read_bytes()) for name in ("config.json", "results.json")
@@ -65,7 +65,7 @@ class ServedOnnx(Served):
 def session_for(dtype: str, model: Callable[[], bytes | Path]) -> Session | None:
     """None where JAX should run a model that was trained in `dtype`."""
     # ONNX computes in float32, and promises hold for the numbers that they were fitted on.
-    if has_accelerator_plugin() or dtype != "float32":
+    if dtype != "float32":
         return None
     try:
         return Session(model())

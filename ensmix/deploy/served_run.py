@@ -81,6 +81,8 @@ class ServedRun(Served):
     @functools.cached_property
     def _session(self) -> Session | None:
         """Of the ONNX file that its export would have, so that the two agree to the last bit."""
+        if self.inference.devices.platform != "cpu":
+            return None
         return session_for(
             self.run.experiment.train.dtype, lambda: as_onnx(self.predictor, self.data)
         )

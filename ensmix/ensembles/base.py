@@ -1,5 +1,6 @@
 """The contract of an ensemble."""
 
+import dataclasses
 import math
 from typing import Any, ClassVar, Literal, Self
 
@@ -46,6 +47,8 @@ class Ensemble(Component, nn.Module):
     """K, the number of members."""
     sampler: str = "tiled"
     """How a batch is shared among the members: "tiled", "dealt", "independent" or "repeated"."""
+    norm_groups: PositiveInt = dataclasses.field(default=1, kw_only=True)
+    """Shared batch norm takes its statistics within this many parts of a batch, if they fit it."""
 
     @classmethod
     def in_context(cls, context: Context, **keys: Any) -> Self:

@@ -30,8 +30,6 @@ class BatchEnsemble(Factored):
     """Of each factor. A layer costs this many times as much."""
     learned_weights: bool = False
     """Weight the members by a softmax of K parameters, and train on that mixture's loss."""
-    norm_groups: PositiveInt = 1
-    """Shared batch norm takes its statistics within each of this many equal parts of a batch."""
     converts_layers: Derived[bool] = True
 
     @classmethod
@@ -43,11 +41,6 @@ class BatchEnsemble(Factored):
             raise InputError(
                 "ensemble.learned_weights mixes the members' predictions for one image, but the "
                 f"{self.sampler} sampler shows them different ones. Set ensemble.sampler to tiled."
-            )
-        if self.sync_batch_norm and self.norm_groups > 1:
-            raise InputError(
-                "ensemble.sync_batch_norm takes its statistics over the whole batch. Turn it off, "
-                "or set ensemble.norm_groups to 1."
             )
         super().__post_init__()
 

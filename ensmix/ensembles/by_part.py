@@ -30,7 +30,7 @@ class ByPart(Ensemble):
         answers = [
             _Member(self.network.clone(), self.num_outputs, name=f"member_{k}")(
                 inputs[:, k : k + 1, ..., ends[k] : ends[k + 1]].astype(self.dtype),
-                PlainLayers(train, self.convolve),
+                PlainLayers(train, self.convolve, self.norm_groups),
             )
             for k in range(self.size)
         ]

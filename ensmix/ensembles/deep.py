@@ -6,7 +6,6 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import PositiveInt
 from ensmix.core.types import Batch, Criterion, PyTree
 from ensmix.ensembles.base import Ensemble
 from ensmix.ensembles.single import Single
@@ -19,8 +18,6 @@ class Deep(Ensemble):
     member_losses = "sum"
 
     sampler: str = "independent"
-    norm_groups: PositiveInt = 1
-    """Shared batch norm takes its statistics within each of this many equal parts of a batch."""
     average_losses: bool = False
     """Divide the sum by K. With SGD, that lowers the rate but not the weight decay."""
 

@@ -28,7 +28,7 @@ class MIMO(Ensemble):
 
     @nn.compact
     def __call__(self, inputs: Float[Array, "B K ..."], *, train: bool) -> Float[Array, "B K C"]:
-        layers = PlainLayers(train, self.convolve)
+        layers = PlainLayers(train, self.convolve, self.norm_groups)
         joined = jnp.concatenate(jnp.split(inputs, self.size, axis=1), axis=-1)
         features = self.network(joined.astype(self.dtype), layers).astype(jnp.float32)
         self.sow("intermediates", "features", jnp.repeat(features, self.size, axis=1))

@@ -14,7 +14,7 @@ from ensmix.layers.convolution import he_normal
 class PlainLayers:
     train: bool
     convolve: Convolve
-    norm_groups: int = dataclasses.field(default=1, kw_only=True)
+    norm_groups: int
 
     def conv(
         self,

@@ -57,7 +57,9 @@ class Rank1Bayesian(Factored):
             _Factor, self.mean_spread, self.deviation, self.prior_deviation, train
         )
         kl_weight = annealed / self.num_examples
-        return _Layers(train, self.convolve, factor, kl_weight, self.sync_batch_norm)
+        return _Layers(
+            train, self.convolve, self.norm_groups, factor, kl_weight, self.sync_batch_norm
+        )
 
     @nn.nowrap
     def role(self, path: tuple[str, ...]) -> Role:
@@ -85,13 +87,14 @@ class _Factor(nn.Module):
         divergence = (jnp.exp(2 * log_ratio) + distance**2 - 1) / 2 - log_ratio
         self.sow("losses", "kl", kl_weight * divergence.sum(axis=-1).mean())
 
-        factor = spread(mean, x)
+        wide = x.astype(jnp.float32)  # So that the factor's gradient is summed in float32.
+        factor = spread(mean, wide)
         if self.has_rng(stream := "sample" if self.train else "dropout"):
             # In prediction all rows share a draw, so that none depends on its place in the batch.
             rows = len(x) if self.train else 1
             noise = jax.random.normal(self.make_rng(stream), (rows, *factor.shape[1:]), x.dtype)
-            factor += spread(jnp.exp(log_deviation), x) * noise
-        return x * factor
+            factor += spread(jnp.exp(log_deviation), wide) * noise.astype(wide.dtype)
+        return (wide * factor).astype(x.dtype)
 
 
 class _Dense(nn.Module):
@@ -130,7 +133,7 @@ class _Layers(PlainLayers):
         return _Dense(features, name=name)(x, self._between_factors)
 
     def norm(self, x: Array, *, relu: bool = False, name: str) -> Array:
-        return normalised(x, self.sync_batch_norm, self.train, relu, name)
+        return normalised(x, self.sync_batch_norm, self.train, relu, name, self.norm_groups)
 
     def _between_factors(self, x: Array, shared: Callable[[Array], Array], prefix: str) -> Array:
         y = shared(self.factor(name=f"{prefix}s")(x, self.kl_weight))

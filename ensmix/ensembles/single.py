@@ -10,8 +10,6 @@ class Single(Ensemble):
     short_name = "single"
 
     size: PositiveInt = 1
-    norm_groups: PositiveInt = 1
-    """Shared batch norm takes its statistics within each of this many equal parts of a batch."""
 
     def __post_init__(self) -> None:
         if self.size != 1:
@@ -22,4 +20,4 @@ class Single(Ensemble):
         super().__post_init__()
 
     def layers(self, train: bool) -> PlainLayers:
-        return PlainLayers(train, self.convolve, norm_groups=self.norm_groups)
+        return PlainLayers(train, self.convolve, self.norm_groups)

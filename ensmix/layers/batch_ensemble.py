@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.core.types import Convolve
 from ensmix.layers.convolution import convolve, he_normal
-from ensmix.layers.members import spread
+from ensmix.layers.members import scaled, spread
 
 
 class BatchEnsembleDense(nn.Module):
@@ -37,7 +37,7 @@ class BatchEnsembleDense(nn.Module):
             raise ValueError(f"Expected [batch, members, ..., features], but got {x.shape}.")
         x = x.astype(self.dtype or jnp.result_type(x, float))
         kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
-        y = _with_factors(self, x, lambda s: jnp.dot(x * spread(s, x), kernel.astype(x.dtype)))
+        y = _with_factors(self, x, lambda s: jnp.dot(scaled(x, s), kernel.astype(x.dtype)))
         if self.use_bias:
             bias = self.param("bias", nn.initializers.zeros, (x.shape[1], self.features))
             y = y + spread(bias, y)
@@ -94,8 +94,7 @@ def _with_factors(
     """`sum_i shared(s_i) * r_i`."""
 
     def term(s: Array, r: Array) -> Array:
-        y = shared(s)
-        return y * spread(r, y)
+        return scaled(shared(s), r)
 
     s, r = (
         factor(layer, name, (x.shape[1], features), layer.random_sign_init, layer.rank)

@@ -1,11 +1,11 @@
 """Batch norm over `[B, K, ..., channels]`, shared by the members or private to each.
 
-Under `jax.jit` the statistics cover the whole batch on all devices, so a result does not depend
-on how many there are.
+A group is a stretch of the batch and not a device, so a result does not depend on how many
+devices there are. Where each device holds whole groups, their statistics need no communication.
 """
 
+import dataclasses
 import functools
-from collections.abc import Callable
 from typing import ClassVar
 
 import flax.linen as nn
@@ -13,8 +13,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ensmix.core.errors import InputError
 from ensmix.layers.members import spread
+
+Activations = Float[Array, "B K ... C"]
 
 
 class SharedBatchNorm(nn.Module):
@@ -25,11 +26,14 @@ class SharedBatchNorm(nn.Module):
     use_running_average: bool | None = None
     momentum: float = 0.9
     epsilon: float = 1e-5
+    _: dataclasses.KW_ONLY
+    groups: int = 1
+    """Training takes statistics within this many equal parts of the batch, if they fit it."""
+    relu: bool = False
+    """Whether a ReLU follows."""
 
     @nn.compact
-    def __call__(
-        self, x: Float[Array, "B K ... C"], use_running_average: bool | None = None
-    ) -> Float[Array, "B K ... C"]:
+    def __call__(self, x: Activations, use_running_average: bool | None = None) -> Activations:
         if x.ndim < 3:
             raise ValueError(f"Expected [batch, members, ..., channels], but got {x.shape}.")
         shape = (x.shape[1], x.shape[-1]) if self.per_member else (x.shape[-1],)
@@ -39,27 +43,32 @@ class SharedBatchNorm(nn.Module):
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
         running_var = self.variable("batch_stats", "var", jnp.ones, shape)
 
-        def normalise(x: Array, mean: Array, var: Array) -> Array:
-            # One multiply-add an activation, which also keeps the backward pass to two sums.
+        def gain_and_shift(mean: Array, var: Array) -> tuple[Array, Array]:
             gain = scale * jax.lax.rsqrt(var + self.epsilon)
-            return x * spread(gain, x) + spread(offset - mean * gain, x)
+            return gain, offset - mean * gain
 
         precise = x.astype(jnp.float32)
         if nn.merge_param("use_running_average", self.use_running_average, use_running_average):
-            return normalise(precise, running_mean.value, running_var.value).astype(x.dtype)
-        y, mean, var = self._by_batch(precise, normalise)
+            of_all = gain_and_shift(running_mean.value, running_var.value)
+            gain, shift = (spread(values, precise) for values in of_all)
+            y = precise * gain + shift
+            return (nn.relu(y) if self.relu else y).astype(x.dtype)
+
+        # Every sum over the activations keeps `[B, K, C]`, so that XLA takes several in one pass.
+        # What follows is tiny, and stacked, since each small sum would be a kernel of its own.
+        pixels = tuple(range(2, x.ndim - 1))
+        by_row = jnp.stack([a.mean(pixels, keepdims=True) for a in (precise, jnp.square(precise))])
+        by_group = by_row.reshape(2, groups_in(len(x), self.groups), -1, *shape)
+        mean, mean_square = by_group.mean(axis=2)
+        var = jnp.maximum(mean_square - jnp.square(mean), 0)
         if not self.is_initializing():
             for running, now in ((running_mean, mean), (running_var, var)):
-                running.value = self.momentum * running.value + (1 - self.momentum) * now
-        return y.astype(x.dtype)
+                running.value = self.momentum * running.value + (1 - self.momentum) * now.mean(0)
 
-    @nn.nowrap
-    def _by_batch(self, x: Array, normalise: Callable[..., Array]) -> tuple[Array, Array, Array]:
-        """`x`, normalised by its own mean and variance, and those two."""
-        axes = tuple(axis for axis in range(x.ndim - 1) if axis != 1 or not self.per_member)
-        mean = x.mean(axes)
-        var = jnp.maximum(jnp.square(x).mean(axes) - jnp.square(mean), 0)
-        return normalise(x, mean, var), mean, var
+        of_groups = jnp.stack(jax.vmap(gain_and_shift)(mean, var))
+        gain, shift = jnp.broadcast_to(of_groups[:, :, None], by_group.shape).reshape(by_row.shape)
+        y = _rectified(precise, gain, shift) if self.relu else precise * gain + shift
+        return y.astype(x.dtype)
 
 
 class SyncEnsembleBatchNorm(SharedBatchNorm):
@@ -71,29 +80,38 @@ class SyncEnsembleBatchNorm(SharedBatchNorm):
     per_member: ClassVar[bool] = True
 
 
-class GroupedBatchNorm(SharedBatchNorm):
-    """Trains as if on `groups` devices, each of which took statistics over its own rows."""
-
-    groups: int = 1
-
-    @nn.nowrap
-    def _by_batch(self, x: Array, normalise: Callable[..., Array]) -> tuple[Array, Array, Array]:
-        if len(x) % self.groups:
-            raise InputError(
-                f"ensemble.norm_groups is {self.groups}, which does not divide the {len(x)} "
-                "examples that each member sees in a pass. Change it, or train.batch_size."
-            )
-        of_a_group = functools.partial(super()._by_batch, normalise=normalise)
-        y, means, variances = jax.vmap(of_a_group)(x.reshape(self.groups, -1, *x.shape[1:]))
-        return y.reshape(x.shape), means.mean(axis=0), variances.mean(axis=0)
-
-
 def normalised(
-    x: Array, per_member: bool, train: bool, relu: bool, name: str, groups: int = 1
+    x: Array, per_member: bool, train: bool, relu: bool, name: str, groups: int
 ) -> Array:
-    """`Layers.norm`, with any of these kinds."""
-    if groups > 1:
-        y = GroupedBatchNorm(not train, groups=groups, name=name)(x)
-    else:
-        y = (SyncEnsembleBatchNorm if per_member else SharedBatchNorm)(not train, name=name)(x)
-    return nn.relu(y) if relu else y
+    """`Layers.norm`, of either kind. SyncEnsemble BN always spans the whole batch."""
+    kind = (
+        SyncEnsembleBatchNorm if per_member else functools.partial(SharedBatchNorm, groups=groups)
+    )
+    return kind(not train, relu=relu, name=name)(x)
+
+
+def groups_in(rows: int, wanted: int) -> int:
+    """The largest divisor of `wanted` that splits the rows equally, into groups of two or more.
+
+    A divisor keeps the groups in step with the devices. One example has no batch statistics.
+    """
+    fitting = (n for n in range(1, rows // 2 + 1) if wanted % n == rows % n == 0)
+    return max(fitting, default=1)
+
+
+@jax.custom_jvp
+def _rectified(x: Activations, gain: Array, shift: Array) -> Activations:
+    return jnp.maximum(x * gain + shift, 0)
+
+
+@_rectified.defjvp
+def _rectified_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    """The backward pass needs the ReLU's mask in two passes over the activations.
+
+    Given the same mask in both, XLA writes out the masked gradient and reads it back. Given two
+    spellings of it, each pass makes its own from values that it reads anyway.
+    """
+    (x, gain, shift), (dx, dgain, dshift) = primals, tangents
+    through_x = jnp.where(x * gain > -shift, dx * gain, 0)
+    through_statistics = jnp.where(x * gain + shift > 0, x * dgain + dshift, 0)
+    return _rectified(x, gain, shift), through_x + through_statistics

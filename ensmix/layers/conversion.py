@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ensmix.layers.batch_ensemble import factor
-from ensmix.layers.members import spread
+from ensmix.layers.members import scaled
 
 # Not their subclasses, which may do anything.
 _LINEAR = (nn.Dense, nn.DenseGeneral, nn.Conv, nn.ConvTranspose)
@@ -51,15 +51,15 @@ class Conversion:
             found = factor(layer, name, (self.members, features), self.random_sign_init, self.rank)
             return [found] if self.rank == 1 else [found[term] for term in range(self.rank)]
 
-        scaled = jnp.stack([self._times(x, s) for s in factors("s", x.shape[-1])], axis=1)
-        y = shared(jax.lax.collapse(scaled, 0, 2))
+        by_term = jnp.stack([self._times(x, s) for s in factors("s", x.shape[-1])], axis=1)
+        y = shared(jax.lax.collapse(by_term, 0, 2))
         y = y.reshape(-1, self.rank, *y.shape[1:])
         terms = [self._times(y[:, term], r) for term, r in enumerate(factors("r", y.shape[-1]))]
         return functools.reduce(jnp.add, terms)
 
     def _times(self, x: Array, values: Float[Array, "K F"]) -> Array:
         by_member = self._by_member(x).astype(jnp.result_type(x, float))
-        return (by_member * spread(values, by_member)).reshape(x.shape)
+        return scaled(by_member, values).reshape(x.shape)
 
     def _by_member(self, x: Array) -> Float[Array, "B K ... F"]:
         return x if self._is_by_member(x) else x.reshape(self.rows, self.members, *x.shape[1:])

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ensmix.layers.members import spread
+from ensmix.layers.members import scaled
 
 
 def convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding: str) -> Array:
@@ -24,7 +24,7 @@ def he_normal(key: PRNGKeyArray, shape: Sequence[int], dtype: Any = jnp.float32)
 
 
 def scaled_images(x: Float[Array, "B K H W C"], s: Array | None) -> Float[Array, "N H W C"]:
-    return (x if s is None else x * spread(s, x)).reshape(-1, *x.shape[2:])
+    return (x if s is None else scaled(x, s)).reshape(-1, *x.shape[2:])
 
 
 def convolve_images(x: Float[Array, "N H W C"], kernel: Array, stride: int, padding: str) -> Array:

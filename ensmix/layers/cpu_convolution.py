@@ -1,6 +1,7 @@
 """`convolve`, rearranged for XLA's CPU backend. It gives the same results up to rounding."""
 
 import functools
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -27,8 +28,18 @@ def cpu_convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding:
     return y.reshape(*x.shape[:2], *y.shape[-3:]).astype(x.dtype)
 
 
+def unfused_convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding: str) -> Array:
+    """A `Convolve` with just the arithmetic of `convolve`, which nothing is fused into."""
+    y = _direct(scaled_images(x, s), kernel.astype(x.dtype), stride, padding)
+    return y.reshape(*x.shape[:2], *y.shape[1:])
+
+
 def _fastest(x: Float[Array, "N H W C"], kernel: Array, stride: int, padding: str) -> Array:
     count, height, width, _ = x.shape
+    margins = jax.lax.padtype_to_pads((height, width), kernel.shape[:2], (stride, stride), padding)
+    for side, margin, reach in zip((height, width), margins, kernel.shape[:2], strict=True):
+        if (side + sum(margin) - reach) // stride + 1 < reach:
+            return _as_one_product(jnp.pad(x, ((0, 0), *margins, (0, 0))), kernel, stride)
     if (kernel.shape[:2], stride, padding) == ((3, 3), 1, "SAME"):
         is_tiled = height % winograd.TILE == width % winograd.TILE == 0
         tiles = count * height * width // winograd.TILE**2 if is_tiled else 0
@@ -37,6 +48,18 @@ def _fastest(x: Float[Array, "N H W C"], kernel: Array, stride: int, padding: st
         if max(kernel.shape[2:]) <= _NARROW_CHANNELS and width % 2 == 0:
             return _in_pairs(x, kernel)
     return _direct(x, kernel, stride, padding)
+
+
+def _as_one_product(padded: Float[Array, "N H W C"], kernel: Array, stride: int) -> Array:
+    """For an output smaller than the kernel, on which XLA's own is up to 100 times as slow."""
+    rows, columns, _, features = kernel.shape
+    height, width = padded.shape[1] - rows + 1, padded.shape[2] - columns + 1
+    taps = [
+        padded[:, top : top + height : stride, left : left + width : stride]
+        for top, left in itertools.product(range(rows), range(columns))
+    ]
+    windows = _reshaped(jnp.stack(taps, axis=3), -1, kernel.size // features)
+    return (windows @ kernel.reshape(-1, features)).reshape(*taps[0].shape[:3], features)
 
 
 def _in_pairs(x: Float[Array, "N H W C"], kernel: Float[Array, "3 3 C D"]) -> Array:

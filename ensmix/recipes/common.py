@@ -5,6 +5,8 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ensmix.config.experiment import Experiment
+from ensmix.config.overrides import overridden
+from ensmix.config.presets import AUTHORS_NORM_GROUPS, SCALES_WITH_GROUPS
 from ensmix.config.sections import link_key
 from ensmix.core.errors import InputError, nearest
 
@@ -39,7 +41,8 @@ def add_augmentation(config: ConfigDict, name: str, **settings: Any) -> None:
 
 
 def at_scale(scale: str, **recipes: dict[str, Any]) -> ConfigDict:
-    return finished(recipes[_known(scale)], scale)
+    groups = {"ensemble.norm_groups": AUTHORS_NORM_GROUPS} if scale in SCALES_WITH_GROUPS else {}
+    return finished(overridden(recipes[_known(scale)], groups), scale)
 
 
 def finished(recipe: dict[str, Any], scale: str) -> ConfigDict:

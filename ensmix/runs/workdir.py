@@ -3,13 +3,16 @@
 import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from ensmix.config.experiment import Experiment
 from ensmix.config.identity import differences, training_keys
+from ensmix.config.presets import AUTHORS_NORM_GROUPS, SCALES_WITH_GROUPS
 from ensmix.config.record import RunRecord
 from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError, cannot_write, some_of
+from ensmix.io.console import say
 from ensmix.io.paths import PathLike, absolute, as_path, in_bucket
 from ensmix.runs.folder import RunFolder
 from ensmix.runtime.processes import check_alike, on_lead
@@ -18,6 +21,31 @@ from ensmix.runtime.processes import check_alike, on_lead
 def folder_for(experiment: Experiment, workdir: PathLike | None) -> RunFolder:
     default = Path("runs", f"{experiment.name}-{experiment.scale}-seed{experiment.seed}")
     return RunFolder(default if workdir is None else as_path(workdir))
+
+
+def as_begun(record: RunRecord | None, experiment: Experiment) -> Experiment:
+    """The experiment as its run began: without groups of batch norm, if they were no default."""
+    begun = without_default_groups(experiment)
+    if record is None or record.groups_by_default or differences(record.experiment, begun):
+        return experiment
+    if begun != experiment and not begun.ensemble.keys.get("sync_batch_norm"):
+        say(
+            "This work began with ensemble.norm_groups=1, and keeps that. For today's default of "
+            f"{AUTHORS_NORM_GROUPS}, choose another --workdir."
+        )
+    return begun
+
+
+def without_default_groups(experiment: Experiment) -> Experiment:
+    ensemble = experiment.ensemble
+    are_from_the_scale = (
+        experiment.scale in SCALES_WITH_GROUPS
+        and ensemble.keys.get("norm_groups") == AUTHORS_NORM_GROUPS
+        and "ensemble.norm_groups" not in experiment.given_keys
+    )
+    if not are_from_the_scale:
+        return experiment
+    return replace(experiment, ensemble=replace(ensemble, keys={**ensemble.keys, "norm_groups": 1}))
 
 
 def earlier_record(folder: RunFolder, experiment: Experiment) -> RunRecord | None:

@@ -9,11 +9,12 @@ from typing import Any
 import jax
 
 from ensmix.core.context import Context
-from ensmix.core.model import LoadedEncoder
-from ensmix.layers.cpu_convolution import cpu_convolve
+from ensmix.core.model import LoadedEncoder, bytes_of
+from ensmix.layers.cpu_convolution import cpu_convolve, unfused_convolve
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.memory import free_host_bytes
-from ensmix.runtime.plugins import has_accelerator_plugin
+from ensmix.runtime.onnx import MOST_FILE_BYTES
+from ensmix.runtime.plugins import may_use_accelerator
 
 _CPU_OPTIONS = {
     # YNNPACK's reductions and products, but Eigen's convolutions: YNNPACK's kernel gradient is
@@ -38,17 +39,20 @@ _COPIES = 12
 def context_for(devices: Devices) -> Context:
     if _is_one_cpu(devices):
         return Context(convolve=cpu_convolve, map_rows=_row_by_row)
+    if devices.platform == "cpu":
+        return Context(convolve=unfused_convolve)
     return Context(avoid_gathers=devices.platform == "tpu")
 
 
 def encodes_in_onnx(encoder: LoadedEncoder, devices: Devices) -> bool:
-    return encoder.encoder.runs_in_onnx and _is_one_cpu(devices)
+    can_be_written = encoder.encoder.runs_in_onnx and bytes_of(encoder.weights) <= MOST_FILE_BYTES
+    return can_be_written and _is_one_cpu(devices)
 
 
 def compiler_options(devices: Devices) -> dict[str, Any]:
     if devices.deterministic and devices.platform == "gpu":
         return dict(_DETERMINISTIC_GPU_OPTIONS)  # A promise rests on these, so none is left out.
-    return _accepted(_CPU_OPTIONS) if _is_one_cpu(devices) else {}
+    return _accepted(_CPU_OPTIONS) if devices.platform == "cpu" else {}
 
 
 def run_once_options(devices: Devices, parameters: int) -> dict[str, Any]:
@@ -58,7 +62,7 @@ def run_once_options(devices: Devices, parameters: int) -> dict[str, Any]:
 
 
 def _is_one_cpu(devices: Devices) -> bool:
-    """Several CPU devices stand in for accelerators, so they run what accelerators run."""
+    """Several CPU devices stand in for accelerators, so they keep the same arithmetic."""
     return devices.platform == "cpu" and devices.count == 1
 
 
@@ -72,13 +76,13 @@ def keep_freed_memory() -> None:
     """Stops glibc from handing freed memory back to the system, for the rest of the process.
 
     XLA allocates a step's temporaries afresh each time, and would fault every page in again.
-    This works only before JAX starts its threads, so it goes by whether JAX has an accelerator's
-    plugin. `_M_ARENA_MAX` is there because only the main arena can hold blocks over 64 MB.
+    This works only before JAX starts its threads, so it goes by whether JAX may find an
+    accelerator. `_M_ARENA_MAX` is there because only the main arena can hold blocks over 64 MB.
 
     An aligned block does not fit the hole that the last one left, so some ten of them pile up
     before one is used again. A block is therefore kept only if `_COPIES` of it would fit.
     """
-    if platform.libc_ver()[0] == "glibc" and not has_accelerator_plugin():
+    if platform.libc_ver()[0] == "glibc" and not may_use_accelerator():
         libc, largest = ctypes.CDLL(None), min(free_host_bytes() // _COPIES, _LARGEST_THRESHOLD)
         libc.mallopt(_M_ARENA_MAX, 1)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)

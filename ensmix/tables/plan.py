@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from ensmix.config.sources import sources_of
 from ensmix.core.errors import InputError
 from ensmix.runs.edits import edited, edited_in_training
 from ensmix.runs.folder import RunFolder
-from ensmix.runs.workdir import folder_for
+from ensmix.runs.workdir import as_begun, folder_for, without_default_groups
 from ensmix.runtime.processes import on_lead
 from ensmix.tables.rows import Row
 
@@ -64,16 +65,19 @@ def plan(rows: Sequence[Row], seeds: int, workdir: Path, *, retrain: bool = Fals
     With `retrain`, one that older code trained is passed over, and left as it is.
     """
     known = _runs_in(workdir, retrain)
+    seeded = [
+        dataclasses.replace(row.experiment, seed=row.experiment.seed + offset)
+        for offset in range(seeds)
+        for row in rows
+    ]
     numbers: dict[str, int] = {}
     steps = []
-    for offset in range(seeds):
-        for row in rows:
-            experiment = dataclasses.replace(row.experiment, seed=row.experiment.seed + offset)
-            key = _training(experiment)
-            if key not in known:
-                known[key] = _Known(_new_folder(experiment, workdir, known), None)
-            number = numbers.setdefault(key, len(numbers))
-            steps.append(_step(row, experiment, known[key], number, retrain))
+    for row, experiment in zip(itertools.cycle(rows), _as_begun(seeded, known)):
+        key = _training(experiment)
+        if key not in known:
+            known[key] = _Known(_new_folder(experiment, workdir, known), None)
+        number = numbers.setdefault(key, len(numbers))
+        steps.append(_step(row, experiment, known[key], number, retrain))
     return steps
 
 
@@ -87,6 +91,18 @@ class _Known:
     folder: RunFolder
     scored_as: str | None
     """The fingerprint of the results that it has, or that an earlier step will give it."""
+    record: RunRecord | None = None
+
+
+def _as_begun(experiments: list[Experiment], known: Mapping[str, _Known]) -> list[Experiment]:
+    """If one run began under other defaults, all take those, so that their figures compare."""
+    unused = known.keys() - map(_training, experiments)
+    earlier = [*map(without_default_groups, experiments)]
+    for experiment, key in zip(experiments, map(_training, earlier), strict=True):
+        has_begun_so = key in unused and _training(experiment) not in known
+        if has_begun_so and as_begun(known[key].record, experiment) != experiment:
+            return earlier
+    return experiments
 
 
 def _step(row: Row, experiment: Experiment, known: _Known, number: int, retrain: bool) -> Step:
@@ -153,7 +169,7 @@ def _runs_in(workdir: Path, retrain: bool) -> dict[str, _Known]:
     for is_old, unfinished, folder, record in sorted(found, key=lambda run: run[:2]):
         if not (is_old and retrain):
             scored_as = None if unfinished else _scoring(record.experiment)
-            known.setdefault(_training(record.experiment), _Known(folder, scored_as))
+            known.setdefault(_training(record.experiment), _Known(folder, scored_as, record))
     return known
 
 

@@ -1,5 +1,6 @@
 """Trains an experiment, evaluates it, and writes its report."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +19,7 @@ from ensmix.runs.folder import RunFolder
 from ensmix.runs.names import ENCODER_WEIGHTS
 from ensmix.runs.run import Run
 from ensmix.runs.weights import last_checkpoint
-from ensmix.runs.workdir import check_same_data, earlier_record, folder_for
+from ensmix.runs.workdir import as_begun, check_same_data, earlier_record, folder_for
 from ensmix.runtime.fitting_splits import FittingSplits
 from ensmix.runtime.memory import explaining_exhaustion
 from ensmix.training.folds import train_folds
@@ -57,6 +58,7 @@ def train(
 
 
 def train_experiment(experiment: Experiment, folder: RunFolder, *, retrain: bool = False) -> Run:
+    experiment = as_begun(folder.read_record(), experiment)
     earlier = earlier_record(folder, experiment)
     edited = ", ".join(edits.edited(earlier)) if earlier else ""
     if earlier and edited and retrain:
@@ -86,6 +88,8 @@ def finish(job: Job) -> Run:
         check_same_data(folder, earlier := earlier_record(folder, experiment), job.dataset.info)
         folder.reopen()
         record = job.record
+        if earlier:
+            record = dataclasses.replace(record, groups_by_default=earlier.groups_by_default)
         if earlier and folder.holds("checkpoints"):
             record = edits.resumed(earlier, record)
         folder.write_record(record, job.devices)
@@ -93,7 +97,7 @@ def finish(job: Job) -> Run:
         if job.encoder is not None:
             folder.write_weights(ENCODER_WEIGHTS, job.encoder.as_arrays())
         if experiment.train.shared_epochs:
-            train_experiment(shared_start(experiment), folder.start)
+            train_experiment(shared_start(experiment, folder.start.read_record()), folder.start)
         job.scorer.say_missing(folder)
         say(
             f"Training {experiment.name}:{experiment.scale} in {folder.path}: "

@@ -8,6 +8,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from ensmix.config.experiment import Experiment
+from ensmix.config.record import RunRecord
 from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError
 from ensmix.core.types import PyTree
@@ -24,11 +25,13 @@ Key = tuple[str, ...]
 _OF_ONE_RUN = "progress"  # The collection of counters, which start again.
 
 
-def shared_start(experiment: Experiment) -> Experiment:
+def shared_start(experiment: Experiment, begun: RunRecord | None = None) -> Experiment:
     """The one network that `train.shared_epochs` trains first. It gets the plainest scoring."""
     left_out = {"predictor", "averaging", "paper", *experiment.evaluators}
     config = {key: value for key, value in experiment.to_dict().items() if key not in left_out}
-    config["name"], config["ensemble"] = f"{experiment.name}-start", {"name": "single"}
+    groups = (begun.experiment if begun else experiment).ensemble.checked().keys["norm_groups"]
+    config["name"] = f"{experiment.name}-start"
+    config["ensemble"] = {"name": "single", "norm_groups": groups}
     config["train"] |= {"epochs": experiment.train.shared_epochs, "shared_epochs": 0, "folds": 0}
     return Experiment.parse(config)
 
@@ -39,7 +42,7 @@ def check_start(
     """Refuses weights to start from that will not fit `variables`."""
     if experiment.train.shared_epochs:
         first, _ = build_trainer(shared_start(experiment), data, devices)
-        given = jax.eval_shape(first.init, np.uint32(0)).variables
+        given = first.abstract_state.variables
         _matched(variables, given, "The one network of train.shared_epochs")
         variables = given
     if experiment.train.start_from is not None:

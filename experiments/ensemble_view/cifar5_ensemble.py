@@ -7,7 +7,8 @@ from ensmix import recipes
 
 def get_config(scale: str = "paper") -> ConfigDict:
     config = recipes.cifar5(scale)
-    config.ensemble = {"name": "deep", "size": 10 if scale == "paper" else 4}
+    size = 10 if scale == "paper" else 4
+    config.ensemble = {"name": "deep", "size": size, "norm_groups": config.ensemble.norm_groups}
     config.paper = recipes.paper_column(
         "view-2",
         accuracy=(1.000, 0.958, 0.686),

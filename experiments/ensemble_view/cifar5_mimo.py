@@ -7,5 +7,6 @@ from ensmix import recipes
 
 def get_config(scale: str = "paper") -> ConfigDict:
     config = recipes.cifar5(scale)
-    config.ensemble = {"name": "mimo", "size": 3, "repetitions": 4}
+    groups = config.ensemble.norm_groups
+    config.ensemble = {"name": "mimo", "size": 3, "repetitions": 4, "norm_groups": groups}
     return config

@@ -7,7 +7,8 @@ from ensmix import recipes
 
 def get_config(scale: str = "paper") -> ConfigDict:
     config = recipes.cifar5(scale)
-    config.ensemble = {"name": "deep", "size": 10 if scale == "paper" else 4}
+    size = 10 if scale == "paper" else 4
+    config.ensemble = {"name": "deep", "size": size, "norm_groups": config.ensemble.norm_groups}
     config.predictor = {"name": "soup"}
     # One network trains for most of the epochs, and the members fine-tune it for the rest.
     config.train.shared_epochs = config.train.epochs * 3 // 4

@@ -7,6 +7,7 @@ from ensmix import recipes
 
 def get_config(scale: str = "paper") -> ConfigDict:
     config = recipes.cifar5(scale)
-    config.ensemble = {"name": "deep", "size": 10 if scale == "paper" else 4}
+    size = 10 if scale == "paper" else 4
+    config.ensemble = {"name": "deep", "size": size, "norm_groups": config.ensemble.norm_groups}
     config.predictor = {"name": "soup"}
     return config

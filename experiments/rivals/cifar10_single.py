@@ -9,5 +9,5 @@ def get_config(scale: str = "paper") -> ConfigDict:
     config = recipes.cifar10(scale)
     if config.ensemble.sampler == "tiled":
         config.train.epochs *= config.ensemble.size
-    config.ensemble = {"name": "single"}
+    config.ensemble = {"name": "single", "norm_groups": config.ensemble.norm_groups}
     return config

@@ -1,4 +1,3 @@
-import jax
 import numpy as np
 import pytest
 
@@ -8,7 +7,6 @@ from ensmix.config.identity import training_keys
 from ensmix.ensembles import Deep
 from ensmix.networks import MLP
 from tests.batches import batch_of
-from tests.jobs import trainer_of
 
 PADDING = {"augment.crop_flip.padding": 2}
 DROPS = {"schedule.milestones": [0.4, 0.8, 1]}
@@ -24,9 +22,13 @@ AUGMIX = {
 @pytest.mark.parametrize(
     ("experiment", "changes"),
     [
-        ("cifar10_camixup1", PADDING | DROPS | GROUPS),
-        ("cifar100_caugmixup", PADDING | DROPS | AUGMIX),  # Its SyncEnsemble BN spans all cores.
-        ("cifar10_de_augmix", PADDING | GROUPS | DEEP | AUGMIX),
+        ("cifar10_camixup1", PADDING | DROPS),
+        ("cifar10_camixup1:smoke", PADDING | DROPS | GROUPS),
+        (
+            "cifar100_caugmixup:smoke",
+            PADDING | DROPS | AUGMIX,
+        ),  # Its SyncEnsemble BN spans all cores.
+        ("cifar10_de_augmix", PADDING | DEEP | AUGMIX),
         ("digits_be", {}),
     ],
 )
@@ -42,15 +44,6 @@ def test_other_overrides_win_over_the_preset():
     assert config.augment.crop_flip.padding == 3
     with pytest.raises(InputError, match="Unknown preset"):
         load_config("cifar10_be", {"preset": "author"})
-
-
-@pytest.mark.parametrize("name", ["batch_ensemble", "deep"])
-def test_the_groups_reach_the_batch_norms(name):
-    changes = {"preset": "authors", "ensemble.name": name, "ensemble.size": 1}
-    trainer, _ = trainer_of(load_config("cifar10_be:smoke", changes))
-    inputs = np.zeros((12, 1, 8, 8, 3))
-    with pytest.raises(InputError, match="norm_groups is 8, which does not divide the 12"):
-        jax.eval_shape(lambda: trainer.ensemble.init(jax.random.key(0), inputs, train=True))
 
 
 def test_a_deep_ensemble_can_average_its_losses():

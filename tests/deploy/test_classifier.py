@@ -110,6 +110,7 @@ def test_an_export_answers_as_its_run_does_without_jax_or_telemetry(frozen, load
         "pickle.dump((model.predict('new'), model.drift('new')), open('found', 'wb'))\n"
         "print(os.environ['ORT_DISABLE_TELEMETRY'], 'jax' in sys.modules)"
     )
+    Path("jax_plugins").mkdir()  # As with the CUDA plugin, which JAX_PLATFORMS=cpu switches off.
     assert python("-c", script).communicate(timeout=100)[0] == "1 False\n"
     answers, drift = pickle.loads(Path("found").read_bytes())
     assert answers == loaded.predict(photos)

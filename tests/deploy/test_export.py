@@ -92,3 +92,12 @@ def test_an_export_on_a_read_only_disk_is_recalibrated(model, monkeypatch, capsy
     assert main(["evaluate", "theirs", "--data=new", "--recalibrate=again", "--no-onnx"]) == 0
     assert "Read-only file system" in capsys.readouterr().err
     assert ensmix.load_run("again").predictor.safeguards.counts.tolist() == [4, 4, 4]
+
+
+def test_a_model_too_large_for_one_file_is_refused_and_still_predicts(fitted, monkeypatch):
+    monkeypatch.setattr("ensmix.deploy.portable.MOST_FILE_BYTES", 100)
+    with pytest.raises(InputError, match=r"weights take .* GB.* Predict with the run itself"):
+        ensmix.export(fitted.workdir, "large")
+    assert not Path("large").exists()
+    (answer,) = ensmix.predict(fitted.workdir, next(write_photos("new", count=1).rglob("*.png")))
+    assert answer.prediction in fitted.class_names

@@ -84,6 +84,14 @@ def test_bfloat16_keeps_float32_parameters():
     assert {leaf.dtype.name for leaf in jax.tree.leaves(variables)} == {"float32"}
 
 
+@pytest.mark.parametrize("layer", [BatchEnsembleConv(1, (1, 1)), BatchEnsembleDense(1, False)])
+def test_the_factors_gradients_are_summed_in_float32(layer):
+    x = jnp.ones((7, 1, 11, 13, 1), jnp.bfloat16)  # 1,001 values, a number that bfloat16 lacks.
+    ones = jax.tree.map(jnp.ones_like, layer.init(KEY, x))
+    grads = jax.grad(lambda variables: layer.apply(variables, x).sum())(ones)["params"]
+    assert (grads["r"].item(), grads["s"].item()) == (1001, 1001)
+
+
 def test_an_input_with_no_member_axis_is_refused():
     with pytest.raises(ValueError, match="members"):
         BatchEnsembleConv(2).init(KEY, normal(1, 4, 4, 3))

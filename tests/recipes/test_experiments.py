@@ -106,7 +106,7 @@ def test_deep_ensembles_train_as_single_networks_do(data, row):
     config = load_config(f"{data}_de_{row}".removesuffix("_be"))
     assert config.augment == load_config(f"{data}_{row}").augment
     expected = {"name": "deep", "size": 4, "sampler": "independent"}
-    assert config.ensemble.to_dict() == expected | {"average_losses": False, "norm_groups": 1}
+    assert config.ensemble.to_dict() == expected | {"average_losses": False, "norm_groups": 8}
     assert (config.data.name, config.optimizer.l2, config.train.epochs) == (data, 2e-4, 200)
     trainer, sampler = trainer_of(config)
     assert sampler(0, 0).shape == (512, 4)

@@ -7,7 +7,7 @@ from tests.tiny import finish, python
 _KEPT = """
 import numpy, psutil
 from ensmix.runtime import tuning
-tuning.free_host_bytes, tuning.has_accelerator_plugin = lambda: 12 * 25_000_000, lambda: False
+tuning.free_host_bytes, tuning.may_use_accelerator = lambda: 12 * 25_000_000, lambda: False
 tuning.keep_freed_memory()
 for size in (20_000_000, 100_000_000):
     block = numpy.ones(size, "uint8")

@@ -2,13 +2,13 @@
 
 import json
 import multiprocessing
-import os
 import statistics
 
 import numpy as np
 
 from benchmarks import pillow_augmix
 from benchmarks.measuring import median_seconds
+from ensmix.io.limits import usable_cores
 
 _ROWS, _MEMBERS = 128, 4
 _ROUNDS = 5
@@ -28,7 +28,7 @@ def main() -> None:
     augment, examples = jax.jit(job.trainer.augmented, compiler_options=options), job.examples(0)
     arguments = {"augmix": ()}, jax.random.key(0), examples
 
-    cores = os.cpu_count() or 1
+    cores = usable_cores()
     shares = np.array_split(np.asarray(examples.inputs).reshape(-1, 32, 32, 3), cores)
     device, pillow = [], []
     with multiprocessing.get_context("spawn").Pool(cores) as pool:

@@ -4,7 +4,6 @@ import argparse
 import gc
 import io
 import os
-import signal
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,6 +32,7 @@ from ensmix.io.console import guarded_output, say
 from ensmix.io.outside_code import trusting
 
 _TEMPORARY_FAILURE = 75
+_KILLED_BY_SIGPIPE = 141  # As a number, since Windows has no such signal.
 _COMMANDS = {
     "fit": fit,
     "audit": audit,
@@ -76,7 +76,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"error: {error}")
         os._exit(_TEMPORARY_FAILURE)  # JAX's own exit would wait for the process that is gone.
     except BrokenPipeError:  # As after `| head`.
-        return 128 + signal.SIGPIPE
+        return _KILLED_BY_SIGPIPE
     except KeyboardInterrupt:
         say("Interrupted. A run resumes from its last checkpoint when it is started again.")
         return 130

@@ -16,7 +16,7 @@ from ensmix.io.console import console, duration, say
 _ATTEMPTS = 3  # In a row, of those that get no further than an earlier one.
 _PAUSE_SECONDS = 1.0
 _LONGEST_WAIT_SECONDS = 300
-_CONNECT_SECONDS = 3
+_CONNECT_SECONDS = 15
 _READ_SECONDS = 30
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 
@@ -64,7 +64,7 @@ def _continue(url: str, partial: Path) -> None:
                 raise TransferError("the server sent a web page")  # It must not replace the part.
             _receive(response, partial, start if resumes else 0)
     except requests.ConnectTimeout as error:
-        raise TransferError("the server cannot be reached", transient=False) from error
+        raise TransferError("the server cannot be reached") from error
     except requests.exceptions.SSLError as error:
         raise TransferError("the server's certificate or encryption failed") from error
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:

@@ -2,9 +2,10 @@
 
 import collections
 import concurrent.futures
-import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
+
+from ensmix.io.limits import usable_cores
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -19,7 +20,7 @@ def mapped(
 
     An executor's own `map` has no such limit, and would fill the memory.
     """
-    count = workers or min(os.cpu_count() or 1, _MOST_THREADS)
+    count = workers or min(usable_cores(), _MOST_THREADS)
     with concurrent.futures.ThreadPoolExecutor(count) as pool:
         pending: collections.deque[concurrent.futures.Future[B]] = collections.deque()
         for item in items:

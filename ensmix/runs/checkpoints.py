@@ -42,7 +42,7 @@ class CheckpointWriter(contextlib.AbstractContextManager):
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         options = ocp.CheckpointManagerOptions(
-            max_to_keep=_KEPT,
+            preservation_policy=ocp.checkpoint_managers.LatestN(_KEPT),
             cleanup_tmp_directories=True,
             create=False,
             multiprocessing_options=_ALONE,
@@ -207,7 +207,7 @@ def _filled(like: PyTree, arrays: Mapping[str, np.ndarray]) -> PyTree:
 
 
 def _steps(folder: Path) -> list[int]:
-    return ocp.utils.checkpoint_steps(absolute(folder)) if folder.is_dir() else []
+    return ocp.path.step.checkpoint_steps(absolute(folder)) if folder.is_dir() else []
 
 
 def _by_path(tree: PyTree) -> dict[str, PyTree]:

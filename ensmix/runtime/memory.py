@@ -2,16 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
-from pathlib import Path
 
 import jax
 import psutil
 
 from ensmix.core.errors import InputError
+from ensmix.io.limits import memory_limit
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.processes import on_lead
-
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 REMEDY = (
     "Raise train.accumulate, which splits each step into that many smaller passes, or use more "
@@ -51,13 +49,12 @@ def needed_bytes(compiled: jax.stages.Compiled) -> int:
 
 
 def free_host_bytes() -> int:
-    """The least that the machine, a container's limit and `ulimit -v` leave."""
+    """The least that the machine, a job's or container's limit and `ulimit -v` leave."""
     process = psutil.Process()
     used = process.memory_info()
     free = [psutil.virtual_memory().available]
-    for path in _CGROUP_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # Absent, or "max".
-            free.append(int(Path(path).read_text()) - used.rss)
+    if (of_the_job := memory_limit()) is not None:
+        free.append(of_the_job - used.rss)
     if hasattr(psutil, "RLIMIT_AS"):
         limit, _ = process.rlimit(psutil.RLIMIT_AS)
         if limit != psutil.RLIM_INFINITY:

@@ -6,8 +6,10 @@ all decide alike, and they need no shared file system.
 
 import contextlib
 import functools
+import os
 import pickle
 import re
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
@@ -23,6 +25,7 @@ T = TypeVar("T")
 
 _HEARTBEAT_SECONDS = 60  # After this long without word of one process, JAX ends the others.
 _SHUTDOWN_SECONDS = 30  # How long a process that has failed waits for the others to end.
+_VISIBLE_GPUS = "jax_cuda_visible_devices"  # JAX_LOCAL_DEVICE_IDS sets it too.
 _LEAST_MESSAGE_BYTES = 2**16
 _LOST_PEER = re.compile(r"gloo|nccl|coordination service|UNAVAILABLE", re.IGNORECASE)
 _alone = threading.local()
@@ -48,6 +51,23 @@ def join(coordinator: str | None, count: int | None, index: int | None) -> None:
             f"JAX found no cluster ({error}) Start the processes with srun or on a TPU VM, "
             "or give --coordinator, --num-processes and --process-id."
         ) from error
+    if coordinator is not None and count is not None and index is not None:
+        _share_out_gpus(count, index)
+
+
+def _share_out_gpus(count: int, index: int) -> None:
+    """Of several processes that see the same GPUs, the nth takes the nth, as under Slurm."""
+    from jax._src.distributed import global_state  # JAX's public exchanges would claim the GPUs.
+
+    store: Any = global_state.client
+    seen = repr((socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")))
+    store.key_value_set(f"ensmix/gpus/{index}", seen)
+    wait_ms = 1000 * _HEARTBEAT_SECONDS
+    alike = [
+        n for n in range(count) if store.blocking_key_value_get(f"ensmix/gpus/{n}", wait_ms) == seen
+    ]
+    if len(alike) > 1 and jax.config.values[_VISIBLE_GPUS] == "all":
+        jax.config.update(_VISIBLE_GPUS, str(alike.index(index)))
 
 
 def several() -> bool:

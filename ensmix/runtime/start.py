@@ -47,8 +47,11 @@ def _enable_compilation_cache() -> None:
 
 
 def trim(folder: Path, most_bytes: int) -> None:
-    """Deletes the files that were read longest ago. JAX's own limit does so at every write."""
-    files = [(file.stat(), file) for file in folder.iterdir()]
+    """Deletes the files that were read longest ago. JAX's own limit does so at every write.
+
+    On a GPU, JAX also keeps a subfolder of autotuning results there.
+    """
+    files = [(file.stat(), file) for file in folder.rglob("*") if file.is_file()]
     for status, file in sorted(files, key=lambda found: -found[0].st_atime):
         if (most_bytes := most_bytes - status.st_size) < 0:
             file.unlink(missing_ok=True)

@@ -9,6 +9,7 @@ import time
 import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -205,3 +206,11 @@ def test_cifar10_neg_is_downloaded_and_divided_like_the_other_splits(serve, tmp_
     assert {
         name: split.labels.min() for name, split in dataset.out_of_domain.items()
     } == dict.fromkeys(dataset.splits, 5)
+
+
+def test_a_server_that_is_slow_to_accept_is_tried_again(serve, tmp_path, monkeypatch):
+    remote, _ = serve("file")
+    answers = [transfer.requests.ConnectTimeout(), mock.DEFAULT]
+    get = mock.Mock(wraps=transfer.requests.get, side_effect=answers)
+    monkeypatch.setattr(transfer.requests, "get", get)
+    assert download.fetch(remote, tmp_path).read_bytes() == CONTENT

@@ -126,3 +126,21 @@ def test_a_probed_table_of_streamed_images_in_two_processes(start, tmp_path):
 def test_wrong_flags(flags, message, capsys):
     assert main([*tiny_arguments("run"), *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+_JOINS = """
+import sys, jax
+from ensmix.runtime import processes
+processes.join(sys.argv[1], 3, int(sys.argv[2]))
+print(jax.config.values["jax_cuda_visible_devices"])
+"""
+
+
+def test_processes_that_see_the_same_gpus_take_one_each():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    started = [
+        python("-c", _JOINS, address, str(index), env={"CUDA_VISIBLE_DEVICES": gpus})
+        for index, gpus in enumerate(("2,3", "0,1", "2,3"))
+    ]
+    assert [finish(process)[0].strip() for process in started] == ["0", "all", "1"]

@@ -8,7 +8,7 @@ import shlex
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 _WARM_UP_CALLS = 2
 
@@ -48,6 +48,11 @@ def bytes_of(usage: resource.struct_rusage) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = (headings, ["---"] * len(headings), *rows)
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
 def step_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--depth", type=int, default=16)
@@ -56,6 +61,7 @@ def step_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--images", type=int, default=32, help="distinct images a step")
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--train-only", action="store_true", help="do not time prediction")
     return parser
 
 
@@ -71,5 +77,6 @@ def print_step_line(
     rates = {
         f"{name}_member_images_per_s": round(rows / median_seconds(work, arguments.repeats), 1)
         for name, work in (("train", train), ("predict", predict))
+        if name == "train" or not arguments.train_only
     }
     print(json.dumps(vars(arguments) | facts | rates | {"peak_gb": round(peak_bytes() / 1e9, 2)}))

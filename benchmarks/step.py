@@ -14,15 +14,21 @@ from benchmarks.jobs import compiled
 from ensmix.predictors.members import Members
 from ensmix.runtime.inference import Inference
 
+_HELD_OUT, _FIRST_STEPS = 10, 3
+
 
 def main() -> None:
     parser = measuring.step_parser(__doc__)
     parser.add_argument("--plain", action="store_true", help="one plain network, on as many rows")
+    parser.add_argument("--config", default="cifar10_be", help="whose augmentations to apply")
+    parser.add_argument("--profile", metavar="FOLDER", help="for a trace of some further steps")
     arguments = parser.parse_args()
     images = arguments.images * (arguments.members if arguments.plain else 1)
     overrides = {
         "data.name": "benchmarks.noise:Noise",
-        "data.count": images,
+        "data.count": images + _HELD_OUT,
+        "data.validation_size": _HELD_OUT,
+        "data.hold_out": "always",
         "network.depth": arguments.depth,
         "network.width": arguments.width,
         "train.batch_size": images,
@@ -34,16 +40,21 @@ def main() -> None:
     )
 
     started = time.perf_counter()
-    job = compiled("cifar10_be", overrides | ensemble)
+    job = compiled(arguments.config, overrides | ensemble)
     compile_seconds = time.perf_counter() - started
-    state, device = job.initial_state(), job.devices.one
+    arrays, device = jax.tree.leaves(job.initial_state()), job.devices.one
 
-    def train() -> None:
-        nonlocal state
-        state, _ = jax.block_until_ready(job.step(state, job.examples(0)))
+    examples = job.examples(0)
+
+    def train() -> float:
+        nonlocal arrays
+        arrays, loss = job.step(arrays, examples)
+        return float(loss)
+
+    first_losses = [train() for _ in range(_FIRST_STEPS)]
 
     def predict() -> None:
-        predictor = Members().bind(job.trainer.model(state), {})
+        predictor = Members().bind(job.trainer.model(job.trainer.state_of(arrays)), {})
         Inference(job.devices, images).predict(predictor, job.dataset.splits["train"].inputs)
 
     def peak_bytes() -> int:
@@ -58,7 +69,12 @@ def main() -> None:
         parameters=job.num_parameters,
         library=f"ensmix, JAX {jax.__version__}",
         compile_s=round(compile_seconds, 1),
+        first_losses=first_losses,
     )
+    if arguments.profile:
+        with jax.profiler.trace(arguments.profile, create_perfetto_trace=True):
+            for _ in range(_FIRST_STEPS):
+                train()
 
 
 if __name__ == "__main__":

@@ -75,8 +75,8 @@ def _work_done_once():
 
     def same_trainer(experiment, data, devices, *others):
         trainer, sampler = build_trainer(experiment, data, devices, *others)
-        object.__setattr__(trainer, "init", trainer.init)  # JAX knows a function by its identity.
-        object.__setattr__(trainer, "step", trainer.step)
+        for name in ("init", "step_on_arrays", "epoch_summary"):
+            object.__setattr__(trainer, name, getattr(trainer, name))  # JAX goes by its identity.
         return trainers.setdefault((repr(trainer), devices), trainer), sampler
 
     with mock.patch.object(prepare, "build_trainer", same_trainer):

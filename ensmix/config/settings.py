@@ -54,8 +54,8 @@ class RuntimeSettings:
     """How many devices to use; by default, all."""
     deterministic: bool = False
     """On a GPU, train with operations that give the same bits in every run. They may be slower."""
-    checkpoint_seconds: NonNegative = 10.0
-    """An epoch ends with a checkpoint if the last is this old. The first and last always do."""
+    checkpoint_seconds: NonNegative | None = None
+    """An epoch ends with a checkpoint if the last is this old; by default, by its size."""
     mid_epoch_checkpoint_seconds: NonNegative = 600.0
     """Any other step ends with a checkpoint if the last is this old."""
     validate_every: PositiveInt = 1

@@ -286,9 +286,13 @@ class RunFolder(Files):
         self._write("metrics.jsonl", "".join(f"{json.dumps(r)}\n" for r in kept).encode())
 
     def append_history(self, record: Mapping[str, Any]) -> None:
-        # Written whole, since a bucket cannot append.
-        earlier = self._read("metrics.jsonl") or b""
-        self._write("metrics.jsonl", earlier + f"{json.dumps(record)}\n".encode())
+        """Only the lead calls it."""
+        path, line = self.path / "metrics.jsonl", f"{json.dumps(record)}\n".encode()
+        if in_bucket(path):  # A bucket cannot append.
+            self._write(path.name, (self._read(path.name) or b"") + line)
+            return
+        with writing_to(path), path.open("ab") as file:
+            file.write(line)
 
     def _read_verified(self, name: str) -> bytes | None:
         """Against its checksum, if this is an export and not from before they had any."""

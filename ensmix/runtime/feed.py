@@ -1,6 +1,6 @@
 """Hands each step the examples that its sampler chose."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator
 
 import jax
 import numpy as np
@@ -12,13 +12,14 @@ from ensmix.io.threads import mapped
 from ensmix.runtime.devices import Devices
 
 _IMAGES_AT_ONCE = 64
+_MOST_STEPS_AT_ONCE, _MOST_BYTES_AT_ONCE = 16, 2**26
 
 
 class Feed:
     """Keeps the split on the devices, as it is stored, if it fits in `spare_bytes` on each.
 
-    Then a step sends only its indices from the host. Otherwise each process sends its own share
-    of the examples, from memory or as it decodes them.
+    Then the host sends only indices, for several steps at once. Otherwise each process sends its
+    own share of the examples, from memory or as it decodes them.
     """
 
     def __init__(
@@ -34,27 +35,39 @@ class Feed:
         self.on_device = not self.streams and split.inputs.nbytes <= spare_bytes
         if self.on_device:
             self._columns = devices.replicate(self._columns)
-            self._take = jax.jit(_take, out_shardings=devices.by_row)
+            self._take_each = jax.jit(
+                _take_each, in_shardings=devices.replicated, out_shardings=devices.by_row
+            )
 
     def __call__(self, index: np.ndarray) -> Examples:
-        return self._sent(self._own(index))
+        if self.on_device:
+            return self._take_each(self._columns, index[None].astype(np.int32))[0]
+        return self._devices.shard(self._own(index))
 
     def batches(
-        self, index_of: Callable[[int], np.ndarray], steps: Sequence[int]
+        self, index_of: Callable[[int], np.ndarray], steps: range
     ) -> Generator[Examples, None, None]:
-        if not self.streams:
+        """`index_of` may also be asked for a few steps after the last."""
+        if self.on_device:
+            yield from self._from_the_devices(index_of, steps)
+        elif self.streams:
+            shares = mapped(lambda step: self._own(index_of(step)), steps, self._workers, ahead=1)
+            yield from map(self._devices.shard, shares)
+        else:
             yield from (self(index_of(step)) for step in steps)
-            return
-        shares = mapped(lambda step: self._own(index_of(step)), steps, self._workers, ahead=1)
-        yield from map(self._sent, shares)
 
-    def _own(self, index: np.ndarray) -> PyTree:
-        index = self._devices.own_share(index).astype(np.int32)
-        return index if self.on_device else _take(self._columns, index)
+    def _from_the_devices(
+        self, index_of: Callable[[int], np.ndarray], steps: range
+    ) -> Iterator[Examples]:
+        inputs = self._columns["inputs"]
+        step_bytes = index_of(steps.start).size * inputs.nbytes // len(inputs)
+        at_once = np.clip(_MOST_BYTES_AT_ONCE // step_bytes, 1, _MOST_STEPS_AT_ONCE)
+        for first in steps[::at_once]:
+            indices = np.array([*map(index_of, range(first, first + at_once))], np.int32)
+            yield from self._take_each(self._columns, indices)[: steps.stop - first]
 
-    def _sent(self, own: PyTree) -> Examples:
-        sent = self._devices.shard(own)
-        return self._take(self._columns, sent) if self.on_device else sent
+    def _own(self, index: np.ndarray) -> Examples:
+        return _take(self._columns, self._devices.own_share(index).astype(np.int32))
 
 
 def abstract_examples(data: DatasetInfo, rows: int, members: int) -> Examples:
@@ -78,3 +91,8 @@ def read_all(images: np.ndarray | LazyImages, workers: int | None = None) -> np.
 
 def _take(columns: PyTree, index: PyTree) -> Examples:
     return Examples(index=index, **{name: column[index] for name, column in columns.items()})
+
+
+def _take_each(columns: PyTree, indices: jax.Array) -> list[Examples]:
+    take = jax.jit(_take)  # So that it is traced once.
+    return [take(columns, index) for index in indices]

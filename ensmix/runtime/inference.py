@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
 import jax
@@ -27,6 +27,14 @@ Inputs = np.ndarray | LazyImages
 
 
 @dataclasses.dataclass(frozen=True)
+class HeldBatches:
+    """Inputs that stay on the devices, to be predicted again and again."""
+
+    batches: list[Array]
+    count: int
+
+
+@dataclasses.dataclass(frozen=True)
 class Inference:
     """Each process reads its own share of a batch, and all get every prediction."""
 
@@ -40,6 +48,13 @@ class Inference:
         """A few inputs go one by one, since a batch would be mostly padding."""
         return dataclasses.replace(self, batch_size=1) if 4 * count <= self.batch_size else self
 
+    def held(self, inputs: Inputs) -> HeldBatches:
+        return HeldBatches([*self._batches(inputs)], len(inputs))
+
+    def predict_held(self, predictor: Bound, held: HeldBatches) -> Predictions:
+        """For a predictor that is on the devices already, and that has no encoder."""
+        return on_host(self._over_batches(predict_batch, predictor, held.batches, held.count))
+
     def predict(self, predictor: Bound, inputs: Inputs) -> Predictions:
         found = on_host(self._log_predictions(predictor, inputs))
         logits = self.logits(predictor.model, inputs) if self.keeps_logits else None
@@ -52,14 +67,14 @@ class Inference:
         self, predictor: Bound, inputs: Inputs, make: Callable[[np.ndarray], np.ndarray]
     ) -> Predictions:
         """For what `make` gives in place of each batch of rows of `inputs`."""
-        return on_host(self._over_rows(_predict_batch, predictor, inputs, make))
+        return on_host(self._over_rows(predict_batch, predictor, inputs, make))
 
     def predict_attacked(self, predictor: Bound, split: Split, epsilon: float) -> Predictions:
         """After one step of FGSM through the whole predictor, in normalised units, unclipped."""
         known = predictor.replace(state=predictor.predictor.known_to_attackers(predictor.state))
-        known, attack = self.devices.replicate(known), _jit(_attack, self.devices, sharded=True)
+        known, attack = self.devices.replicate(known), jitted(_attack, self.devices, sharded=True)
         predictions = self._over_rows(
-            _predict_batch,
+            predict_batch,
             predictor,
             split.inputs,
             lambda rows: (split.inputs[rows], split.labels[rows]),
@@ -94,7 +109,7 @@ class Inference:
         if all(part.takes_vectors for part in predictor.predictor.parts()):
             model, inputs = self._past_the_encoder(predictor.model, inputs)
             predictor = predictor.replace(model=model)
-        return self._over_rows(_predict_batch, predictor, inputs)
+        return self._over_rows(predict_batch, predictor, inputs)
 
     def _past_the_encoder(self, model: Model, inputs: Inputs) -> tuple[Model, Inputs]:
         if model.encoder and (self.cache or encodes_in_onnx(model.encoder, self.devices)):
@@ -109,23 +124,42 @@ class Inference:
         read: Callable[[np.ndarray], PyTree] | None = None,
         convert: Callable[[PyTree], Array] | None = None,
     ) -> PyTree:
-        """`function(using, convert(read(rows)))` over all the rows of `inputs`.
-
-        The last batch is padded and its padding dropped, so `function` compiles once.
-        """
-        devices, count = self.devices, len(inputs)
+        """`function(using, convert(read(rows)))` over all the rows of `inputs`."""
         passes = using.predictor.passes if isinstance(using, Bound) else 1
+        batches = self._batches(inputs, passes, read, convert)
+        return self._over_batches(function, self.devices.replicate(using), batches, len(inputs))
+
+    def _batches(
+        self,
+        inputs: Inputs,
+        passes: int = 1,
+        read: Callable[[np.ndarray], PyTree] | None = None,
+        convert: Callable[[PyTree], Array] | None = None,
+    ) -> Iterator[Array]:
+        """On the devices. The last is padded, so that whatever takes them compiles once."""
+        devices, count = self.devices, len(inputs)
         size = -(-max(1, self.batch_size // passes) // devices.count) * devices.count
-        convert = convert or _jit(to_float, devices, sharded=True)
+        convert = convert or jitted(to_float, devices, sharded=True)
 
         def own(start: int) -> PyTree:
             rows = devices.own_share(np.arange(start, start + size).clip(max=count - 1))
             return read(rows) if read else inputs[rows]
 
         starts, lazy = range(0, count, size), isinstance(inputs, LazyImages)
-        using, pieces = devices.replicate(using), []
         for share in mapped(own, starts, self.workers, ahead=1) if lazy else map(own, starts):
-            pieces.append(_jit(function, devices)(using, convert(devices.shard(share))))
+            yield convert(devices.shard(share))
+
+    def _over_batches(
+        self,
+        function: Callable[[PyTree, Array], PyTree],
+        using: Bound | Model,
+        batches: Iterable[Array],
+        count: int,
+    ) -> PyTree:
+        """The first `count` rows of the results, which leaves out the padding."""
+        compiled, pieces = jitted(function, self.devices), []
+        for batch in batches:
+            pieces.append(compiled(using, batch))
             if len(pieces) > 1:  # Fetching one batch behind keeps the device busy, its memory flat.
                 pieces[-2] = jax.tree.map(np.array, pieces[-2])
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *pieces)
@@ -146,7 +180,7 @@ def _identity(model: Model, input_shape: tuple[int, ...]) -> str:
 
 
 @functools.cache
-def _jit(function: Callable, devices: Devices, *, sharded: bool = False) -> Callable:
+def jitted(function: Callable, devices: Devices, *, sharded: bool = False) -> Callable:
     placement = devices.by_row if sharded else devices.replicated
     options = compiler_options(devices)
     return jax.jit(function, out_shardings=placement, compiler_options=options)
@@ -166,15 +200,13 @@ def labelled(predictions: Predictions, split: Split) -> LabelledPredictions:
     )
 
 
-def _predict_batch(predictor: Bound, inputs: Float[Array, "B ..."]) -> Prediction:
+def predict_batch(predictor: Bound, inputs: Float[Array, "B ..."]) -> Prediction:
     return predictor(jax.random.key(0), inputs)
 
 
 def _attack(predictor: Bound, inputs: Array, labels: Int[Array, " B"], epsilon: float) -> Array:
     def loss(x: Float[Array, "B ..."]) -> Float[Array, ""]:
-        return -jnp.take_along_axis(
-            _predict_batch(predictor, x).log_probs, labels[:, None], 1
-        ).sum()
+        return -jnp.take_along_axis(predict_batch(predictor, x).log_probs, labels[:, None], 1).sum()
 
     x = to_float(inputs)
     unit = jnp.array(predictor.model.preprocess.std, ndmin=x.ndim)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ensmix.core.errors import InputError
 from ensmix.core.folds import Folds
-from ensmix.core.types import Examples, PyTree
+from ensmix.core.types import PyTree
 from ensmix.io.console import tracked
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.copies import near_copies, nearest_earlier, units_of
@@ -55,15 +55,18 @@ def dealt(labels: np.ndarray, units: np.ndarray, count: int, seed: int) -> np.nd
 def trained_on(job: Job, first: TrainState, rows: np.ndarray) -> PyTree:
     """It takes as many steps as the run does, so that the one compiled step serves."""
     sampler = dataclasses.replace(job.sampler, num_examples=len(rows))
-    state = job.devices.replicate(jax.tree.map(np.array, first))
+    arrays = jax.tree.leaves(job.devices.replicate(jax.tree.map(np.array, first)))
     adapts = job.trainer.augmentation.needs_validation
 
-    def examples(step: int) -> Examples:
-        return job.feed(rows[sampler(job.experiment.seed, step)])
+    def index_of(step: int) -> np.ndarray:
+        return rows[sampler(job.experiment.seed, step)]
 
-    for step in range(job.trainer.total_steps):
-        state, loss = job.step(state, examples(step))
+    for step, examples in enumerate(job.feed.batches(index_of, range(job.trainer.total_steps)), 1):
+        arrays, loss = job.step(arrays, examples)
         loss.block_until_ready()  # Or the batches of all steps would queue up in memory.
-        if adapts and (step + 1) % job.sampler.steps_per_epoch == 0:
-            state = adapted(job, state)
-    return jax.device_get(job.trainer.final_variables(with_renewed_average(job, state, examples)))
+        if adapts and step % job.sampler.steps_per_epoch == 0:
+            arrays = jax.tree.leaves(adapted(job, job.trainer.state_of(arrays), step))
+    state = with_renewed_average(
+        job, job.trainer.state_of(arrays), lambda step: job.feed(index_of(step))
+    )
+    return jax.device_get(job.trainer.final_variables(state))

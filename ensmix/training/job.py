@@ -19,6 +19,7 @@ from ensmix.predictors.members import Members
 from ensmix.runtime import memory
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import Feed, read_all
+from ensmix.runtime.inference import HeldBatches, labelled
 from ensmix.runtime.tuning import compiler_options
 from ensmix.training.prepare import Prepared
 from ensmix.training.progress import smaller_hint
@@ -31,10 +32,12 @@ _READ_EACH_EPOCH = ("train", "validation")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Job(Prepared):
     step: jax.stages.Compiled
-    """`Trainer.step` for these devices. It consumes the state that it is given."""
+    """`Trainer.step` for these devices, on `jax.tree.leaves` of the state, which it consumes."""
     feed: Feed
     validation: Split | None
     """As the members see it."""
+    validation_batches: HeldBatches | None
+    """Its inputs, if the devices have room to keep them."""
     vectors: np.ndarray | None
     """Of the training split, if there is an encoder."""
     rows: dict[str, list[Row]]
@@ -53,6 +56,9 @@ class Job(Prepared):
             encoder, splits = _encoded(splits, prepared)
             prepared = dataclasses.replace(prepared, encoder=encoder)
             vectors = np.asarray(splits["train"].inputs)
+        validation, batches = splits.get("validation"), None
+        if validation is not None and _is_worth_holding(validation.inputs, spare_bytes):
+            batches = prepared.scorer.inference.held(validation.inputs)
         return cls(
             **vars(prepared),
             vectors=vectors,
@@ -60,7 +66,16 @@ class Job(Prepared):
             step=step,
             # Half the spare memory is left for evaluation.
             feed=Feed(splits["train"], prepared.devices, spare_bytes // 2, workers),
-            validation=splits.get("validation"),
+            validation=validation,
+            validation_batches=batches,
+        )
+
+    @functools.cached_property
+    def epoch_summary(self) -> jax.stages.Wrapped:
+        return jax.jit(
+            self.trainer.epoch_summary,
+            out_shardings=self.devices.replicated,
+            compiler_options=compiler_options(self.devices),
         )
 
     def examples(self, step: int) -> Examples:
@@ -75,18 +90,26 @@ class Job(Prepared):
         assert self.validation is not None
         members = Members().bind(self.trainer.model(state), {})
         inference = dataclasses.replace(self.scorer.inference, keeps_logits=False)
+        if rows is None and self.validation_batches:
+            predictions = inference.predict_held(members, self.validation_batches)
+            return labelled(predictions, self.validation)
         split = self.validation if rows is None else self.validation.take(rows)
         return inference.predict_split(members, split)
 
 
 def sharded_step(trainer: Trainer, devices: Devices) -> jax.stages.Wrapped:
     return jax.jit(
-        trainer.step,
+        trainer.step_on_arrays,
         in_shardings=(devices.replicated, devices.by_row),
         out_shardings=devices.replicated,
         donate_argnums=0,
         compiler_options=compiler_options(devices),
     )
+
+
+def _is_worth_holding(inputs: np.ndarray | LazyImages, spare_bytes: int) -> bool:
+    """As floats, beside the training split and with most of the room left for predicting."""
+    return isinstance(inputs, np.ndarray) and 4 * inputs.size <= spare_bytes // 16
 
 
 def _held_if_small(splits: Mapping[str, Split], prepared: Prepared) -> dict[str, Split]:
@@ -120,7 +143,7 @@ def _encoded(
 def _compile_within_memory(prepared: Prepared) -> tuple[jax.stages.Compiled, int]:
     """The compiled step, and the bytes that it leaves free on each device."""
     jitted = sharded_step(prepared.trainer, prepared.devices)
-    lowered = jitted.lower(prepared.abstract_state, prepared.abstract_examples)
+    lowered = jitted.lower(jax.tree.leaves(prepared.abstract_state), prepared.abstract_examples)
     with memory.explaining_exhaustion():
         step = lowered.compile()
     limit_gb = prepared.experiment.runtime.memory_limit_gb

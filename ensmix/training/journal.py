@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from ensmix.config.settings import RuntimeSettings
+from ensmix.core.model import bytes_of
 from ensmix.core.types import PyTree
 from ensmix.runs import checkpoints
 from ensmix.runs.folder import RunFolder
@@ -17,18 +18,21 @@ from ensmix.runtime import processes
 from ensmix.training.profiler import Profiler
 from ensmix.training.tensorboard import TensorBoard
 
+_LEAST_SECONDS, _MOST_SECONDS = 10, 600
+
 
 class Journal:
     """That of any process but the lead, which writes nothing."""
 
-    def step(self, state: PyTree, step: int, seconds: float) -> None:
-        """After a step that does not end its epoch, `seconds` into it."""
+    def step(self, loss: jax.Array) -> bool:
+        """After a step that does not end its epoch. Returns whether a checkpoint is due."""
+        return False
 
     def epoch(self, state: PyTree, record: Mapping[str, Any], *, last: bool) -> None:
         """After an epoch, whose figures are `record`."""
 
     def save(self, state: PyTree, step: int, seconds: float) -> None:
-        """A checkpoint, whether or not one is due."""
+        """Writes a checkpoint, `seconds` into its epoch."""
 
 
 @contextlib.contextmanager
@@ -59,30 +63,36 @@ class _Lead(Journal):
         self._profiler = files.enter_context(Profiler(folder.tensorboard, runtime.profile_steps))
         self._opened_at, self._saved_at = time.monotonic(), -math.inf
         self._saved_step = first_step
+        self._checkpoint_seconds = runtime.checkpoint_seconds or 0.0
 
-    def step(self, state: PyTree, step: int, seconds: float) -> None:
-        self._profiler.step(state)
+    def step(self, loss: jax.Array) -> bool:
+        self._profiler.step(loss)
         unsaved_seconds = time.monotonic() - max(self._opened_at, self._saved_at)
-        if unsaved_seconds >= self._runtime.mid_epoch_checkpoint_seconds:
-            self.save(state, step, seconds)
+        return unsaved_seconds >= self._runtime.mid_epoch_checkpoint_seconds
 
     def epoch(self, state: PyTree, record: Mapping[str, Any], *, last: bool) -> None:
         self._profiler.step(state)
         with processes.alone():
             self._folder.append_history(record)
         self._tensorboard.write(record)
-        if last or time.monotonic() - self._saved_at >= self._runtime.checkpoint_seconds:
+        if last or time.monotonic() - self._saved_at >= self._checkpoint_seconds:
             self.save(state, record["step"], 0)
 
     def save(self, state: PyTree, step: int, seconds: float) -> None:
+        if step == self._saved_step:
+            return
+        on_host = jax.device_get(state)
         # Weights that are not finite must not push the good checkpoints out.
-        if step != self._saved_step and is_finite(state.variables):
-            self._writer.save(step, state, _clock(seconds))
+        if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(on_host.variables)):
+            self._writer.save(step, on_host, _clock(seconds))
             self._saved_at, self._saved_step = time.monotonic(), step
+            if self._runtime.checkpoint_seconds is None:
+                self._checkpoint_seconds = seconds_between_checkpoints(on_host)
 
 
-def is_finite(tree: PyTree) -> bool:
-    return all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(tree)))
+def seconds_between_checkpoints(state: PyTree) -> float:
+    """By default, so that saving takes a small share of a run whatever the model's size."""
+    return min(max(bytes_of(state) / 1e6, _LEAST_SECONDS), _MOST_SECONDS)
 
 
 def _clock(seconds: float) -> dict[str, np.ndarray]:

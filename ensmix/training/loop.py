@@ -17,7 +17,7 @@ from ensmix.runs import checkpoints
 from ensmix.runtime.processes import from_lead
 from ensmix.training.average import with_renewed_average
 from ensmix.training.job import Job
-from ensmix.training.journal import is_finite, open_journal, seconds_into_epoch
+from ensmix.training.journal import open_journal, seconds_into_epoch
 from ensmix.training.preemption import Preemption
 from ensmix.training.progress import Progress
 from ensmix.training.step import TrainState
@@ -26,7 +26,7 @@ from ensmix.training.step import TrainState
 def run_epochs(job: Job) -> TrainState:
     """Trains from the folder's last checkpoint, or from the start, to the last epoch."""
     state, seconds = _resumed_or_new(job)
-    step, total_steps = int(state.step), job.trainer.total_steps
+    step, total_steps, state_of = int(state.step), job.trainer.total_steps, job.trainer.state_of
 
     with Preemption(job.devices) as preemption:
         with (
@@ -35,26 +35,27 @@ def run_epochs(job: Job) -> TrainState:
             contextlib.closing(job.batches(range(step, total_steps))) as batches,
         ):
             losses, epoch_began = _Losses(progress.step), time.monotonic() - seconds
+            arrays, steps_per_epoch = jax.tree.leaves(state), job.sampler.steps_per_epoch
             for examples in batches:
-                state, loss = job.step(state, examples)
+                arrays, loss = job.step(arrays, examples)
                 step += 1
                 losses.add(step, loss)
-                epoch, steps_into_next = divmod(step, job.sampler.steps_per_epoch)
-                if steps_into_next:
-                    journal.step(state, step, time.monotonic() - epoch_began)
-                else:
+                epoch, steps_into_next = divmod(step, steps_per_epoch)
+                if steps_into_next == 0:
                     losses.catch_up()
-                    state, figures = _end_epoch(job, state)
+                    state, figures = _end_epoch(job, state_of(arrays), step)
                     if step == total_steps:
                         state = with_renewed_average(job, state, job.examples)
                     seconds = time.monotonic() - epoch_began
                     record = {"epoch": epoch, "step": step, "seconds": seconds} | figures
                     progress.epoch(record)
                     journal.epoch(state, record, last=step == total_steps)
-                    epoch_began = time.monotonic()
+                    arrays, epoch_began = jax.tree.leaves(state), time.monotonic()
+                elif journal.step(loss):
+                    journal.save(state_of(arrays), step, time.monotonic() - epoch_began)
                 if preemption.poll():
                     losses.catch_up()
-                    journal.save(state, step, time.monotonic() - epoch_began)
+                    journal.save(state_of(arrays), step, time.monotonic() - epoch_began)
                     break
         if preemption.has_come():
             say(f"Stopped by SIGTERM, and saved at step {step:,}. The same command resumes it.")
@@ -88,45 +89,49 @@ class _Losses:
     def catch_up(self) -> None:
         if self._unread is not None:
             (step, loss), self._unread = self._unread, None
-            if not math.isfinite(value := float(loss)):
+            if not math.isfinite(value := np.asarray(loss).item()):
                 raise _diverged(f"The loss became {value} at step {step}")
             self._listener(value)
 
 
-def _end_epoch(job: Job, state: TrainState) -> tuple[TrainState, dict[str, Any]]:
+def _end_epoch(job: Job, state: TrainState, step: int) -> tuple[TrainState, dict[str, Any]]:
     """Validates, lets the augmentations adapt, and starts the training metrics afresh."""
-    step, metrics = jax.device_get((state.step, state.metrics))
-    if not is_finite(state.variables):
+    on_devices, no_metrics = job.epoch_summary(state)
+    summary = jax.device_get(on_devices)
+    if not summary.is_finite:
         raise _diverged(f"The weights became NaN or infinite at step {step}")
     figures: dict[str, Any] = {
-        "learning_rate": float(job.trainer.learning_rate(int(step) - 1)),
-        "train": {name: float(value) for name, value in metrics.compute().items()},
+        "learning_rate": float(summary.learning_rate),
+        "train": {name: float(value) for name, value in summary.train.items()},
     }
 
-    if job.validation is not None and _is_time_to_validate(job, int(step)):
+    validation = None
+    if job.validation is not None and _is_time_to_validate(job, step):
         figures["validation"] = headline(validation := _finite(job.validate(state), step))
-        state = adapted(job, state, validation)
-    elif job.trainer.augmentation.needs_validation:
-        state = adapted(job, state)
+    if validation is not None or job.trainer.augmentation.needs_validation:
+        state = adapted(job, state, step, validation)
     figures["augment"] = {
         name: np.asarray(value, np.float64).round(7).tolist()
         for name, value in job.trainer.augmentation.summary(jax.device_get(state.augment)).items()
     }
-    fresh = job.devices.replicate(jax.tree.map(np.zeros_like, metrics))
-    return state.replace(metrics=fresh), figures
+    return state.replace(metrics=no_metrics), figures
 
 
-def adapted(job: Job, state: TrainState, whole: LabelledPredictions | None = None) -> TrainState:
+def adapted(
+    job: Job, state: TrainState, step: int, whole: LabelledPredictions | None = None
+) -> TrainState:
     """The state after each augmentation has seen this epoch's part of the validation split.
 
     `whole` has the predictions for all of that split, if they have been made already.
     """
     assert job.validation is not None
-    step, labels = int(state.step), job.validation.labels
-    parts = min(job.experiment.train.adapt_parts, len(labels))
-    turn = step // job.sampler.steps_per_epoch % parts
-    rows = np.sort(np.argsort(labels, kind="stable")[turn::parts])  # A share of every class.
-    validation = _finite(job.validate(state, rows), step) if whole is None else whole.take(rows)
+    labels = job.validation.labels
+    if (parts := min(job.experiment.train.adapt_parts, len(labels))) == 1:
+        validation = whole or _finite(job.validate(state), step)
+    else:
+        turn = step // job.sampler.steps_per_epoch % parts
+        rows = np.sort(np.argsort(labels, kind="stable")[turn::parts])  # A share of every class.
+        validation = whole.take(rows) if whole else _finite(job.validate(state, rows), step)
     old = jax.device_get(state.augment)
     new = job.trainer.augmentation.adapt(old, validation)
     # NumPy's arithmetic likes to widen types, and the compiled step takes only its own.

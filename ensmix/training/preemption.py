@@ -1,6 +1,7 @@
 """Turns SIGTERM into a stop that every process makes at the same step."""
 
 import contextlib
+import functools
 import signal
 import threading
 from typing import Any, Self
@@ -17,7 +18,8 @@ class Preemption(contextlib.AbstractContextManager):
     """Outside this context there is nothing to save, and SIGTERM ends the process as usual."""
 
     def __init__(self, devices: Devices) -> None:
-        self._devices = devices
+        own_devices = len(devices.mesh.local_devices)
+        self._ballot = functools.cache(lambda vote: devices.shard(np.full(own_devices, vote)))
         self._signalled = False
         self._vote: Any = False
         self._any = jax.jit(jnp.any, out_shardings=devices.replicated)
@@ -36,8 +38,7 @@ class Preemption(contextlib.AbstractContextManager):
         """Whether to stop. Processes vote, and read the result a call late so as not to wait."""
         if not processes.several():
             return self._signalled
-        own = np.full(len(self._devices.mesh.local_devices), self._signalled)
-        earlier, self._vote = self._vote, self._any(self._devices.shard(own))
+        earlier, self._vote = self._vote, self._any(self._ballot(self._signalled))
         return bool(earlier)
 
     def has_come(self) -> bool:

@@ -102,7 +102,7 @@ def prepare(experiment: Experiment, folder: RunFolder, dataset: Dataset | None =
     members_data = build.as_members_see_it(dataset.info, encoder)
     converts_layers = earlier is None or earlier.converts_layers
     trainer, sampler = build_trainer(experiment, members_data, devices, converts_layers)
-    abstract_state = jax.eval_shape(trainer.init, np.uint32(0))
+    abstract_state = trainer.abstract_state
     warn_of_shared_weights(trainer.ensemble, abstract_state.variables["params"])
     scorer = Scorer.prepare(experiment, devices, dataset)
     scorer.check_predictor(trainer.ensemble, members_data)

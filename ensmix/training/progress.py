@@ -14,6 +14,7 @@ _DAY_SECONDS = 86400
 _STEPS_TO_JUDGE = 5
 _SECONDS_TO_JUDGE = 20
 _MOST_LINES = 50
+_BAR_SECONDS = 0.1
 
 
 class Progress(contextlib.AbstractContextManager):
@@ -21,9 +22,9 @@ class Progress(contextlib.AbstractContextManager):
         self._steps_to_do = total_steps - first_step
         self._epochs = experiment.train.epochs
         self._experiment = experiment
-        self._done = 0
+        self._first, self._done = first_step, 0
         self._judged = False
-        self._started = self._last = self._quiet_until = time.monotonic()
+        self._started = self._last = self._quiet_until = self._bar_is_stale_at = time.monotonic()
         self._fastest = float("inf")
         self._bar = progress.Progress(
             progress.BarColumn(),
@@ -48,7 +49,12 @@ class Progress(contextlib.AbstractContextManager):
         now = time.monotonic()
         self._done += 1
         self._fastest, self._last = min(self._fastest, now - self._last), now
-        self._bar.update(self._task, advance=1, description=f"loss {loss:.3f}  {self._left()}")
+        if now >= self._bar_is_stale_at:
+            self._bar_is_stale_at = now + _BAR_SECONDS
+            description = f"loss {loss:.3f}  {self._left()}"
+            self._bar.update(
+                self._task, completed=self._first + self._done, description=description
+            )
         enough = self._done >= _STEPS_TO_JUDGE or now - self._started >= _SECONDS_TO_JUDGE
         if enough and not self._judged:
             self._judged = True

@@ -11,7 +11,7 @@ import jax
 from ensmix.config.experiment import Experiment
 from ensmix.io.paths import PathLike
 from ensmix.runs import checkpoints
-from ensmix.runs.workdir import folder_for
+from ensmix.runs.workdir import as_begun, folder_for
 from ensmix.runtime import memory
 from ensmix.runtime.processes import from_lead
 from ensmix.training.job import Job
@@ -37,24 +37,26 @@ class Rehearsal:
 
 def rehearse(experiment: Experiment, workdir: PathLike | None) -> Rehearsal:
     """Makes every check that training would, and times some steps. It leaves no run behind."""
-    job = Job.compile(prepare(experiment, folder_for(experiment, workdir)))
+    folder = folder_for(experiment, workdir)
+    job = Job.compile(prepare(as_begun(folder.read_record(), experiment), folder))
     free_bytes = memory.free_bytes(job.devices)
 
-    state, batches = job.initial_state(), job.batches(range(_TIMED_CALLS + 1))
+    arrays, batches = jax.tree.leaves(job.initial_state()), job.batches(range(_TIMED_CALLS + 1))
 
     def step() -> jax.Array:
-        nonlocal state
-        state, loss = job.step(state, next(batches))
+        nonlocal arrays
+        arrays, loss = job.step(arrays, next(batches))
         return loss
 
     with contextlib.closing(batches), memory.explaining_exhaustion():
         step_seconds = _median_seconds(step)
     augment, key, examples = jax.jit(job.trainer.augmented), jax.random.key(0), job.examples(0)
+    augment_state = job.trainer.state_of(arrays).augment
     return Rehearsal(
         job=job,
         steps_done=checkpoints.latest_step(job.folder.checkpoints) or 0,
         step_seconds=step_seconds,
-        augment_seconds=_median_seconds(lambda: augment(state.augment, key, examples)),
+        augment_seconds=_median_seconds(lambda: augment(augment_state, key, examples)),
         step_bytes=memory.needed_bytes(job.step),
         free_bytes=free_bytes,
     )

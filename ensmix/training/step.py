@@ -1,13 +1,17 @@
 """The train state, and the one step that is compiled."""
 
 import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from clu import metrics
 from flax import struct, traverse_util
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 from ensmix.augment.chain import Chain, ChainState
 from ensmix.averaging import Averaging
@@ -35,6 +39,13 @@ class TrainState(struct.PyTreeNode):
     metrics: metrics.Collection
     average: dict[str, PyTree] | None = None
     """Of `variables`, if the experiment keeps one."""
+
+
+class EpochSummary(NamedTuple):
+    is_finite: Bool[Array, ""]
+    """Whether every weight and statistic is."""
+    learning_rate: Float[Array, ""]
+    train: dict[str, Float[Array, ""]]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -91,6 +102,28 @@ class Trainer:
             own = state.average, state.variables, state.step, self.total_steps
             state = state.replace(average=self.averaging.update(*own))
         return state, loss
+
+    def step_on_arrays(self, arrays: PyTree, examples: Examples) -> tuple[PyTree, Float[Array, ""]]:
+        """`step`, for the state's arrays in any container. JAX passes a list the fastest."""
+        state, loss = self.step(self.state_of(jax.tree.leaves(arrays)), examples)
+        return jax.tree.unflatten(jax.tree.structure(arrays), jax.tree.leaves(state)), loss
+
+    def state_of(self, arrays: Sequence[Array]) -> TrainState:
+        return jax.tree.unflatten(jax.tree.structure(self.abstract_state), arrays)
+
+    @functools.cached_property
+    def abstract_state(self) -> TrainState:
+        return jax.eval_shape(self.init, np.uint32(0))
+
+    def epoch_summary(self, state: TrainState) -> tuple[EpochSummary, metrics.Collection]:
+        """What an epoch's end reads of the state, and empty metrics for the next epoch."""
+        finite = [jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state.variables)]
+        summary = EpochSummary(
+            is_finite=jnp.array(finite).all(),
+            learning_rate=self.learning_rate(state.step - 1),
+            train=state.metrics.compute(),
+        )
+        return summary, optax.tree.zeros_like(state.metrics)
 
     def renewed(self, state: TrainState, examples: Examples, step: Int[Array, ""]) -> TrainState:
         """After the average's batch norms have seen the batch of `step`, augmented as ever."""

@@ -15,3 +15,12 @@ def test_the_same_examples_from_the_device_or_the_host(spare_bytes, on_device):
     assert feed.on_device == on_device
     np.testing.assert_array_equal(examples.inputs, split.inputs[index])
     np.testing.assert_array_equal([examples.labels, examples.group], [index % 3, index % 2])
+
+
+@pytest.mark.parametrize("steps", [range(3, 40), range(5, 5)])
+def test_batches_from_the_devices_are_those_of_just_the_steps_asked_for(steps):
+    numbers = np.arange(400, dtype=np.int32)
+    feed = Feed(Split(numbers[:, None] / np.float32(2), numbers % 3), Devices.first(4), 10**6)
+    batches = [*feed.batches(lambda step: step + np.arange(8).reshape(4, 2), steps)]
+    assert [2 * batch.inputs.sum().item() for batch in batches] == [8 * n + 28 for n in steps]
+    assert all(batch.inputs.addressable_shards[0].data.shape == (1, 2, 1) for batch in batches)

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import logging
 import shutil
@@ -15,6 +16,8 @@ from ensmix.runs import checkpoints
 from ensmix.runs.folder import RunFolder
 from ensmix.training import progress
 from ensmix.training.job import Job
+from ensmix.training.journal import seconds_between_checkpoints
+from ensmix.training.loop import run_epochs
 from tests.cifar_files import write_cifar
 from tests.jobs import compiled
 from tests.tiny import assert_same_run, train_tiny
@@ -86,7 +89,7 @@ def test_more_devices_reach_the_same_run(tiny_run, devices):
 def test_the_batch_is_sharded_and_the_state_replicated_and_donated():
     job = compiled({"runtime.devices": 8})
     state, examples = job.initial_state(), job.examples(0)
-    after, _ = job.step(state, examples)
+    after, _ = job.step(jax.tree.leaves(state), examples)
     assert examples.inputs.dtype == np.uint8
     assert examples.inputs.addressable_shards[0].data.shape == (2, 2, 8, 8, 1)
     assert all(leaf.is_fully_replicated for leaf in jax.tree.leaves(after))
@@ -183,6 +186,32 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint():
     assert not Path("run/results.json").exists()
 
 
+@pytest.mark.parametrize("mid_epoch_seconds", [0, 600])
+def test_weights_that_the_loss_does_not_show_to_be_infinite_are_never_saved(mid_epoch_seconds):
+    job, steps = (
+        compiled({"runtime.mid_epoch_checkpoint_seconds": mid_epoch_seconds}),
+        iter(range(24)),
+    )
+
+    def overflowing(arrays, examples):
+        arrays, loss = job.step(arrays, examples)
+        state = job.trainer.state_of(arrays)
+        if next(steps) == 8:  # Training does not read the running statistics.
+            statistics = jax.tree.map(lambda x: x + np.inf, state.variables["batch_stats"])
+            state = state.replace(variables=state.variables | {"batch_stats": statistics})
+        return jax.tree.leaves(state), loss
+
+    with pytest.raises(DivergedError, match="weights became NaN or infinite at step 12"):
+        run_epochs(dataclasses.replace(job, step=overflowing))
+    assert checkpoints.latest_step(Path("run/checkpoints")) == (6 if mid_epoch_seconds else 8)
+
+
+@pytest.mark.parametrize(("megabytes", "seconds"), [(0.1, 10), (290, 290), (5000, 600)])
+def test_a_larger_checkpoint_is_written_less_often(megabytes, seconds):
+    state = {"weights": np.broadcast_to(np.uint8(0), int(megabytes * 1e6))}
+    assert seconds_between_checkpoints(state) == seconds
+
+
 def test_a_batch_that_the_devices_do_not_divide():
     with pytest.raises(InputError, match="Use 32 or 48"):
         train_tiny("run", {"runtime.devices": 8, "train.batch_size": 40})
@@ -246,5 +275,10 @@ def test_nothing_compiles_twice(caplog):
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         train_tiny("run")
     compiled = [r.message.split()[1] for r in caplog.records if r.message.startswith("Compiling")]
-    for name in ("jit(step)", "jit(_predict_batch)", "jit(_take)"):
+    for name in (
+        "jit(step_on_arrays)",
+        "jit(epoch_summary)",
+        "jit(predict_batch)",
+        "jit(_take_each)",
+    ):
         assert compiled.count(name) == 1

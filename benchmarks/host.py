@@ -1,0 +1,78 @@
+"""Time the host's share of training, with a network that does nothing, and print one JSON line.
+
+The state has its real arrays, and the run feeds, validates, adapts, logs and saves as ever. So
+these times are the least that a step and the end of an epoch can take on any accelerator.
+"""
+
+import argparse
+import dataclasses
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from benchmarks.jobs import compiled
+from ensmix.core.types import Examples
+from ensmix.ensembles import BatchEnsemble
+from ensmix.runs.folder import RunFolder
+from ensmix.training.job import sharded_step
+from ensmix.training.loop import run_epochs
+from ensmix.training.step import Trainer, TrainState
+
+
+class IdleEnsemble(BatchEnsemble):
+    def __call__(self, inputs: jax.Array, *, train: bool) -> jax.Array:
+        if self.is_initializing():
+            return super().__call__(inputs, train=train)
+        return jnp.zeros((*inputs.shape[:2], self.num_outputs))
+
+
+class IdleTrainer(Trainer):
+    def step(self, state: TrainState, examples: Examples) -> tuple[TrainState, jax.Array]:
+        # The barrier keeps JAX from dropping the arguments, which are most of a call's cost.
+        state, _ = jax.lax.optimization_barrier((state, examples))
+        return state.replace(step=state.step + 1), jnp.float32(1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--config", default="cifar10_caugmixup:gpu")
+    parser.add_argument("--epochs", type=int, default=20)
+    arguments = parser.parse_args()
+    overrides = {
+        "data.name": "benchmarks.noise:Noise",
+        "data.count": 50_000,
+        "ensemble.name": "benchmarks.host:IdleEnsemble",
+        "train.epochs": arguments.epochs,
+    }
+    job = compiled(arguments.config, overrides)
+    parts = {field.name: getattr(job.trainer, field.name) for field in dataclasses.fields(Trainer)}
+    idle = sharded_step(IdleTrainer(**parts), job.devices)
+    step = idle.lower(jax.tree.leaves(job.abstract_state), job.abstract_examples).compile()
+    began = []
+
+    def timed_step(*arguments: Any) -> Any:
+        began.append(time.perf_counter())
+        return step(*arguments)
+
+    with tempfile.TemporaryDirectory() as workdir:
+        changes: dict[str, Any] = {"step": timed_step, "folder": RunFolder(Path(workdir))}
+        run_epochs(dataclasses.replace(job, **changes))
+
+    # The first epoch's end compiles and always saves, so the times start at the third.
+    length = job.sampler.steps_per_epoch
+    firsts = range(2 * length, len(began) - length, length)
+    steps = [(began[first + length - 1] - began[first]) / (length - 1) for first in firsts]
+    ends = [began[first + length] - began[first + length - 1] for first in firsts]
+    times = {"step_ms": statistics.median(steps), "epoch_end_ms": statistics.median(ends)}
+    figures = {name: round(1e3 * seconds, 3) for name, seconds in times.items()}
+    print(json.dumps(vars(arguments) | figures | {"devices": str(job.devices)}))
+
+
+if __name__ == "__main__":
+    main()

@@ -37,8 +37,11 @@ def network_class() -> Any:
 
 
 def main() -> None:
-    arguments = measuring.step_parser(__doc__).parse_args()
+    parser = measuring.step_parser(__doc__)
+    parser.add_argument("--compile", metavar="MODE", help="of torch.compile, such as default")
+    arguments = parser.parse_args()
     on_gpu = torch.cuda.is_available()
+    torch.backends.cudnn.benchmark = True
     device = "cuda" if on_gpu else "cpu"
     fastest_layout = {"device": device, "memory_format": torch.channels_last}
     network = network_class()(
@@ -52,13 +55,17 @@ def main() -> None:
         style="cifar",
         repeat_strategy="legacy",  # The network tiles its batch, as our "tiled" sampler does.
     ).to(**fastest_layout)
-    sgd = torch.optim.SGD(network.parameters(), 0.01, 0.9, weight_decay=2e-4, nesterov=True)
+    settings = {"lr": 0.01, "momentum": 0.9, "weight_decay": 2e-4, "nesterov": True}
+    sgd = torch.optim.SGD(network.parameters(), **settings, fused=on_gpu)
+    forward = torch.compile(network, mode=arguments.compile) if arguments.compile else network
     inputs = torch.randn(arguments.images, 3, 32, 32).to(**fastest_layout)
     targets = torch.randint(10, (arguments.images,), device=device).repeat(arguments.members)
 
     def logits(training: bool) -> Any:
+        if network.training != training:
+            network.train(training)
         with torch.autocast(device, torch.bfloat16, enabled=arguments.dtype == "bfloat16"):
-            return network.train(training)(inputs).float()
+            return forward(inputs).float()
 
     def train() -> None:
         sgd.zero_grad()
@@ -76,7 +83,7 @@ def main() -> None:
         train,
         predict,
         torch.cuda.max_memory_allocated if on_gpu else measuring.peak_host_bytes,
-        device=device,
+        device="gpu" if on_gpu else "cpu",
         parameters=sum(parameter.numel() for parameter in network.parameters()),
         library=f"torch-uncertainty {importlib.metadata.version(_PEER)}",
     )

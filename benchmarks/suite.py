@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.flops import forward_flops
+from benchmarks.measuring import markdown_table
 
 Line = dict[str, Any]
 Command = Sequence[object]
@@ -179,8 +180,7 @@ def main() -> None:
             print(f"Matrix products on {peak['kind']}, JAX {peak['jax']}: {rates}.")
         for name in options.tables:
             headings, *rows = tables[name](bench)
-            lines = (f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
-            print("", *lines, sep="\n", flush=True)
+            print(f"\n{markdown_table(headings, rows)}", flush=True)
 
 
 if __name__ == "__main__":

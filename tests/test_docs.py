@@ -67,6 +67,8 @@ def test_your_own_augmentation_mixer_loss_and_average(examples):
     ],
 )
 def test_your_own_network(examples, name, ensemble, capsys):
+    if "nnx" in name:
+        pytest.importorskip("flax.nnx", reason="needs the extra nnx", exc_type=ImportError)
     changes = {"network.name": name, "ensemble.name": ensemble, "ensemble.size": 2}
     job = prepare(
         Experiment.parse(ensmix.load_config("digits_be", changes)), RunFolder(Path("run"))
@@ -79,6 +81,7 @@ def test_your_own_network(examples, name, ensemble, capsys):
 
 @pytest.mark.slow
 def test_the_commands_for_your_own_networks(examples):
+    pytest.importorskip("flax.nnx", reason="needs the extra nnx", exc_type=ImportError)
     for number, command in enumerate(examples[2:]):
         assert main([*command, f"--workdir={number}", "--config.runtime.devices=1"]) == 0
         assert ensmix.load_run(str(number)).results["test"]["ensemble"]["accuracy"] > 0.9
@@ -144,7 +147,7 @@ def test_every_link_between_pages_leads_somewhere():
         headings = re.findall(r"^#+ (.*)$", page.read_text("utf-8"), re.MULTILINE)
         return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
 
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
         for name, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text("utf-8")):
             target = page.parent / name if name else page
             assert target.exists(), (page.name, name)

@@ -30,7 +30,7 @@ class CutMix(Mixer):
             pixels = (jnp.arange(length, dtype=float)[None, None] + 0.5) / length
             return jnp.abs(pixels - centre[..., None]) < jnp.sqrt(1 - lam)[..., None] / 2
 
-        # Not drawn flat: the rows are its second axis, so devices would have to trade the draws.
+        # Drawn in this shape, so that each device makes the numbers for its own rows.
         centres = jax.random.uniform(key, (2, *lam.shape), minval=1e-7)
         rows, columns = map(covered, batch.inputs.shape[2:4], centres)
         kept = 1 - (rows[..., :, None] & columns[..., None, :]).astype(lam.dtype)

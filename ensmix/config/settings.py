@@ -55,7 +55,7 @@ class RuntimeSettings:
     deterministic: bool = False
     """On a GPU, train with operations that give the same bits in every run. They may be slower."""
     checkpoint_seconds: NonNegative | None = None
-    """An epoch ends with a checkpoint if the last is this old; by default, by its size."""
+    """An epoch ends with a checkpoint if the last is this old; by default, a second for each MB."""
     mid_epoch_checkpoint_seconds: NonNegative = 600.0
     """Any other step ends with a checkpoint if the last is this old."""
     validate_every: PositiveInt = 1

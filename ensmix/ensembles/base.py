@@ -48,7 +48,7 @@ class Ensemble(Component, nn.Module):
     sampler: str = "tiled"
     """How a batch is shared among the members: "tiled", "dealt", "independent" or "repeated"."""
     norm_groups: PositiveInt = dataclasses.field(default=1, kw_only=True)
-    """Shared batch norm takes its statistics within this many parts of a batch, if they fit it."""
+    """Shared batch norm takes its statistics in this many parts of a batch, or as many as fit."""
 
     @classmethod
     def in_context(cls, context: Context, **keys: Any) -> Self:

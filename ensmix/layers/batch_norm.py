@@ -28,7 +28,7 @@ class SharedBatchNorm(nn.Module):
     epsilon: float = 1e-5
     _: dataclasses.KW_ONLY
     groups: int = 1
-    """Training takes statistics within this many equal parts of the batch, if they fit it."""
+    """Training takes statistics in this many equal parts of the batch, or as many as fit."""
     relu: bool = False
     """Whether a ReLU follows."""
 

@@ -28,7 +28,7 @@ def as_begun(record: RunRecord | None, experiment: Experiment) -> Experiment:
     begun = without_default_groups(experiment)
     if record is None or record.groups_by_default or differences(record.experiment, begun):
         return experiment
-    if begun != experiment and not begun.ensemble.keys.get("sync_batch_norm"):
+    if begun != experiment:
         say(
             "This work began with ensemble.norm_groups=1, and keeps that. For today's default of "
             f"{AUTHORS_NORM_GROUPS}, choose another --workdir."

@@ -2,6 +2,8 @@
 
 import importlib.util
 import os
+import shutil
+import subprocess
 import sys
 
 
@@ -12,3 +14,17 @@ def may_use_accelerator() -> bool:
     if (platforms or "").partition(",")[0] == "cpu":
         return False
     return any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+
+
+def visible_gpus() -> list[str]:
+    """A name for each GPU that JAX would use, which is the same only for the same card.
+
+    Numbers would not do: under Slurm or in a container, different cards can each be number 0.
+    """
+    if not (may_use_accelerator() and shutil.which("nvidia-smi")):
+        return []
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True, check=False)
+    cards = {str(n): card for n, card in enumerate(listed.stdout.split()) if not listed.returncode}
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(cards))
+    return [cards.get(name, name) for name in chosen.split(",") if cards and name]

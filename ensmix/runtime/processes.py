@@ -6,10 +6,8 @@ all decide alike, and they need no shared file system.
 
 import contextlib
 import functools
-import os
 import pickle
 import re
-import socket
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
@@ -19,6 +17,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from ensmix.core.errors import InputError, LostProcessError
+from ensmix.runtime.plugins import visible_gpus
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -56,18 +55,25 @@ def join(coordinator: str | None, count: int | None, index: int | None) -> None:
 
 
 def _share_out_gpus(count: int, index: int) -> None:
-    """Of several processes that see the same GPUs, the nth takes the nth, as under Slurm."""
+    """Processes that see the same GPUs take equal shares of them. JAX would give each them all."""
     from jax._src.distributed import global_state  # JAX's public exchanges would claim the GPUs.
 
     store: Any = global_state.client
-    seen = repr((socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")))
-    store.key_value_set(f"ensmix/gpus/{index}", seen)
+    gpus = visible_gpus() if jax.config.values[_VISIBLE_GPUS] == "all" else []
+    store.key_value_set(f"ensmix/gpus/{index}", repr(gpus))
     wait_ms = 1000 * _HEARTBEAT_SECONDS
-    alike = [
-        n for n in range(count) if store.blocking_key_value_get(f"ensmix/gpus/{n}", wait_ms) == seen
-    ]
-    if len(alike) > 1 and jax.config.values[_VISIBLE_GPUS] == "all":
-        jax.config.update(_VISIBLE_GPUS, str(alike.index(index)))
+    seen = [store.blocking_key_value_get(f"ensmix/gpus/{n}", wait_ms) for n in range(count)]
+    alike = [n for n in range(count) if seen[n] == repr(gpus)]
+    if not gpus or len(alike) == 1:
+        return
+    if len(gpus) < len(alike):
+        raise InputError(
+            f"{len(alike)} processes see the same GPUs, and there are only {len(gpus)}. Start "
+            "fewer on this host."
+        )
+    share = len(gpus) // len(alike)
+    first = share * alike.index(index)
+    jax.config.update(_VISIBLE_GPUS, ",".join(map(str, range(first, first + share))))
 
 
 def several() -> bool:

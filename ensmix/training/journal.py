@@ -91,7 +91,7 @@ class _Lead(Journal):
 
 
 def seconds_between_checkpoints(state: PyTree) -> float:
-    """By default, so that saving takes a small share of a run whatever the model's size."""
+    """A second for each MB, so that saving takes a small share of a run of any size."""
     return min(max(bytes_of(state) / 1e6, _LEAST_SECONDS), _MOST_SECONDS)
 
 

@@ -26,6 +26,7 @@ from ensmix.training.folds import train_folds
 from ensmix.training.job import Job
 from ensmix.training.loop import run_epochs
 from ensmix.training.prepare import prepare
+from ensmix.training.trainer import say_if_fewer_groups
 from ensmix.training.warm_start import shared_start
 
 
@@ -58,12 +59,13 @@ def train(
 
 
 def train_experiment(experiment: Experiment, folder: RunFolder, *, retrain: bool = False) -> Run:
-    experiment = as_begun(folder.read_record(), experiment)
+    wanted, experiment = experiment, as_begun(folder.read_record(), experiment)
     earlier = earlier_record(folder, experiment)
     edited = ", ".join(edits.edited(earlier)) if earlier else ""
     if earlier and edited and retrain:
         if edits.edited_in_training(earlier):  # Or else it only needs to be scored again.
             edits.set_aside(folder)
+            experiment = wanted
     # Looking before locking lets a finished run be read from a folder that is not writable.
     elif earlier and folder.read_results():
         put_in_order(run := Run(folder.path), experiment)
@@ -104,6 +106,7 @@ def finish(job: Job) -> Run:
             f"{job.num_parameters:,} parameters, {job.sampler.num_examples:,} examples, "
             f"on {job.devices}."
         )
+        say_if_fewer_groups(job.trainer, job.sampler)
         model, folds = job.model(run_epochs(job)), None
         last_checkpoint(
             folder, record, model.variables

@@ -12,6 +12,7 @@ from ensmix.data.samplers import Sampler
 from ensmix.ensembles import Ensemble
 from ensmix.ensembles.factored import Factored
 from ensmix.io.console import say
+from ensmix.layers.batch_norm import groups_in
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.tuning import context_for
 from ensmix.training.step import Trainer
@@ -76,6 +77,16 @@ def warn_of_shared_weights(ensemble: Ensemble, params: PyTree) -> None:
         "ensemble.name=deep. In a new run, batch_ensemble also makes members of linen's own Dense "
         "and Conv, where they are given the batch."
     )
+
+
+def say_if_fewer_groups(trainer: Trainer, sampler: Sampler) -> None:
+    wanted, rows = trainer.ensemble.norm_groups, sampler.rows // trainer.accumulate
+    is_shared = not getattr(trainer.ensemble, "sync_batch_norm", False)
+    if is_shared and (groups := groups_in(rows, wanted)) != wanted:
+        say(
+            f"ensemble.norm_groups is {wanted}, which does not fit the {rows} examples that each "
+            f"member sees in a pass. Batch norm will use {groups}."
+        )
 
 
 def _check_divisible(sampler: Sampler, devices: int, accumulate: int) -> None:

@@ -1,4 +1,4 @@
-"""What can be shown about TPUs and GPUs without one."""
+"""What can be shown about TPUs and GPUs without their compilers. See also tests/compile."""
 
 import dataclasses
 import importlib
@@ -55,15 +55,6 @@ class OwnLayers(Ensemble):
         return types.SimpleNamespace(dense=lambda x, width, name: nn.Dense(width, name=name)(x))
 
 
-def step_of(experiment, changes, kind=Devices):
-    """The step for eight devices, and its arguments."""
-    config, devices = load_config(experiment, changes), kind.first(8)
-    trainer, sampler = trainer_of(config, devices)
-    state = jax.eval_shape(trainer.init, np.uint32(0))
-    examples = abstract_examples(info_of(config), sampler.rows, sampler.members)
-    return sharded_step(trainer, devices), (state, examples)
-
-
 def largest_picked(module):
     """The most values that one gather or scatter moves."""
     gathered = re.findall(r'"stablehlo\.gather".* -> tensor<(.*)x\w+>', module)
@@ -73,32 +64,18 @@ def largest_picked(module):
     return max(math.prod(map(int, shape.split("x"))) for shape in gathered + scattered)
 
 
-@pytest.mark.parametrize(("platform", "kind"), [("tpu", Tpus), ("cuda", Gpus)])
-def test_the_paper_scale_step_lowers_with_no_host_callback(platform, kind):
-    step, arguments = step_of("cifar10_caugmixup", {}, kind)
-    exported = jax.export.export(step, platforms=[platform])(*arguments)
+def test_the_paper_scale_step_lowers_for_tpus_with_no_host_callback_and_no_large_gather():
+    config, devices = load_config("cifar10_caugmixup"), Tpus.first(8)
+    trainer, sampler = trainer_of(config, devices)
+    state = jax.eval_shape(trainer.init, np.uint32(0))
+    examples = abstract_examples(info_of(config), sampler.rows, sampler.members)
+    step = jax.export.export(sharded_step(trainer, devices), platforms=["tpu"])
+    exported = step(jax.tree.leaves(state), examples)
     module = exported.mlir_module()
-    assert (exported.platforms, exported.nr_devices) == ((platform,), 8)
+    assert (exported.platforms, exported.nr_devices) == (("tpu",), 8)
     assert "3x3x640x640" in module
     assert not re.search(r"custom_call @\w*callback|stablehlo\.(send|recv|infeed|outfeed)", module)
-    rows, pixels = 128 * 4, 32 * 32
-    if platform == "tpu":
-        assert largest_picked(module) <= 10 * rows
-    else:
-        assert largest_picked(module) >= pixels * rows
-
-
-@pytest.mark.parametrize("accumulate", [1, pytest.param(2, marks=pytest.mark.slow)])
-def test_eight_devices_gather_no_activations(accumulate):
-    changes = {"ensemble.sync_batch_norm": True, "train.accumulate": accumulate}
-    step, arguments = step_of("cifar10_caugmixup:smoke", changes | {"train.batch_size": 32})
-    program = step.lower(*arguments).compile().as_text()
-    moved = re.findall(r"= (.*) all-(?:gather|to-all)(?:-start)?\(", program)
-    sizes = [
-        math.prod(map(int, s.split(","))) for m in moved for s in re.findall(r"\[([\d,]+)\]", m)
-    ]
-    assert "all-reduce" in program
-    assert max(sizes, default=0) < 32 * 32 * 3, moved
+    assert largest_picked(module) <= 10 * sampler.rows * sampler.members
 
 
 @pytest.mark.usefixtures("strict_dtypes")

@@ -130,17 +130,21 @@ def test_wrong_flags(flags, message, capsys):
 
 _JOINS = """
 import sys, jax
-from ensmix.runtime import processes
+from ensmix.runtime import plugins, processes
+plugins.may_use_accelerator = lambda: True
 processes.join(sys.argv[1], 3, int(sys.argv[2]))
 print(jax.config.values["jax_cuda_visible_devices"])
 """
 
 
-def test_processes_that_see_the_same_gpus_take_one_each():
+def test_processes_that_see_the_same_gpus_share_them_out(tmp_path):
+    Path("nvidia-smi").write_text("#!/bin/sh\nprintf 'GPU-%s\\n' $CARDS\n")
+    Path("nvidia-smi").chmod(0o755)
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
+    env = {"PATH": str(tmp_path), "CUDA_VISIBLE_DEVICES": "0,1,2,4"}
     started = [
-        python("-c", _JOINS, address, str(index), env={"CUDA_VISIBLE_DEVICES": gpus})
-        for index, gpus in enumerate(("2,3", "0,1", "2,3"))
+        python("-c", _JOINS, address, str(index), env=env | {"CARDS": cards})
+        for index, cards in enumerate(("a b c d e", "f g h i j", "a b c d e"))
     ]
-    assert [finish(process)[0].strip() for process in started] == ["0", "all", "1"]
+    assert [finish(process)[0].strip() for process in started] == ["0,1", "all", "2,3"]

@@ -5,8 +5,11 @@ BIN := $(VENV)/bin
 H100 := $(CURDIR)/build/h100
 FOR_H100S := PYTHONPATH="$(H100)" PATH="$(H100)/nvidia/cu13/bin:$$PATH" JAX_PLATFORMS=cpu \
 	XLA_FLAGS="--xla_gpu_cuda_data_dir=build/h100/nvidia/cu13"
-NEWEST_TESTS ?= tests/augment/test_augmix.py tests/layers/test_batch_norm.py tests/stored/test_stored.py \
-	tests/training/test_preemption.py tests/deploy/test_export.py
+NEWEST_TESTS ?= tests/augment/test_augmix.py::test_each_operation_matches_pillow \
+	tests/layers/test_batch_norm.py \
+	tests/runtime/test_processes.py::test_processes_that_see_the_same_gpus_share_them_out \
+	tests/test_docs.py::test_your_own_network \
+	tests/training/test_train.py::test_a_run_resumes_on_other_devices
 
 .PHONY: demo test test-optimised test-slow test-accelerator test-compile compile-counts test-newest lint
 

@@ -26,8 +26,8 @@ def page(machine: Mapping[str, Any], outcomes: Outcomes) -> str:
         f"{machine['python']}.",
         *([_TINY] if machine["tiny"] else []),
         *([f"`tests/accelerator`: {done['tests'].figures['summary']}."] if "tests" in done else []),
-        *_about_steps(steps),
-        *_about_runs(runs),
+        *_tables(steps, runs),
+        *([] if machine["tiny"] else _goals(steps, runs)),
     ]
     if others := [
         (name, one.status.replace("|", "/")) for name, one in outcomes.items() if name not in done
@@ -36,74 +36,72 @@ def page(machine: Mapping[str, Any], outcomes: Outcomes) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _about_steps(steps: Outcomes) -> Iterator[str]:
-    if not steps:
-        return
-    found = {name: outcome.figures for name, outcome in steps.items()}
-    rows = [
-        (name, step["library"], step["device"], f"{step[_RATE]:,.0f}", f"{step['peak_gb']:.1f}")
-        for name, step in found.items()
-    ]
-    yield markdown_table(["step", "library", "on one", "member-images a second", "GB"], rows)
-
-    ours, in_graphs = found.get("step-bfloat16"), found.get("step-bfloat16-graphs")
-    peers = {
-        name: step[_RATE]
-        for name, step in found.items()
-        if name.startswith("peer-") and ours and step["device"] == ours["device"]
-    }
-    if ours and any(found[name]["compile"] for name in peers):
-        fastest = max(peers, key=lambda name: peers[name])
-        ratio = ours[_RATE] / peers[fastest]
-        yield (
-            f"In bfloat16, ensmix trains at {ratio:.2f} times the rate of the peer at its fastest "
-            f"({fastest}). The goal of {_GOAL_RATIO} is {_met(ratio >= _GOAL_RATIO)}."
-        )
-    if ours and in_graphs:
-        gap = np.abs(np.divide(in_graphs["first_losses"], ours["first_losses"]) - 1).max()
+def _tables(steps: Outcomes, runs: Outcomes) -> Iterator[str]:
+    if steps:
+        headings = ["step", "library", "on one", "member-images a second", "GB"]
+        yield markdown_table(headings, [_step_row(name, steps[name].figures) for name in steps])
+    if {"step-bfloat16", "step-bfloat16-graphs"} <= steps.keys():
+        usual, in_graphs = (steps[f"step-bfloat16{kind}"].figures for kind in ("", "-graphs"))
+        gap = np.abs(np.divide(in_graphs["first_losses"], usual["first_losses"]) - 1).max()
         yield (
             f"With convolutions in CUDA graphs, the first losses differ by up to {gap:.2%}, so the "
             f"results are {'the same' if gap < _SAME_LOSS else '**not** the same'}."
         )
+    if runs:
+        headings = ["run, with one seed", "validation NLL", "accuracy", "ECE", "corrupted accuracy"]
+        yield markdown_table([*headings, "minutes in all"], map(_run_row, runs, runs.values()))
 
 
-def _about_runs(runs: Outcomes) -> Iterator[str]:
-    if not runs:
-        return
-    results = {name: outcome.figures["results"] for name, outcome in runs.items()}
-    rows = [
-        (name, _validation_nll(found), *_test_figures(found), f"{runs[name].seconds / 60:.1f}")
-        for name, found in results.items()
-    ]
-    headings = ["run, with one seed", "validation NLL", "accuracy", "ECE", "corrupted accuracy"]
-    yield markdown_table([*headings, "minutes in all"], rows)
+def _goals(steps: Outcomes, runs: Outcomes) -> Iterator[str]:
+    ours = steps.get("step-bfloat16", Outcome()).figures
+    peers = {
+        name: step.figures
+        for name, step in steps.items()
+        if name.startswith("peer-") and step.figures["device"] == ours.get("device")
+    }
+    if any(peer["compile"] for peer in peers.values()):
+        fastest = max(peers, key=lambda name: peers[name][_RATE])
+        ratio = ours[_RATE] / peers[fastest][_RATE]
+        yield (
+            f"In bfloat16, ensmix trains at {ratio:.2f} times the rate of the peer at its fastest "
+            f"({fastest}). The goal of {_GOAL_RATIO} is {_met(ratio >= _GOAL_RATIO)}."
+        )
 
-    in_time = [
-        name
-        for name, found in results.items()
-        if "validation" in found and runs[name].seconds <= 60 * _GOAL_MINUTES
-    ]
-    goal = f"the paper's {_PAPERS_ACCURACY:.1%} with an ECE of {_PAPERS_ECE:.2%}"
-    if not in_time:
+    in_time = {
+        name: run.figures["results"]
+        for name, run in runs.items()
+        if "validation" in run.figures["results"] and run.seconds <= 60 * _GOAL_MINUTES
+    }
+    if in_time:
+        best = min(in_time, key=lambda name: in_time[name]["validation"]["ensemble"]["nll"])
+        test = in_time[best]["test"]["ensemble"]
+        is_met = test["accuracy"] >= _PAPERS_ACCURACY and test["ece"] <= _PAPERS_ECE
+        yield (
+            f"Of the runs within {_GOAL_MINUTES} minutes, {best} has the lowest validation NLL. "
+            f"For it, the goal of the paper's {_PAPERS_ACCURACY:.1%} with an ECE of "
+            f"{_PAPERS_ECE:.2%} is {_met(is_met)}."
+        )
+    elif runs:
         yield f"No run with a validation split took {_GOAL_MINUTES} minutes or less."
-        return
-    best = min(in_time, key=lambda name: results[name]["validation"]["ensemble"]["nll"])
-    test = results[best]["test"]["ensemble"]
-    is_met = test["accuracy"] >= _PAPERS_ACCURACY and test["ece"] <= _PAPERS_ECE
-    yield (
-        f"Of the runs within {_GOAL_MINUTES} minutes, {best} has the lowest validation NLL. "
-        f"For it, the goal of {goal} is {_met(is_met)}."
+
+
+def _step_row(name: str, step: Mapping[str, Any]) -> list[str]:
+    return [name, step["library"], step["device"], f"{step[_RATE]:,.0f}", f"{step['peak_gb']:.1f}"]
+
+
+def _run_row(name: str, run: Outcome) -> list[str]:
+    results = run.figures["results"]
+    test, validation, shift = (
+        results.get(split, {}).get("ensemble") for split in ("test", "validation", "shift")
     )
-
-
-def _validation_nll(results: Mapping[str, Any]) -> str:
-    return f"{results['validation']['ensemble']['nll']:.3f}" if "validation" in results else ""
-
-
-def _test_figures(results: Mapping[str, Any]) -> tuple[str, str, str]:
-    test, shift = results["test"]["ensemble"], results.get("shift")
-    corrupted = f"{shift['ensemble']['accuracy']:.2%}" if shift else ""
-    return f"{test['accuracy']:.2%}", f"{test['ece']:.2%}", corrupted
+    return [
+        name,
+        f"{validation['nll']:.3f}" if validation else "",
+        f"{test['accuracy']:.2%}",
+        f"{test['ece']:.2%}",
+        f"{shift['accuracy']:.2%}" if shift else "",
+        f"{run.seconds / 60:.1f}",
+    ]
 
 
 def _met(is_met: bool) -> str:

@@ -40,15 +40,15 @@ def main() -> None:
     } | ({"network.widths": arguments.widths} if arguments.widths else {})
 
     job = compiled("cifar10_camixup1:cpu", overrides)
-    arrays, examples = jax.tree.leaves(job.initial_state()), job.examples(0)
+    state, examples = job.initial_state().packed(), job.examples(0)
     whole, bare, epoch_began = [], [], time.perf_counter()
 
     def after_epoch(*_: object) -> None:
-        nonlocal arrays, epoch_began
+        nonlocal state, epoch_began
         epoch_ended = time.perf_counter()
         whole.append(epoch_ended - epoch_began)
         for _step in range(job.sampler.steps_per_epoch):
-            arrays, loss = job.step(arrays, examples)
+            state, loss = job.step(state, examples)
         jax.block_until_ready(loss)
         epoch_began = time.perf_counter()
         bare.append(epoch_began - epoch_ended)

@@ -96,9 +96,9 @@ def traced_step(name: str, overrides: Mapping[str, Any], count: int) -> jax.stag
     experiment = load_experiment(name, overrides)
     devices = dataclasses.replace(h100s(count), deterministic=experiment.runtime.deterministic)
     trainer, sampler = build_trainer(experiment, CIFAR10, devices)
-    arrays = jax.tree.leaves(trainer.abstract_state)
+    state = trainer.abstract_packed_state
     examples = abstract_examples(CIFAR10, sampler.rows, sampler.members)
-    return sharded_step(trainer, devices).trace(arrays, examples)
+    return sharded_step(trainer, devices).trace(state, examples)
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array
 
 from benchmarks.jobs import compiled
 from ensmix.core.types import Examples
@@ -22,21 +23,20 @@ from ensmix.ensembles import BatchEnsemble
 from ensmix.runs.folder import RunFolder
 from ensmix.training.job import sharded_step
 from ensmix.training.loop import run_epochs
-from ensmix.training.step import Trainer, TrainState
+from ensmix.training.step import PackedState, Trainer
 
 
 class IdleEnsemble(BatchEnsemble):
-    def __call__(self, inputs: jax.Array, *, train: bool) -> jax.Array:
+    def __call__(self, inputs: Array, *, train: bool) -> Array:
         if self.is_initializing():
             return super().__call__(inputs, train=train)
         return jnp.zeros((*inputs.shape[:2], self.num_outputs))
 
 
 class IdleTrainer(Trainer):
-    def step(self, state: TrainState, examples: Examples) -> tuple[TrainState, jax.Array]:
+    def packed_step(self, state: PackedState, examples: Examples) -> tuple[PackedState, Array]:
         # The barrier keeps JAX from dropping the arguments, which are most of a call's cost.
-        state, _ = jax.lax.optimization_barrier((state, examples))
-        return state.replace(step=state.step + 1), jnp.float32(1)
+        return jax.lax.optimization_barrier((state, examples))[0], jnp.float32(1)
 
 
 def main() -> None:
@@ -53,7 +53,7 @@ def main() -> None:
     job = compiled(arguments.config, overrides)
     parts = {field.name: getattr(job.trainer, field.name) for field in dataclasses.fields(Trainer)}
     idle = sharded_step(IdleTrainer(**parts), job.devices)
-    step = idle.lower(jax.tree.leaves(job.abstract_state), job.abstract_examples).compile()
+    step = idle.lower(job.trainer.abstract_packed_state, job.abstract_examples).compile()
     began = []
 
     def timed_step(*arguments: Any) -> Any:

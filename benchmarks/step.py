@@ -42,19 +42,19 @@ def main() -> None:
     started = time.perf_counter()
     job = compiled(arguments.config, overrides | ensemble)
     compile_seconds = time.perf_counter() - started
-    arrays, device = jax.tree.leaves(job.initial_state()), job.devices.one
+    state, device = job.initial_state().packed(), job.devices.one
 
     examples = job.examples(0)
 
     def train() -> float:
-        nonlocal arrays
-        arrays, loss = job.step(arrays, examples)
+        nonlocal state
+        state, loss = job.step(state, examples)
         return float(loss)
 
     first_losses = [train() for _ in range(_FIRST_STEPS)]
 
     def predict() -> None:
-        predictor = Members().bind(job.trainer.model(job.trainer.state_of(arrays)), {})
+        predictor = Members().bind(job.trainer.model(job.trainer.unpacked(state)), {})
         Inference(job.devices, images).predict(predictor, job.dataset.splits["train"].inputs)
 
     def peak_bytes() -> int:

@@ -75,7 +75,7 @@ def _work_done_once():
 
     def same_trainer(experiment, data, devices, *others):
         trainer, sampler = build_trainer(experiment, data, devices, *others)
-        for name in ("init", "step_on_arrays", "epoch_summary"):
+        for name in ("init", "packed_step", "epoch_summary"):
             object.__setattr__(trainer, name, getattr(trainer, name))  # JAX goes by its identity.
         return trainers.setdefault((repr(trainer), devices), trainer), sampler
 

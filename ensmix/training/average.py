@@ -8,14 +8,14 @@ import numpy as np
 from ensmix.core.types import Examples
 from ensmix.runtime.tuning import compiler_options
 from ensmix.training.job import Job
-from ensmix.training.step import TrainState
+from ensmix.training.step import PackedState
 
 
 def with_renewed_average(
-    job: Job, state: TrainState, examples_of: Callable[[int], Examples]
-) -> TrainState:
+    job: Job, state: PackedState, examples_of: Callable[[int], Examples]
+) -> PackedState:
     """The mean of many networks' batch norm statistics is not the statistics of their mean."""
-    if job.trainer.averaging is None or "batch_stats" not in state.variables:
+    if job.trainer.averaging is None or "batch_stats" not in job.abstract_state.variables:
         return state
     renew = jax.jit(
         job.trainer.renewed,
@@ -23,6 +23,7 @@ def with_renewed_average(
         donate_argnums=0,
         compiler_options=compiler_options(job.devices),
     )
+    whole = job.trainer.unpacked(state)
     for step in range(job.trainer.averaging.batches):
-        state = jax.block_until_ready(renew(state, examples_of(step), np.int32(step)))
-    return state
+        whole = jax.block_until_ready(renew(whole, examples_of(step), np.int32(step)))
+    return whole.packed()

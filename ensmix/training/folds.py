@@ -55,18 +55,16 @@ def dealt(labels: np.ndarray, units: np.ndarray, count: int, seed: int) -> np.nd
 def trained_on(job: Job, first: TrainState, rows: np.ndarray) -> PyTree:
     """It takes as many steps as the run does, so that the one compiled step serves."""
     sampler = dataclasses.replace(job.sampler, num_examples=len(rows))
-    arrays = jax.tree.leaves(job.devices.replicate(jax.tree.map(np.array, first)))
+    state = job.devices.replicate(jax.tree.map(np.array, first)).packed()
     adapts = job.trainer.augmentation.needs_validation
 
     def index_of(step: int) -> np.ndarray:
         return rows[sampler(job.experiment.seed, step)]
 
     for step, examples in enumerate(job.feed.batches(index_of, range(job.trainer.total_steps)), 1):
-        arrays, loss = job.step(arrays, examples)
+        state, loss = job.step(state, examples)
         loss.block_until_ready()  # Or the batches of all steps would queue up in memory.
         if adapts and step % job.sampler.steps_per_epoch == 0:
-            arrays = jax.tree.leaves(adapted(job, job.trainer.state_of(arrays), step))
-    state = with_renewed_average(
-        job, job.trainer.state_of(arrays), lambda step: job.feed(index_of(step))
-    )
-    return jax.device_get(job.trainer.final_variables(state))
+            state = adapted(job, state, step)
+    state = with_renewed_average(job, state, lambda step: job.feed(index_of(step)))
+    return jax.device_get(job.trainer.final_variables(job.trainer.unpacked(state)))

@@ -23,7 +23,7 @@ from ensmix.runtime.inference import HeldBatches, labelled
 from ensmix.runtime.tuning import compiler_options
 from ensmix.training.prepare import Prepared
 from ensmix.training.progress import smaller_hint
-from ensmix.training.step import Trainer, TrainState
+from ensmix.training.step import PackedState, Trainer
 
 _MOST_BYTES_HELD = 2**30
 _READ_EACH_EPOCH = ("train", "validation")
@@ -32,7 +32,7 @@ _READ_EACH_EPOCH = ("train", "validation")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Job(Prepared):
     step: jax.stages.Compiled
-    """`Trainer.step` for these devices, on `jax.tree.leaves` of the state, which it consumes."""
+    """`Trainer.packed_step` for these devices. It consumes the state that it is given."""
     feed: Feed
     validation: Split | None
     """As the members see it."""
@@ -85,10 +85,12 @@ class Job(Prepared):
         """The `examples` of each step. Streamed ones are read ahead."""
         return self.feed.batches(functools.partial(self.sampler, self.experiment.seed), steps)
 
-    def validate(self, state: TrainState, rows: np.ndarray | None = None) -> LabelledPredictions:
+    def validate(self, state: PackedState, rows: np.ndarray | None = None) -> LabelledPredictions:
         """The members' own predictions, whatever predictor the finished run will use."""
         assert self.validation is not None
-        members = Members().bind(self.trainer.model(state), {})
+        members = Members().bind(
+            self.trainer.model(self.trainer.unpacked(state, ["variables"])), {}
+        )
         inference = dataclasses.replace(self.scorer.inference, keeps_logits=False)
         if rows is None and self.validation_batches:
             predictions = inference.predict_held(members, self.validation_batches)
@@ -99,7 +101,7 @@ class Job(Prepared):
 
 def sharded_step(trainer: Trainer, devices: Devices) -> jax.stages.Wrapped:
     return jax.jit(
-        trainer.step_on_arrays,
+        trainer.packed_step,
         in_shardings=(devices.replicated, devices.by_row),
         out_shardings=devices.replicated,
         donate_argnums=0,
@@ -143,7 +145,7 @@ def _encoded(
 def _compile_within_memory(prepared: Prepared) -> tuple[jax.stages.Compiled, int]:
     """The compiled step, and the bytes that it leaves free on each device."""
     jitted = sharded_step(prepared.trainer, prepared.devices)
-    lowered = jitted.lower(jax.tree.leaves(prepared.abstract_state), prepared.abstract_examples)
+    lowered = jitted.lower(prepared.trainer.abstract_packed_state, prepared.abstract_examples)
     with memory.explaining_exhaustion():
         step = lowered.compile()
     limit_gb = prepared.experiment.runtime.memory_limit_gb

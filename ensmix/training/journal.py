@@ -9,13 +9,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from ensmix.config.settings import RuntimeSettings
 from ensmix.core.model import bytes_of
 from ensmix.core.types import PyTree
 from ensmix.runs import checkpoints
 from ensmix.runs.folder import RunFolder
 from ensmix.runtime import processes
+from ensmix.training.job import Job
 from ensmix.training.profiler import Profiler
+from ensmix.training.step import PackedState
 from ensmix.training.tensorboard import TensorBoard
 
 _LEAST_SECONDS, _MOST_SECONDS = 10, 600
@@ -24,23 +25,22 @@ _LEAST_SECONDS, _MOST_SECONDS = 10, 600
 class Journal:
     """That of any process but the lead, which writes nothing."""
 
-    def step(self, loss: jax.Array) -> bool:
-        """After a step that does not end its epoch. Returns whether a checkpoint is due."""
-        return False
+    def step(self, state: PackedState, step: int, seconds: float) -> None:
+        """After a step that does not end its epoch, `seconds` into it."""
 
-    def epoch(self, state: PyTree, record: Mapping[str, Any], *, last: bool) -> None:
+    def epoch(self, state: PackedState, record: Mapping[str, Any], *, last: bool) -> None:
         """After an epoch, whose figures are `record`."""
 
-    def save(self, state: PyTree, step: int, seconds: float) -> None:
-        """Writes a checkpoint, `seconds` into its epoch."""
+    def save(self, state: PackedState, step: int, seconds: float) -> None:
+        """A checkpoint, whether or not one is due."""
 
 
 @contextlib.contextmanager
-def open_journal(folder: RunFolder, runtime: RuntimeSettings, first_step: int) -> Iterator[Journal]:
+def open_journal(job: Job, first_step: int) -> Iterator[Journal]:
     """On leaving, every process waits until the last checkpoint is whole."""
-    folder.rewind_history(first_step)
+    job.folder.rewind_history(first_step)
     with contextlib.ExitStack() as files:
-        yield _Lead(files, folder, runtime, first_step) if processes.is_lead() else Journal()
+        yield _Lead(files, job, first_step) if processes.is_lead() else Journal()
         processes.on_lead(files.close)()
 
 
@@ -50,14 +50,9 @@ def seconds_into_epoch(folder: RunFolder, step: int) -> float:
 
 
 class _Lead(Journal):
-    def __init__(
-        self,
-        files: contextlib.ExitStack,
-        folder: RunFolder,
-        runtime: RuntimeSettings,
-        first_step: int,
-    ) -> None:
-        self._folder, self._runtime = folder, runtime
+    def __init__(self, files: contextlib.ExitStack, job: Job, first_step: int) -> None:
+        folder, runtime = job.folder, job.experiment.runtime
+        self._folder, self._runtime, self._trainer = folder, runtime, job.trainer
         self._writer = files.enter_context(checkpoints.CheckpointWriter(folder.checkpoints))
         self._tensorboard = files.enter_context(TensorBoard(folder.tensorboard, first_step))
         self._profiler = files.enter_context(Profiler(folder.tensorboard, runtime.profile_steps))
@@ -65,12 +60,13 @@ class _Lead(Journal):
         self._saved_step = first_step
         self._checkpoint_seconds = runtime.checkpoint_seconds or 0.0
 
-    def step(self, loss: jax.Array) -> bool:
-        self._profiler.step(loss)
+    def step(self, state: PackedState, step: int, seconds: float) -> None:
+        self._profiler.step(state)
         unsaved_seconds = time.monotonic() - max(self._opened_at, self._saved_at)
-        return unsaved_seconds >= self._runtime.mid_epoch_checkpoint_seconds
+        if unsaved_seconds >= self._runtime.mid_epoch_checkpoint_seconds:
+            self.save(state, step, seconds)
 
-    def epoch(self, state: PyTree, record: Mapping[str, Any], *, last: bool) -> None:
+    def epoch(self, state: PackedState, record: Mapping[str, Any], *, last: bool) -> None:
         self._profiler.step(state)
         with processes.alone():
             self._folder.append_history(record)
@@ -78,13 +74,13 @@ class _Lead(Journal):
         if last or time.monotonic() - self._saved_at >= self._checkpoint_seconds:
             self.save(state, record["step"], 0)
 
-    def save(self, state: PyTree, step: int, seconds: float) -> None:
+    def save(self, state: PackedState, step: int, seconds: float) -> None:
         if step == self._saved_step:
             return
-        on_host = jax.device_get(state)
+        on_host = jax.device_get(state)  # Only the lead is here, so it must not use the mesh.
         # Weights that are not finite must not push the good checkpoints out.
         if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(on_host.variables)):
-            self._writer.save(step, on_host, _clock(seconds))
+            self._writer.save(step, self._trainer.unpacked(on_host), _clock(seconds))
             self._saved_at, self._saved_step = time.monotonic(), step
             if self._runtime.checkpoint_seconds is None:
                 self._checkpoint_seconds = seconds_between_checkpoints(on_host)

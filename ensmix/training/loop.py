@@ -20,59 +20,58 @@ from ensmix.training.job import Job
 from ensmix.training.journal import open_journal, seconds_into_epoch
 from ensmix.training.preemption import Preemption
 from ensmix.training.progress import Progress
-from ensmix.training.step import TrainState
+from ensmix.training.step import PackedState, TrainState
 
 
 def run_epochs(job: Job) -> TrainState:
     """Trains from the folder's last checkpoint, or from the start, to the last epoch."""
     state, seconds = _resumed_or_new(job)
-    step, total_steps, state_of = int(state.step), job.trainer.total_steps, job.trainer.state_of
+    step, total_steps = int(state.step), job.trainer.total_steps
 
     with Preemption(job.devices) as preemption:
         with (
-            open_journal(job.folder, job.experiment.runtime, step) as journal,
+            open_journal(job, step) as journal,
             Progress(job.experiment, first_step=step, total_steps=total_steps) as progress,
             contextlib.closing(job.batches(range(step, total_steps))) as batches,
         ):
             losses, epoch_began = _Losses(progress.step), time.monotonic() - seconds
-            arrays, steps_per_epoch = jax.tree.leaves(state), job.sampler.steps_per_epoch
             for examples in batches:
-                arrays, loss = job.step(arrays, examples)
+                state, loss = job.step(state, examples)
                 step += 1
                 losses.add(step, loss)
-                epoch, steps_into_next = divmod(step, steps_per_epoch)
-                if steps_into_next == 0:
+                epoch, steps_into_next = divmod(step, job.sampler.steps_per_epoch)
+                if steps_into_next:
+                    journal.step(state, step, time.monotonic() - epoch_began)
+                else:
                     losses.catch_up()
-                    state, figures = _end_epoch(job, state_of(arrays), step)
+                    state, figures = _end_epoch(job, state, step)
                     if step == total_steps:
                         state = with_renewed_average(job, state, job.examples)
                     seconds = time.monotonic() - epoch_began
                     record = {"epoch": epoch, "step": step, "seconds": seconds} | figures
                     progress.epoch(record)
                     journal.epoch(state, record, last=step == total_steps)
-                    arrays, epoch_began = jax.tree.leaves(state), time.monotonic()
-                elif journal.step(loss):
-                    journal.save(state_of(arrays), step, time.monotonic() - epoch_began)
+                    epoch_began = time.monotonic()
                 if preemption.poll():
                     losses.catch_up()
-                    journal.save(state_of(arrays), step, time.monotonic() - epoch_began)
+                    journal.save(state, step, time.monotonic() - epoch_began)
                     break
         if preemption.has_come():
             say(f"Stopped by SIGTERM, and saved at step {step:,}. The same command resumes it.")
             raise PreemptedError
-    return state
+    return job.trainer.unpacked(state)
 
 
-def _resumed_or_new(job: Job) -> tuple[TrainState, float]:
+def _resumed_or_new(job: Job) -> tuple[PackedState, float]:
     """The state, and the seconds that its epoch has already taken."""
     state = checkpoints.restore_newest(job.folder.checkpoints, job.abstract_state)
     if state is None:
-        return job.first_state(), 0
+        return job.first_state().packed(), 0
     epochs, steps = divmod(int(state.step), job.sampler.steps_per_epoch)
     place = f"step {steps:,} of epoch {epochs + 1}" if steps else f"epoch {epochs}"
     say(f"Resuming after {place}.")
     seconds = seconds_into_epoch(job.folder, int(state.step)) if steps else 0
-    return job.devices.replicate(state), seconds
+    return job.devices.replicate(state).packed(), seconds
 
 
 class _Losses:
@@ -94,9 +93,10 @@ class _Losses:
             self._listener(value)
 
 
-def _end_epoch(job: Job, state: TrainState, step: int) -> tuple[TrainState, dict[str, Any]]:
+def _end_epoch(job: Job, state: PackedState, step: int) -> tuple[PackedState, dict[str, Any]]:
     """Validates, lets the augmentations adapt, and starts the training metrics afresh."""
     on_devices, no_metrics = job.epoch_summary(state)
+    validation = job.validate(state) if _is_time_to_validate(job, step) else None
     summary = jax.device_get(on_devices)
     if not summary.is_finite:
         raise _diverged(f"The weights became NaN or infinite at step {step}")
@@ -105,9 +105,8 @@ def _end_epoch(job: Job, state: TrainState, step: int) -> tuple[TrainState, dict
         "train": {name: float(value) for name, value in summary.train.items()},
     }
 
-    validation = None
-    if job.validation is not None and _is_time_to_validate(job, step):
-        figures["validation"] = headline(validation := _finite(job.validate(state), step))
+    if validation is not None:
+        figures["validation"] = headline(_finite(validation, step))
     if validation is not None or job.trainer.augmentation.needs_validation:
         state = adapted(job, state, step, validation)
     figures["augment"] = {
@@ -118,8 +117,8 @@ def _end_epoch(job: Job, state: TrainState, step: int) -> tuple[TrainState, dict
 
 
 def adapted(
-    job: Job, state: TrainState, step: int, whole: LabelledPredictions | None = None
-) -> TrainState:
+    job: Job, state: PackedState, step: int, whole: LabelledPredictions | None = None
+) -> PackedState:
     """The state after each augmentation has seen this epoch's part of the validation split.
 
     `whole` has the predictions for all of that split, if they have been made already.
@@ -144,7 +143,8 @@ def _is_time_to_validate(job: Job, step: int) -> bool:
     """On the whole split. A method that adapts to all of it gives its figures for free."""
     every = job.experiment.runtime.validate_every * job.sampler.steps_per_epoch
     is_free = job.trainer.augmentation.needs_validation and job.experiment.train.adapt_parts == 1
-    return is_free or step % every == 0 or step == job.trainer.total_steps
+    is_due = is_free or step % every == 0 or step == job.trainer.total_steps
+    return is_due and job.validation is not None
 
 
 def _finite(validation: LabelledPredictions, step: int) -> LabelledPredictions:

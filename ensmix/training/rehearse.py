@@ -41,22 +41,24 @@ def rehearse(experiment: Experiment, workdir: PathLike | None) -> Rehearsal:
     job = Job.compile(prepare(as_begun(folder.read_record(), experiment), folder))
     free_bytes = memory.free_bytes(job.devices)
 
-    arrays, batches = jax.tree.leaves(job.initial_state()), job.batches(range(_TIMED_CALLS + 1))
+    state, batches = (
+        job.initial_state().packed(),
+        job.batches(range(_TIMED_CALLS + 1)),
+    )
 
     def step() -> jax.Array:
-        nonlocal arrays
-        arrays, loss = job.step(arrays, next(batches))
+        nonlocal state
+        state, loss = job.step(state, next(batches))
         return loss
 
     with contextlib.closing(batches), memory.explaining_exhaustion():
         step_seconds = _median_seconds(step)
     augment, key, examples = jax.jit(job.trainer.augmented), jax.random.key(0), job.examples(0)
-    augment_state = job.trainer.state_of(arrays).augment
     return Rehearsal(
         job=job,
         steps_done=checkpoints.latest_step(job.folder.checkpoints) or 0,
         step_seconds=step_seconds,
-        augment_seconds=_median_seconds(lambda: augment(augment_state, key, examples)),
+        augment_seconds=_median_seconds(lambda: augment(state.augment, key, examples)),
         step_bytes=memory.needed_bytes(job.step),
         free_bytes=free_bytes,
     )

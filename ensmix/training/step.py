@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +21,9 @@ from ensmix.core.types import Batch, Examples, Problem, PyTree
 from ensmix.ensembles import Ensemble
 from ensmix.losses import Loss
 from ensmix.optim import Optimizer, Schedule
+from ensmix.training.packing import pack, unpack
 
+_PACKED = ("variables", "optimizer", "average")
 Keys = dict[str, PRNGKeyArray]
 EpochMetrics = metrics.Collection.create(
     loss=metrics.Average.from_output("loss"), accuracy=metrics.Average.from_output("correct")
@@ -39,6 +41,14 @@ class TrainState(struct.PyTreeNode):
     metrics: metrics.Collection
     average: dict[str, PyTree] | None = None
     """Of `variables`, if the experiment keeps one."""
+
+    def packed(self) -> "PackedState":
+        arrays: dict[str, Any] = {name: pack(getattr(self, name)) for name in _PACKED}
+        return PackedState(**vars(self) | arrays)
+
+
+class PackedState(TrainState):
+    """The state as it travels between steps. Each of its `_PACKED` fields is a few arrays."""
 
 
 class EpochSummary(NamedTuple):
@@ -103,21 +113,25 @@ class Trainer:
             state = state.replace(average=self.averaging.update(*own))
         return state, loss
 
-    def step_on_arrays(self, arrays: PyTree, examples: Examples) -> tuple[PyTree, Float[Array, ""]]:
-        """`step`, for the state's arrays in any container. JAX passes a list the fastest."""
-        state, loss = self.step(self.state_of(jax.tree.leaves(arrays)), examples)
-        return jax.tree.unflatten(jax.tree.structure(arrays), jax.tree.leaves(state)), loss
+    def packed_step(self, state: PackedState, examples: Examples) -> tuple[PackedState, Array]:
+        stepped, loss = self.step(self.unpacked(state), examples)
+        return stepped.packed(), loss
 
-    def state_of(self, arrays: Sequence[Array]) -> TrainState:
-        return jax.tree.unflatten(jax.tree.structure(self.abstract_state), arrays)
+    def unpacked(self, state: PackedState, fields: Sequence[str] = _PACKED) -> TrainState:
+        trees = {f: unpack(getattr(state, f), getattr(self.abstract_state, f)) for f in fields}
+        return TrainState(**vars(state) | trees)
+
+    @property
+    def abstract_packed_state(self) -> PackedState:
+        return jax.eval_shape(TrainState.packed, self.abstract_state)
 
     @functools.cached_property
     def abstract_state(self) -> TrainState:
         return jax.eval_shape(self.init, np.uint32(0))
 
-    def epoch_summary(self, state: TrainState) -> tuple[EpochSummary, metrics.Collection]:
+    def epoch_summary(self, state: PackedState) -> tuple[EpochSummary, metrics.Collection]:
         """What an epoch's end reads of the state, and empty metrics for the next epoch."""
-        finite = [jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state.variables)]
+        finite = [jnp.isfinite(array).all() for array in jax.tree.leaves(state.variables)]
         summary = EpochSummary(
             is_finite=jnp.array(finite).all(),
             learning_rate=self.learning_rate(state.step - 1),

@@ -88,11 +88,12 @@ def start(cpu, changes):
 
 
 def stepped(devices, changes, state, examples):
-    arguments = devices.replicate(state), devices.shard(examples)
-    lowered = sharded_step(trainer_for(devices, changes), devices).lower(*arguments)
+    trainer = trainer_for(devices, changes)
+    arguments = devices.replicate(state).packed(), devices.shard(examples)
     # On a CPU, optimising would be most of the time.
-    step = lowered.compile(run_once_options(devices, 0))
-    after, loss = jax.device_get(step(*arguments))
+    step = sharded_step(trainer, devices).lower(*arguments).compile(run_once_options(devices, 0))
+    packed, loss = step(*arguments)
+    after, loss = jax.device_get((trainer.unpacked(packed), loss))
     moved = jax.tree.map(np.subtract, after.variables, state.variables)
     assert any(map(np.any, jax.tree.leaves(moved["params"]))), "There is no step to compare."
     return {"loss": loss, **moved, "augment": after.augment}

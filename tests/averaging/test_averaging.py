@@ -57,7 +57,8 @@ def test_the_averages_batch_norm_statistics_are_those_of_its_own_weights():
     )
     state, examples = job.first_state(), job.examples(0)
     average = jax.device_get(jax.tree.map(lambda x: 2 * x, state.variables))
-    renewed = with_renewed_average(job, state.replace(average=average), lambda _: examples).average
+    packed = with_renewed_average(job, state.replace(average=average).packed(), lambda _: examples)
+    renewed = job.trainer.unpacked(packed).average
 
     inputs, apply = job.trainer.preprocess(examples.inputs / 255), job.trainer.ensemble.apply
     by_the_batch, _ = jax.jit(lambda v: apply(v, inputs, train=True, mutable=True))(average)

@@ -67,10 +67,9 @@ def largest_picked(module):
 def test_the_paper_scale_step_lowers_for_tpus_with_no_host_callback_and_no_large_gather():
     config, devices = load_config("cifar10_caugmixup"), Tpus.first(8)
     trainer, sampler = trainer_of(config, devices)
-    state = jax.eval_shape(trainer.init, np.uint32(0))
     examples = abstract_examples(info_of(config), sampler.rows, sampler.members)
     step = jax.export.export(sharded_step(trainer, devices), platforms=["tpu"])
-    exported = step(jax.tree.leaves(state), examples)
+    exported = step(trainer.abstract_packed_state, examples)
     module = exported.mlir_module()
     assert (exported.platforms, exported.nr_devices) == (("tpu",), 8)
     assert "3x3x640x640" in module

@@ -88,8 +88,8 @@ def test_more_devices_reach_the_same_run(tiny_run, devices):
 
 def test_the_batch_is_sharded_and_the_state_replicated_and_donated():
     job = compiled({"runtime.devices": 8})
-    state, examples = job.initial_state(), job.examples(0)
-    after, _ = job.step(jax.tree.leaves(state), examples)
+    state, examples = job.initial_state().packed(), job.examples(0)
+    after, _ = job.step(state, examples)
     assert examples.inputs.dtype == np.uint8
     assert examples.inputs.addressable_shards[0].data.shape == (2, 2, 8, 8, 1)
     assert all(leaf.is_fully_replicated for leaf in jax.tree.leaves(after))
@@ -193,13 +193,13 @@ def test_weights_that_the_loss_does_not_show_to_be_infinite_are_never_saved(mid_
         iter(range(24)),
     )
 
-    def overflowing(arrays, examples):
-        arrays, loss = job.step(arrays, examples)
-        state = job.trainer.state_of(arrays)
+    def overflowing(packed, examples):
+        packed, loss = job.step(packed, examples)
+        state = job.trainer.unpacked(packed)
         if next(steps) == 8:  # Training does not read the running statistics.
             statistics = jax.tree.map(lambda x: x + np.inf, state.variables["batch_stats"])
             state = state.replace(variables=state.variables | {"batch_stats": statistics})
-        return jax.tree.leaves(state), loss
+        return state.packed(), loss
 
     with pytest.raises(DivergedError, match="weights became NaN or infinite at step 12"):
         run_epochs(dataclasses.replace(job, step=overflowing))
@@ -276,7 +276,7 @@ def test_nothing_compiles_twice(caplog):
         train_tiny("run")
     compiled = [r.message.split()[1] for r in caplog.records if r.message.startswith("Compiling")]
     for name in (
-        "jit(step_on_arrays)",
+        "jit(packed_step)",
         "jit(epoch_summary)",
         "jit(predict_batch)",
         "jit(_take_each)",

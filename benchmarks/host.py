@@ -34,7 +34,9 @@ class IdleEnsemble(BatchEnsemble):
 
 
 class IdleTrainer(Trainer):
-    def packed_step(self, state: PackedState, examples: Examples) -> tuple[PackedState, Array]:
+    def packed_step(
+        self, state: PackedState, examples: Examples, is_sharded: bool = False
+    ) -> tuple[PackedState, Array]:
         # The barrier keeps JAX from dropping the arguments, which are most of a call's cost.
         return jax.lax.optimization_barrier((state, examples))[0], jnp.float32(1)
 

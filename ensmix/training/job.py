@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from typing import Self
 
 import jax
@@ -100,8 +100,9 @@ class Job(Prepared):
 
 
 def sharded_step(trainer: Trainer, devices: Devices) -> jax.stages.Wrapped:
+    step: Callable = trainer.packed_step
     return jax.jit(
-        trainer.packed_step,
+        functools.partial(step, is_sharded=True) if devices.count > 1 else step,
         in_shardings=(devices.replicated, devices.by_row),
         out_shardings=devices.replicated,
         donate_argnums=0,

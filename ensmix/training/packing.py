@@ -19,15 +19,39 @@ from ensmix.core.types import PyTree
 _MOST_VALUES = 2**12
 
 
-def pack(tree: PyTree) -> list[Array]:
+def pack(tree: PyTree) -> PyTree:
+    """Each of the tree's top branches, such as "params" and "batch_stats", becomes a list.
+
+    XLA merges kernels that read the same array. If the running statistics lay beside the weights,
+    the forward pass would then come to wait for the all-reduces that update them.
+    """
+    return jax.tree.map(_packed, tree, is_leaf=lambda node: node is not tree)
+
+
+def unpack(packed: PyTree, like: PyTree) -> PyTree:
+    """`like` has the shapes and types of the tree that was packed."""
+    return jax.tree.map(_unpacked, like, packed, is_leaf=lambda node: node is not like)
+
+
+def held_apart(grads: PyTree) -> PyTree:
+    """The same gradients, but no small array can be updated before all the small ones are known.
+
+    XLA would otherwise merge those updates into the backward pass, which reads the same array. On
+    several devices that pass would then wait for their all-reduces.
+    """
+    leaves, structure = jax.tree.flatten(grads)
+    small = iter(jax.lax.optimization_barrier([*filter(_is_small, leaves)]))
+    return jax.tree.unflatten(structure, [next(small) if _is_small(x) else x for x in leaves])
+
+
+def _packed(tree: PyTree) -> list[Array]:
     leaves = jax.tree.leaves(tree)
     small = [leaf for leaf in leaves if _is_small(leaf)]
     large = [leaf for leaf in leaves if not _is_small(leaf)]
     return [*large, _joined(small)] if small else large
 
 
-def unpack(arrays: Sequence[Array], like: PyTree) -> PyTree:
-    """`like` has the shapes and types of the tree that was packed."""
+def _unpacked(like: PyTree, arrays: Sequence[Array]) -> PyTree:
     leaves, structure = jax.tree.flatten(like)
     are_small = [*map(_is_small, leaves)]
     if not any(are_small):

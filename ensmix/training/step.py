@@ -21,7 +21,7 @@ from ensmix.core.types import Batch, Examples, Problem, PyTree
 from ensmix.ensembles import Ensemble
 from ensmix.losses import Loss
 from ensmix.optim import Optimizer, Schedule
-from ensmix.training.packing import pack, unpack
+from ensmix.training.packing import held_apart, pack, unpack
 
 _PACKED = ("variables", "optimizer", "average")
 Keys = dict[str, PRNGKeyArray]
@@ -87,13 +87,16 @@ class Trainer:
             average=optax.tree.zeros_like(variables) if self.averaging else None,
         )
 
-    def step(self, state: TrainState, examples: Examples) -> tuple[TrainState, Float[Array, ""]]:
+    def step(
+        self, state: TrainState, examples: Examples, is_sharded: bool = False
+    ) -> tuple[TrainState, Float[Array, ""]]:
         """The state after one update, and the loss before it."""
         batch, keys = self._drawn(state, state.step, examples)
 
         params = state.variables["params"]
         differentiate = self._one_pass if self.accumulate == 1 else self._several_passes
         loss, logits, updated, grads = differentiate(state.variables, batch, keys)
+        grads = held_apart(grads) if is_sharded else grads
         updates, optimizer = self._transformation(params).update(grads, state.optimizer, params)
 
         seen = EpochMetrics.single_from_model_output(
@@ -113,8 +116,10 @@ class Trainer:
             state = state.replace(average=self.averaging.update(*own))
         return state, loss
 
-    def packed_step(self, state: PackedState, examples: Examples) -> tuple[PackedState, Array]:
-        stepped, loss = self.step(self.unpacked(state), examples)
+    def packed_step(
+        self, state: PackedState, examples: Examples, is_sharded: bool = False
+    ) -> tuple[PackedState, Array]:
+        stepped, loss = self.step(self.unpacked(state), examples, is_sharded)
         return stepped.packed(), loss
 
     def unpacked(self, state: PackedState, fields: Sequence[str] = _PACKED) -> TrainState:

@@ -1,4 +1,4 @@
-"""Speed and memory. `python -m benchmarks.suite` runs them all; see docs/performance.md."""
+"""These programs measure the figures of docs/results.md, which gives the command for each."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""What `benchmarks.accelerator` found, as Markdown for the docs."""
+"""Writes what `benchmarks.accelerator` found as Markdown for the docs."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

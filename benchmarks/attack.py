@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 import ensmix
-from ensmix.config import build
 from ensmix.core.dataset import to_float
-from ensmix.predictors.base import Bound
+from ensmix.evaluation.evaluate import load_own_data
+from ensmix.predictors.base import FittedPredictor
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.inference import Inference
 
@@ -20,7 +20,7 @@ _EPSILON, _BATCH = 0.1, 20
 
 @jax.jit
 def against_every_member(
-    predictor: Bound, images: Array, labels: Int[Array, " B"]
+    predictor: FittedPredictor, images: Array, labels: Int[Array, " B"]
 ) -> Float[Array, "B ..."]:
     """The gradient of a member's log-odds does not vanish when it is sure, as its loss's does."""
 
@@ -34,7 +34,7 @@ def against_every_member(
 
 
 def accuracies(run: ensmix.Run, count: int) -> dict[str, float]:
-    test = build.dataset(run.experiment).splits["test"].take(np.arange(count))
+    test = load_own_data(run, run.experiment).splits["test"].take(np.arange(count))
     inference, predictor = Inference(Devices.first(), _BATCH), run.predictor
     found = {
         "clean": inference.predict(predictor, test.inputs),

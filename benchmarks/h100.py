@@ -19,7 +19,7 @@ from ensmix.core.dataset import DatasetInfo, Preprocess
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import abstract_examples
 from ensmix.training.job import sharded_step
-from ensmix.training.trainer import build_trainer
+from ensmix.training.setup import build_trainer
 
 # XLA's description of an H100 SXM with 80 GB.
 _SPECIFICATION = {
@@ -49,6 +49,12 @@ CIFAR10 = DatasetInfo(
     preprocess=Preprocess((0.5,) * 3, (0.25,) * 3),
     counts={"train": 50_000, "validation": 2500},
     checksum="",
+    group_names=(),
+    is_of_photos=False,
+    cropped=False,
+    levels="full",
+    notes=(),
+    trained_on=(),
 )
 _BFLOAT16 = {"train.dtype": "bfloat16"}
 _WHOLE_BATCH = {"ensemble.norm_groups": 1}
@@ -65,7 +71,7 @@ _ROWS: list[tuple[str, int, str, dict[str, Any]]] = [
 
 @functools.cache
 def h100s(count: int) -> Devices:
-    """They can be compiled for, and hold no array."""
+    """Returns devices that can be compiled for, but hold no array."""
     jax.devices()  # This loads the plugin.
     card = " ".join(f"{key}: {value}" for key, value in _SPECIFICATION.items())
     target = (
@@ -92,7 +98,7 @@ def compiled(traced: jax.stages.Traced) -> Program:
 
 
 def traced_step(name: str, overrides: Mapping[str, Any], count: int) -> jax.stages.Traced:
-    """The experiment's training step on CIFAR-10, as a run would make it."""
+    """Traces the experiment's training step on CIFAR-10, as a run would make it."""
     experiment = load_experiment(name, overrides)
     devices = dataclasses.replace(h100s(count), deterministic=experiment.runtime.deterministic)
     trainer, sampler = build_trainer(experiment, CIFAR10, devices)

@@ -52,7 +52,7 @@ class Program:
 
     @property
     def kernels(self) -> list[Instruction]:
-        """Those that XLA writes itself, outside loops."""
+        """Lists the kernels that XLA writes itself, outside loops."""
         return [found for found in self.having("fusion") if found.is_top_level]
 
 

@@ -1,29 +1,25 @@
 """Time the host's share of training, with a network that does nothing, and print one JSON line.
 
-The state has its real arrays, and the run feeds, validates, adapts, logs and saves as ever. So
+The state has its real arrays, and the run feeds, validates, adapts, logs and saves as usual. So
 these times are the least that a step and the end of an epoch can take on any accelerator.
 """
 
 import argparse
 import dataclasses
-import json
 import statistics
-import tempfile
 import time
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from benchmarks.jobs import compiled
+from benchmarks.jobs import compile_on_noise, train_as_a_run
+from benchmarks.measuring import print_line
 from ensmix.core.types import Examples
 from ensmix.ensembles import BatchEnsemble
-from ensmix.runs.folder import RunFolder
 from ensmix.training.job import sharded_step
-from ensmix.training.loop import run_epochs
-from ensmix.training.step import PackedState, Trainer
+from ensmix.training.trainer import PackedState, Trainer
 
 
 class IdleEnsemble(BatchEnsemble):
@@ -47,33 +43,33 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=20)
     arguments = parser.parse_args()
     overrides = {
-        "data.name": "benchmarks.noise:Noise",
         "data.count": 50_000,
         "ensemble.name": "benchmarks.host:IdleEnsemble",
         "train.epochs": arguments.epochs,
     }
-    job = compiled(arguments.config, overrides)
-    parts = {field.name: getattr(job.trainer, field.name) for field in dataclasses.fields(Trainer)}
-    idle = sharded_step(IdleTrainer(**parts), job.devices)
-    step = idle.lower(job.trainer.abstract_packed_state, job.abstract_examples).compile()
+    job = compile_on_noise(arguments.config, overrides)
+    setup = job.setup
+    parts = {
+        field.name: getattr(setup.trainer, field.name) for field in dataclasses.fields(Trainer)
+    }
+    idle = sharded_step(IdleTrainer(**parts), setup.devices)
+    step = idle.lower(setup.trainer.abstract_packed_state, setup.abstract_examples).compile()
     began = []
 
     def timed_step(*arguments: Any) -> Any:
         began.append(time.perf_counter())
         return step(*arguments)
 
-    with tempfile.TemporaryDirectory() as workdir:
-        changes: dict[str, Any] = {"step": timed_step, "folder": RunFolder(Path(workdir))}
-        run_epochs(dataclasses.replace(job, **changes))
+    train_as_a_run(dataclasses.replace(job, step=cast(jax.stages.Compiled, timed_step)))
 
     # The first epoch's end compiles and always saves, so the times start at the third.
-    length = job.sampler.steps_per_epoch
+    length = setup.sampler.steps_per_epoch
     firsts = range(2 * length, len(began) - length, length)
     steps = [(began[first + length - 1] - began[first]) / (length - 1) for first in firsts]
     ends = [began[first + length] - began[first + length - 1] for first in firsts]
     times = {"step_ms": statistics.median(steps), "epoch_end_ms": statistics.median(ends)}
     figures = {name: round(1e3 * seconds, 3) for name, seconds in times.items()}
-    print(json.dumps(vars(arguments) | figures | {"devices": str(job.devices)}))
+    print_line(**vars(arguments), **figures, devices=str(setup.devices))
 
 
 if __name__ == "__main__":

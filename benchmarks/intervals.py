@@ -1,4 +1,4 @@
-"""How often the ECE's 95% interval covers the truth, in simulations where that is known."""
+"""Count how often the ECE's 95% interval covers the truth, in simulations where that is known."""
 
 from collections.abc import Callable
 
@@ -26,14 +26,14 @@ def confidences(random: np.random.Generator, shape: float, count: int) -> np.nda
 
 
 def true_ece(shape: float, accuracy: Curve) -> float:
-    """The ECE on endless examples."""
+    """Approximates the ECE on endless examples."""
     confidence = confidences(np.random.default_rng(0), shape, 200_000)
     gaps = np.bincount(calibration.confidence_bins(confidence), accuracy(confidence) - confidence)
     return float(np.abs(gaps).sum() / len(confidence))
 
 
 def coverage(shape: float, accuracy: Curve, count: int, trials: int) -> tuple[float, float]:
-    """The share of intervals that hold the true ECE, and their mean width."""
+    """Returns the share of intervals that hold the true ECE, and their mean width."""
     random, truth, ends = np.random.default_rng(1), true_ece(shape, accuracy), []
     for _ in range(trials):
         confidence = confidences(random, shape, count)

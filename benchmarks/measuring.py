@@ -1,4 +1,4 @@
-"""What the benchmarks share. It imports neither JAX nor PyTorch, so both sides can use it."""
+"""These helpers import neither JAX nor PyTorch, so ensmix and its peers are timed alike."""
 
 import argparse
 import json
@@ -11,6 +11,29 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 
 _WARM_UP_CALLS = 2
+
+
+class Commands:
+    """Makes a subcommand of each function, and calls the chosen one with its arguments."""
+
+    def __init__(self, description: str | None) -> None:
+        self._parser = argparse.ArgumentParser(description=description)
+        self._commands = self._parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(self, function: Callable[..., None]) -> argparse.ArgumentParser:
+        name, description = function.__name__.replace("_", "-"), function.__doc__ or ""
+        summary = description.partition("\n")[0].replace("%", "%%")
+        parser = self._commands.add_parser(name, help=summary, description=description)
+        parser.set_defaults(function=function)
+        return parser
+
+    def run(self) -> None:
+        arguments = vars(self._parser.parse_args())
+        arguments.pop("function")(**arguments)
+
+
+def print_line(**figures: object) -> None:
+    print(json.dumps(figures), flush=True)
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -36,15 +59,15 @@ def cost_of(*command: object, **environment: str) -> dict[str, float]:
     return {
         "seconds": round(time.perf_counter() - started, 2),
         "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 2),
-        "peak_gb": round(bytes_of(usage) / 1e9, 2),
+        "peak_gb": round(_peak_bytes(usage) / 1e9, 2),
     }
 
 
-def peak_host_bytes(whose: int = resource.RUSAGE_SELF) -> int:
-    return bytes_of(resource.getrusage(whose))
+def peak_host_bytes() -> int:
+    return _peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
 
 
-def bytes_of(usage: resource.struct_rusage) -> int:
+def _peak_bytes(usage: resource.struct_rusage) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
@@ -72,11 +95,11 @@ def print_step_line(
     peak_bytes: Callable[[], int],
     **facts: object,
 ) -> None:
-    """Times both. One image through one member is a member-image."""
+    """Times training and predicting. One image through one member is a member-image."""
     rows = arguments.images * arguments.members
     rates = {
         f"{name}_member_images_per_s": round(rows / median_seconds(work, arguments.repeats), 1)
         for name, work in (("train", train), ("predict", predict))
         if name == "train" or not arguments.train_only
     }
-    print(json.dumps(vars(arguments) | facts | rates | {"peak_gb": round(peak_bytes() / 1e9, 2)}))
+    print_line(**vars(arguments), **facts, **rates, peak_gb=round(peak_bytes() / 1e9, 2))

@@ -1,6 +1,6 @@
-"""DINOv2-S as people run it without ensmix. Each command prints one JSON line.
+"""Run DINOv2-S as people do without ensmix, and print one JSON line.
 
-It runs in the peer's environment, which docs/performance.md sets up.
+It runs in the peer's environment, which docs/results.md sets up.
 """
 
 import argparse
@@ -18,7 +18,7 @@ _BATCH, _REPEATS = 8, 5
 
 
 def encoding_rates(network: Any, size: int) -> dict[str, float]:
-    """Images a second in timm, in both precisions, and in ONNX Runtime."""
+    """Returns the images a second in timm, in both precisions, and in ONNX Runtime."""
     import onnxruntime
 
     images, file = torch.randn(_BATCH, 3, size, size), io.BytesIO()

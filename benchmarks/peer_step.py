@@ -1,6 +1,6 @@
 """Time torch-uncertainty's BatchEnsemble Wide ResNet as `benchmarks.step` times ours.
 
-It runs in an environment of its own, which docs/performance.md sets up.
+It runs in an environment of its own, which docs/results.md sets up.
 """
 
 import importlib
@@ -22,7 +22,7 @@ def network_class() -> Any:
     """Skips the peer's `__init__` files, which would need torchvision and Lightning."""
     found = importlib.util.find_spec(_PEER)
     if found is None or found.origin is None:
-        raise SystemExit("torch-uncertainty is not installed here; see docs/performance.md.")
+        raise SystemExit("torch-uncertainty is not installed here; see docs/results.md.")
     root = Path(found.origin).parent
     for init in root.rglob("__init__.py"):
         name = ".".join((_PEER, *init.parent.relative_to(root).parts))

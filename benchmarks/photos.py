@@ -44,7 +44,7 @@ def main() -> None:
     photo = min(data.glob("test/*/*.jpg"))
 
     encoders = {
-        n: partial(line_of, sys.executable, "encoder", f"--encoder={n}")
+        n: partial(line_of, sys.executable, "photo_inference", "encoder", f"--name={n}")
         for n in ("dinov2", "dinov2_int8")
     }
     in_turns("encoding", rounds, encoders | {"peer": partial(line_of, peer, "peer_photos")})
@@ -52,7 +52,7 @@ def main() -> None:
         runs: list[Path] = []
 
         def fit() -> Figures:
-            """With empty caches, apart from the pretrained weights."""
+            """Starts with empty caches, apart from the pretrained weights."""
             runs.append((fresh := Path(tempfile.mkdtemp(dir=temporary))) / "run")
             caches = {
                 "ENSMIX_DATA_DIR": str(fresh),
@@ -66,8 +66,8 @@ def main() -> None:
         cost_of(*_ENSMIX, "export", runs[0], "--out", models["export"])
         commands = {n: partial(cost_of, *_ENSMIX, "predict", m, photo) for n, m in models.items()}
         in_turns("predict", rounds, commands)
-        warm = partial(line_of, sys.executable, "warm", runs[0], models["export"], photo)
-        in_turns("warm", 1, {"ensmix": warm})
+        loaded = ("photo_inference", "loaded", runs[0], models["export"], photo)
+        in_turns("loaded", 1, {"ensmix": partial(line_of, sys.executable, *loaded)})
 
 
 if __name__ == "__main__":

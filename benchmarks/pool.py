@@ -1,4 +1,4 @@
-"""All the images of a data set as vectors, so that heads can be trained on many draws of them."""
+"""The trials on photos encode a data set once, and then train heads on many draws of it."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -9,43 +9,43 @@ import jax
 import numpy as np
 
 from ensmix.config.experiment import Experiment
-from ensmix.core.dataset import Dataset, Split
-from ensmix.core.folds import Folds
-from ensmix.data.photos.listing import Layout
+from ensmix.core.dataset import Dataset, Folds, Split
+from ensmix.data.images.listing import Layout
+from ensmix.evaluation.scoring import fit_predictor
 from ensmix.metrics.copies import near_copies, nearest_earlier, units_of
-from ensmix.predictors.base import Bound
+from ensmix.photos.audit import job_on_all
+from ensmix.photos.plan import DINOV2, Options, plan_fit
+from ensmix.predictors.base import FittedPredictor
 from ensmix.runtime.fitting_splits import FittingSplits
-from ensmix.training.audit import job_on_all
-from ensmix.training.fit_data import keys_for, planned
-from ensmix.training.fit_recipe import DINOV2, Options
-from ensmix.training.folds import dealt, trained_on
+from ensmix.training.folds import assign_folds, train_on
 
 
-def as_fit_would(data: Path, changes: Mapping[str, Any]) -> tuple[Experiment, Dataset]:
-    keys = keys_for(data, Layout(), changes)
-    return planned(data, Options(weights=DINOV2, are_weights_chosen=True, overrides=keys), None)
+def plan_default_fit(data: Path, overrides: Mapping[str, Any]) -> tuple[Experiment, Dataset]:
+    return plan_fit(data, Options.of(data, Layout(), DINOV2, overrides))
 
 
 class Pool:
-    def __init__(self, data: Path, changes: Mapping[str, Any]) -> None:
-        experiment, self.dataset = as_fit_would(data, changes)
-        self._job = job = job_on_all(self.dataset, experiment)
-        self._first, images = jax.device_get(job.first_state()), job.dataset.splits["train"]
-        model, inference = job.model(self._first), job.scorer.inference
-        assert job.vectors is not None
-        copies = near_copies(*nearest_earlier(job.vectors), images.labels)
+    """Holds the vectors of every image in `all`, with those of the training split first."""
+
+    def __init__(self, data: Path, overrides: Mapping[str, Any]) -> None:
+        experiment, self.dataset = plan_default_fit(data, overrides)
+        self._job = job_on_all(experiment, self.dataset)
+        setup, standardised = self._job.setup, np.asarray(self._job.splits["train"].inputs)
+        self._first, images = jax.device_get(setup.initial_state()), setup.dataset.splits["train"]
+        model = setup.model(self._first)
+        copies = near_copies(*nearest_earlier(standardised), images.labels)
         units = units_of(len(images), images.units, copies)
-        self.all = Split(inference.vectors(model, images.inputs), images.labels, None, units)
-        self.inference = dataclasses.replace(inference, cache=None, batch_size=256)
+        self.all = Split(setup.inference.vectors(model, images.inputs), images.labels, None, units)
+        self.inference = dataclasses.replace(setup.inference, cache=None, batch_size=256)
         self.model = model.on_vectors()
 
-    def fitted(self, rows: np.ndarray) -> Bound:
-        """What `fit` would make of these images. It takes vectors."""
-        job, train, count = self._job, self.all.take(rows), self._job.experiment.train.folds
+    def fit(self, rows: np.ndarray) -> FittedPredictor:
+        """Returns what `ensmix fit` would make of these images. The predictor takes vectors."""
+        experiment, train = self._job.setup.experiment, self.all.take(rows)
         assert train.units is not None
-        fold_of = dealt(train.labels, train.units, count, seed=0)
-        parts = (*(rows[fold_of != fold] for fold in range(count)), rows)
-        *of_folds, variables = (trained_on(job, self._first, part) for part in parts)
+        fold_of = assign_folds(train.labels, train.units, experiment.train.folds, seed=0)
+        parts = (*(rows[fold_of != fold] for fold in range(experiment.train.folds)), rows)
+        *of_folds, variables = (train_on(self._job, self._first, part) for part in parts)
         folds = Folds(fold_of, train.units, tuple(of_folds))
         splits = FittingSplits({"train": train}, self.inference, folds)
-        return job.scorer.fit_predictor(self.model.replace(variables=variables), splits)
+        return fit_predictor(experiment, self.model.replace(variables=variables), splits)

@@ -25,7 +25,7 @@ _COVERAGE = 0.97  # A set always has the predicted class, so 90% would be no tes
 def one_draw(pool: Pool, seed: int) -> Iterator[dict[str, Any]]:
     order = np.random.default_rng(seed).permutation(len(pool.all))
     trained, held_out, others = np.split(order, [_TRAINED, _TRAINED + _HELD_OUT])
-    out_of_fold = pool.fitted(trained)
+    out_of_fold = pool.fit(trained)
     stage, no_splits = out_of_fold.predictor, FittingSplits({}, pool.inference)
     assert isinstance(stage, Calibrator)
     state = stage.after(uncalibrated(out_of_fold), no_splits, pool.all.take(held_out))
@@ -36,7 +36,7 @@ def one_draw(pool: Pool, seed: int) -> Iterator[dict[str, Any]]:
 
 
 def _held_but_for_test_noise(draws: tuple[dict[str, Any], ...]) -> float:
-    """The true rates, which the promise is of, spread as the measured ones, less their noise."""
+    """Estimates how often the true rate held. It varies as the measured one, less its noise."""
     answered = [(d["accepted_error"], sum(d["class_answers"])) for d in draws if d["referred"] < 1]
     errors, counts = np.array(answered).T
     variance = errors.var(ddof=1) - np.mean(errors * (1 - errors) / (counts - 1))

@@ -1,16 +1,11 @@
 """Time ensmix's training step and predictor on a Wide ResNet, and print one JSON line."""
 
-import sys
 import time
-from pathlib import Path
-
-if not __package__:  # Run by its path.
-    sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 import jax
 
 from benchmarks import measuring
-from benchmarks.jobs import compiled
+from benchmarks.jobs import compile_on_noise
 from ensmix.predictors.members import Members
 from ensmix.runtime.inference import Inference
 
@@ -25,7 +20,6 @@ def main() -> None:
     arguments = parser.parse_args()
     images = arguments.images * (arguments.members if arguments.plain else 1)
     overrides = {
-        "data.name": "benchmarks.noise:Noise",
         "data.count": images + _HELD_OUT,
         "data.validation_size": _HELD_OUT,
         "data.hold_out": "always",
@@ -40,11 +34,10 @@ def main() -> None:
     )
 
     started = time.perf_counter()
-    job = compiled(arguments.config, overrides | ensemble)
+    job = compile_on_noise(arguments.config, overrides | ensemble)
     compile_seconds = time.perf_counter() - started
-    state, device = job.initial_state().packed(), job.devices.one
-
-    examples = job.examples(0)
+    setup, examples = job.setup, job.examples(0)
+    state, device = setup.initial_state().packed(), setup.devices.one
 
     def train() -> float:
         nonlocal state
@@ -54,8 +47,8 @@ def main() -> None:
     first_losses = [train() for _ in range(_FIRST_STEPS)]
 
     def predict() -> None:
-        predictor = Members().bind(job.trainer.model(job.trainer.unpacked(state)), {})
-        Inference(job.devices, images).predict(predictor, job.dataset.splits["train"].inputs)
+        predictor = Members().bind(setup.trainer.model(setup.trainer.unpacked(state)), {})
+        Inference(setup.devices, images).predict(predictor, setup.dataset.splits["train"].inputs)
 
     def peak_bytes() -> int:
         return (device.memory_stats() or {}).get("peak_bytes_in_use") or measuring.peak_host_bytes()
@@ -66,7 +59,7 @@ def main() -> None:
         predict,
         peak_bytes,
         device=device.platform,
-        parameters=job.num_parameters,
+        parameters=setup.num_parameters,
         library=f"ensmix, JAX {jax.__version__}",
         compile_s=round(compile_seconds, 1),
         first_losses=first_losses,

@@ -1,9 +1,10 @@
-"""Run every benchmark on the device that is here, and print the tables of docs/performance.md.
+"""Measure the speed and overheads of training on this device, and print them as tables.
 
 Each measurement is a process of its own. Rivals take turns, and a ratio is one of medians.
 """
 
 import argparse
+import functools
 import json
 import os
 import statistics
@@ -28,10 +29,10 @@ _TRAIN, _PREDICT = "train_member_images_per_s", "predict_member_images_per_s"
 class Bench:
     def __init__(self, options: argparse.Namespace, cache: str) -> None:
         self.options, self.cache = options, cache
-        self.peaks = {python: self.measure(python, "matmul") for python in options.python}
+        self.peaks = {python: self.measure(python, "flops") for python in options.python}
 
     def measure(self, python: str, module: str, *flags: object, cache: str = "") -> Line:
-        """The benchmark's JSON line; empty if it ran out of time."""
+        """Returns the benchmark's JSON line, which is empty if it ran out of time."""
         command = [python, "-m", f"benchmarks.{module}", *map(str, flags)]
         print(*command[2:], end=" ", file=sys.stderr, flush=True)
         environment = os.environ | {
@@ -56,7 +57,7 @@ class Bench:
         return json.loads(done.stdout)
 
     def in_turns(self, rivals: Mapping[str, Command]) -> dict[str, Line]:
-        """Each rival's first line, which has its cold compile time, with its median rates."""
+        """Returns each rival's median rates, and the rest of its first line, which compiled."""
         lines: dict[str, list[Line]] = {name: [] for name in rivals}
         for _ in range(self.options.rounds):
             for name, (python, module, *flags) in rivals.items():
@@ -100,6 +101,7 @@ def throughput(bench: Bench) -> Iterator[list[str]]:
                     [f"{line[k]:,.1f}", f"{line[k] / peer[k]:.2f}" if peer else ""]
                     for k in (_TRAIN, _PREDICT)
                 )
+                # A training step is taken as three forward passes.
                 share = f"{3 * forward_flops(depth, width) * line[_TRAIN] / peak:.0%}"
                 compiling = f"{line['compile_s']:.0f} s" if "compile_s" in line else ""
                 yield [*row, *train, share, *predict, compiling, f"{line['peak_gb']:.1f} GB"]
@@ -115,21 +117,18 @@ def overheads(bench: Bench) -> Iterator[list[str]]:
 def _overheads(bench: Bench, python: str) -> dict[str, str]:
     step = [python, "step", *bench.flags(*_NETWORKS[1])]
     steps = bench.in_turns({"ensemble": step, "plain": [*step, "--plain"]})
-    augmix, epoch = bench.measure(python, "augmix"), bench.measure(python, "epoch")
-    gate = bench.measure(python, "gate")
+    measure = functools.partial(bench.measure, python, "overheads")
+    epoch, gate = measure("epoch"), measure("gate")
     with tempfile.TemporaryDirectory() as empty:
-        first, second = (bench.measure(python, "start", cache=empty) for _ in range(2))
+        first, second = (measure("start", cache=empty) for _ in range(2))
     # A tiny network, so that what could grow too fast is not hidden behind convolutions.
     base, images, classes = (
-        bench.measure(python, "epoch", "--widths=4", "--epochs=2", *flags)
+        measure("epoch", "--widths=4", "--epochs=2", *flags)
         for flags in ((), ("--images=50000",), ("--classes=100",))
     )
     return {
         "plain network's rate / BatchEnsemble's": ratio(
             steps["plain"], steps["ensemble"], _TRAIN, "/s"
-        ),
-        "AugMix's rate / Pillow's": ratio(
-            augmix, augmix, "device_images_per_s", "/s", "pillow_images_per_s"
         ),
         "whole epoch / bare steps": ratio(epoch, epoch, "epoch_s", "s", "bare_s"),
         "CAMixup's epoch / Mixup's": ratio(gate, gate, "camixup_s", "s", "mixup_s"),
@@ -142,16 +141,6 @@ def _overheads(bench: Bench, python: str) -> dict[str, str]:
     }
 
 
-def evaluation(bench: Bench) -> Iterator[list[str]]:
-    python = next(iter(bench.peaks))
-    few, many = (bench.measure(python, "tt_mixup", f"--images={n}") for n in (500, 5000))
-    shift = bench.measure(python, "shift")
-    yield ["measure", f"JAX {bench.peaks[python]['jax']}"]
-    yield ["TT-mixup / K plain passes", ratio(few, few, "tt_mixup_s", "s", "plain_s")]
-    yield ["TT-mixup, 10 x the images: memory", ratio(many, few, "peak_gb", "GB")]
-    yield ["75 sets of 10,000: memory", f"{shift['peak_gb']:.2f} GB" if shift else "out of time"]
-
-
 def ratio(top: Line, bottom: Line, key: str, unit: str, other_key: str = "") -> str:
     if not (top and bottom):
         return "out of time"
@@ -160,7 +149,7 @@ def ratio(top: Line, bottom: Line, key: str, unit: str, other_key: str = "") -> 
 
 
 def main() -> None:
-    tables = {"throughput": throughput, "overheads": overheads, "evaluation": evaluation}
+    tables = {"throughput": throughput, "overheads": overheads}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=os.path.abspath, help="a Python that has torch-uncertainty")
     parser.add_argument(

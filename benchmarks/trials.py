@@ -30,18 +30,18 @@ class Trial:
     name: str
     command: Sequence[object]
     most_minutes: float
-    """So that one that hangs leaves time for the others."""
+    """This limit leaves time for the others if the trial hangs."""
     figures: Callable[[str], Figures] = last_json_line
-    """From what it printed, once it has succeeded."""
+    """Reads the figures from what the trial printed, once it has succeeded."""
     environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
     status: str = "not run"
-    """Or "done", or why it is not."""
+    """After an attempt it is "done", or says what went wrong."""
     seconds: float = 0
-    """Over all attempts, since a training run goes on from where it was stopped."""
+    """It sums all attempts, since a training run goes on from where it was stopped."""
     figures: Figures = dataclasses.field(default_factory=dict)
 
 
@@ -51,7 +51,7 @@ def outcomes_in(folder: Path) -> dict[str, Outcome]:
 
 
 def run_trials(trials: Sequence[Trial], folder: Path, deadline: float) -> Iterator[Outcome]:
-    """Those that `folder` does not hold as done. The deadline is by `time.monotonic`."""
+    """Runs the trials that `folder` does not hold as done. The deadline is by `time.monotonic`."""
     outcomes = collections.defaultdict(Outcome, outcomes_in(folder))
     # One that failed before will probably fail again, so it waits for the rest.
     for trial in sorted(trials, key=lambda trial: outcomes[trial.name].status.startswith("failed")):

@@ -11,7 +11,7 @@ from benchmarks.flops import forward_flops
 from benchmarks.trials import Outcome, Trial, outcomes_in, run_trials
 from ensmix.ensembles.single import Single
 from ensmix.networks.wide_resnet import WideResNet
-from tests.tiny import ROOT, python
+from tests.tiny import finish, python
 
 
 @pytest.mark.parametrize(("depth", "width"), [(10, 1), (16, 4)])
@@ -28,10 +28,18 @@ def test_the_arithmetic_is_that_of_the_networks_convolutions(depth, width):
 
 @pytest.mark.slow
 def test_the_step_benchmark_prints_its_line():
-    process = python(str(ROOT / "benchmarks/step.py"), "--depth=10", "--width=1", "--images=2")
-    line = json.loads(process.communicate(timeout=300)[0])
+    process = python("-m", "benchmarks.step", "--depth=10", "--width=1", "--images=2")
+    line = json.loads(finish(process, timeout=300)[0])
     assert (line["depth"], line["members"], line["dtype"]) == (10, 4, "float32")
     assert line["train_member_images_per_s"] > 0 < line["predict_member_images_per_s"]
+
+
+@pytest.mark.slow
+def test_the_epoch_benchmark_prints_its_line():
+    tiny = ("--images=400", "--epochs=2", "--widths=4")
+    process = python("-m", "benchmarks.overheads", "epoch", *tiny, env={"JAX_NUM_CPU_DEVICES": "1"})
+    line = json.loads(finish(process, timeout=300)[0])
+    assert line["epoch_s"] > 0 < line["bare_s"]
 
 
 def test_trials_go_on_past_a_failure_and_a_hang_and_later_redo_only_those(tmp_path):

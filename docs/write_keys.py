@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ensmix.augment import Gate
-from ensmix.config import registry
-from ensmix.config.sections import fixed_sections
-from ensmix.config.settings import TopLevel
+from ensmix.config.schema import TopLevel, fixed_sections
+from ensmix.config.spec import DEFAULTS, FAMILIES, built_in
 from ensmix.config.values import config_fields
 from ensmix.predictors import Wrapper
 
@@ -25,7 +24,7 @@ _INTRODUCTION = """\
 
 `python docs/write_keys.py` writes this page from the code. The defaults are the components' own;
 experiment files change many, and a run's `config.json` has the values that it used.
-[Configs](config.md) says how to set a key."""
+[Configs](experiments.md) says how to set a key."""
 _HEADER = ("| key | default | takes | meaning |", "|---|---|---|---|")
 _WORDS = {int: "integer", float: "number", bool: "true or false", str: "text", dict: "section"}
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
@@ -33,7 +32,7 @@ _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
 def page() -> str:
     parts = [_INTRODUCTION, "## The run", _table({"": TopLevel} | fixed_sections())]
-    for family, base in registry.FAMILIES.items():
+    for family, base in FAMILIES.items():
         if family not in ("sampler", "mixer", "evaluator"):
             parts += _family(family, base)
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -44,10 +43,10 @@ def _family(family: str, base: type) -> Iterator[str]:
     if family == "augment":
         yield "`augment.chain` lists the augmentations, in order. By default it is empty."
     else:
-        default = registry.DEFAULTS[family]
+        default = DEFAULTS[family]
         yield f"`{family}.name` chooses one of those below. By default it is `{default}`."
     yield _table({family: base})
-    for name, cls in sorted(registry.built_in(family).items()):
+    for name, cls in sorted(built_in(family).items()):
         yield f"### `{name}`"
         yield inspect.cleandoc(_class_docstring(cls))
         if issubclass(cls, Wrapper):

@@ -63,23 +63,25 @@ def _blank_plots(request, monkeypatch):
     """Laying out a figure takes longer than a tiny run. A test that reads one is marked `draws`."""
     if not any(map(request.node.get_closest_marker, ("draws", "slow"))):
         monkeypatch.setattr("ensmix.report.plots.style.rendered", lambda *_: b"")
-        monkeypatch.setattr("ensmix.report.study._images", lambda *_: {"svg": b"", "pdf": b""})
+        monkeypatch.setattr(
+            "ensmix.studies.output.render_plot", lambda *_: {"svg": b"", "pdf": b""}
+        )
 
 
 @pytest.fixture(autouse=True, scope="session")
 def _work_done_once():
     """Many tests train the same tiny experiment. They share its traces."""
-    from ensmix.training import prepare
+    from ensmix.training import setup
 
-    trainers, build_trainer = {}, prepare.build_trainer
+    trainers, build_trainer = {}, setup.build_trainer
 
-    def same_trainer(experiment, data, devices, *others):
-        trainer, sampler = build_trainer(experiment, data, devices, *others)
+    def same_trainer(experiment, data, devices):
+        trainer, sampler = build_trainer(experiment, data, devices)
         for name in ("init", "packed_step", "epoch_summary"):
             object.__setattr__(trainer, name, getattr(trainer, name))  # JAX goes by its identity.
         return trainers.setdefault((repr(trainer), devices), trainer), sampler
 
-    with mock.patch.object(prepare, "build_trainer", same_trainer):
+    with mock.patch.object(setup, "build_trainer", same_trainer):
         yield
 
 

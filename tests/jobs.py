@@ -4,20 +4,26 @@ from pathlib import Path
 
 from ensmix.config.experiment import Experiment
 from ensmix.core.dataset import DatasetInfo, Preprocess
+from ensmix.data.loading import load_dataset
 from ensmix.runs.folder import RunFolder
 from ensmix.runtime.devices import Devices
-from ensmix.training.job import Job
-from ensmix.training.prepare import prepare
-from ensmix.training.trainer import build_trainer
+from ensmix.training.job import compile_job
+from ensmix.training.setup import build_trainer
+from ensmix.training.train import prepare
 from tests.tiny import tiny_config
 
 
 def prepared(changes=None, workdir="run"):
+    """The setup and the scoring plan."""
     return prepare(Experiment.parse(tiny_config(changes)), RunFolder(Path(workdir)))
 
 
 def compiled(changes=None, workdir="run"):
-    return Job.compile(prepared(changes, workdir))
+    return compile_job(prepared(changes, workdir)[0])
+
+
+def data_of(experiment):
+    return load_dataset(experiment.data.make(), needs_validation=experiment.needs_validation)
 
 
 def info_of(config):
@@ -36,6 +42,12 @@ def info_of(config):
         preprocess=Preprocess((0.5,) * shape[-1], (0.25,) * shape[-1]),
         counts={"train": 50_000, "validation": 2500},
         checksum="",
+        group_names=(),
+        is_of_photos=False,
+        cropped=False,
+        levels="full",
+        notes=(),
+        trained_on=(),
     )
 
 

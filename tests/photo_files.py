@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 import ensmix
+from ensmix.data.images import Photos
 from ensmix.data.loading import load_dataset
-from ensmix.data.photos import Photos
 
 CLASSES = ("<b>x", "=SUM(A1)", "10")
 QUICK = {
@@ -50,10 +50,10 @@ def touch(*patterns):
             file.touch()
 
 
-def read(path="photos", earlier=None, **keys):
+def read(path="photos", stored=None, **keys):
     """For each file its split and class, the notes, and the data set."""
     source = Photos(path=str(path), **{"size": 8} | keys)
-    data = load_dataset(source, needs_validation=True, earlier=earlier)
+    data = load_dataset(source, needs_validation=True, stored=stored)
     files = {file: (split, label) for split, rows in data.rows().items() for file, label, _ in rows}
     return files, " ".join(data.info.notes), data
 

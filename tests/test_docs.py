@@ -1,5 +1,6 @@
 """The examples in the docs run as they are written."""
 
+import functools
 import re
 import runpy
 import shlex
@@ -14,9 +15,12 @@ import ensmix
 from ensmix.cli import main
 from ensmix.config.experiment import Experiment
 from ensmix.runs.folder import RunFolder
-from ensmix.training.prepare import prepare
+from ensmix.training.train import prepare
+from tests.dinov2_files import write_dinov2
 from tests.photo_files import write_photos
 from tests.tiny import ROOT, finish, python
+
+SMALL_FIT = {"runtime.devices": 1, "train.epochs": 12, "train.folds": 2, "damage.size": 4}
 
 
 def blocks(page, language):
@@ -70,11 +74,13 @@ def test_your_own_network(examples, name, ensemble, capsys):
     if "nnx" in name:
         pytest.importorskip("flax.nnx", reason="needs the extra nnx", exc_type=ImportError)
     changes = {"network.name": name, "ensemble.name": ensemble, "ensemble.size": 2}
-    job = prepare(
+    setup, _ = prepare(
         Experiment.parse(ensmix.load_config("digits_be", changes)), RunFolder(Path("run"))
     )
-    state, _ = jax.eval_shape(job.trainer.step, job.abstract_state, job.abstract_examples)
-    assert state == job.abstract_state
+    state, _ = jax.eval_shape(
+        setup.trainer.step, setup.trainer.abstract_state, setup.abstract_examples
+    )
+    assert state == setup.trainer.abstract_state
     assert "batch_stats" in state.variables
     assert "warning" not in capsys.readouterr().err
 
@@ -98,26 +104,44 @@ def test_the_layers_in_your_own_model(examples):
     assert "batch_stats" in runpy.run_path("my_model.py")["variables"]
 
 
-@pytest.mark.slow
-def test_the_readmes_python():
+def test_the_readmes_python(monkeypatch):
+    one = jax.devices()[:1]  # As on a laptop.
+    monkeypatch.setattr(jax, "devices", lambda *_: one)
     assert run(*blocks("README.md", "python"))["predictions"].classes.tolist() == [0, 1, 2, 3, 4]
 
 
-@pytest.mark.slow
-def test_the_walk_through_of_photos():
-    """It needs the model hub, so it runs outside this process and its guard."""
+@pytest.fixture
+def walk_through():
+    """Writes the folders that the page on photos speaks of, and gives its commands."""
     for first, folder in enumerate(("photos", "new_photos", "labelled_photos")):
         write_photos(folder, count=4 if first else 12, first=100 * first)
     commands = "".join(blocks("docs/photos.md", "sh")).splitlines()
-    for command in commands:
-        finish(
-            python(
-                "-m", "ensmix.main", *shlex.split(command)[1:], env={"JAX_NUM_CPU_DEVICES": "1"}
-            ),
-            timeout=900,
-        )
+    yield [shlex.split(command)[1:] for command in commands]
     assert Path("predictions.csv").read_text().count("\n") == 1 + 12
     assert all(Path(name).exists() for name in ("model2/model.onnx", "audit.html", "run-2"))
+
+
+def test_the_walk_through_of_photos_with_a_tiny_dinov2(walk_through, monkeypatch):
+    folder = Path(write_dinov2("hub")).absolute().parent
+    monkeypatch.setattr("ensmix.io.model_files.hub_file", lambda _, name: folder / name)
+    small = ["--size=8", *(f"--config.{key}={value}" for key, value in SMALL_FIT.items())]
+    for words in walk_through:
+        assert main([*words, *small * (words[0] in ("fit", "audit"))]) == 0, words
+
+    rows = [f"{file},{file.parent.name}\n" for file in Path("photos").glob("*/*.png")]
+    Path("labels.csv").write_text("".join(["file,label\n", *rows]))
+    for name in ("fit", "audit"):
+        function = functools.partial(getattr(ensmix, name), size=8, overrides=SMALL_FIT)
+        monkeypatch.setattr(ensmix, name, function)
+    Path("run").rename("of the commands")
+    assert len(run(*blocks("docs/photos.md", "python"))["answers"]) == 12
+
+
+@pytest.mark.slow
+def test_the_walk_through_of_photos(walk_through):
+    """It needs the model hub, so it runs outside this process and its guard."""
+    for words in walk_through:
+        finish(python("-m", "ensmix.main", *words, env={"JAX_NUM_CPU_DEVICES": "1"}), timeout=900)
 
 
 def test_the_public_api_is_what_the_docs_list():
@@ -139,7 +163,7 @@ def test_the_tables_of_results_are_those_of_their_files():
     writer = runpy.run_path(ROOT / "docs/write_results.py")
     text = "".join(page.read_text("utf-8") for page in writer["PAGES"])
     assert text == writer["with_tables"](text), "Run python docs/write_results.py."
-    assert all(f"<!-- results/{file.name} -->" in text for file in writer["FOLDER"].glob("*.csv"))
+    assert all(f"results/{file.name}" in text for file in writer["FOLDER"].glob("*.csv"))
 
 
 def test_every_link_between_pages_leads_somewhere():
@@ -156,8 +180,8 @@ def test_every_link_between_pages_leads_somewhere():
 
 def test_the_sweep_and_the_table_of_your_own_are_planned(capsys, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    Path("gates.py").write_text(blocks("docs/tables.md", "python")[0])
-    sweep = shlex.split(blocks("docs/tables.md", "sh")[0].replace("\\\n", ""))[1:]
+    Path("gates.py").write_text(blocks("docs/studies.md", "python")[0])
+    sweep = shlex.split(blocks("docs/studies.md", "sh")[0].replace("\\\n", ""))[1:]
     for command, ending in ((sweep, "alpha-paper"), (["reproduce", "gates.py"], "gates-paper")):
         assert main([*command, "--dry-run"]) == 0
         assert capsys.readouterr().out.endswith(f"runs/{ending}.\n")

@@ -73,14 +73,14 @@ def await_epochs(workdir, count, process):
 
 def stopping_at(step, how=None):
     """SIGTERM comes when the loss of `step` is read: at the next step, or the end of its epoch."""
-    counted, show = itertools.count(1), Progress.step
+    counted, show = itertools.count(1), Progress.on_loss
 
     def show_then_stop(*arguments):
         show(*arguments)
         if next(counted) == step:
             how() if how else signal.raise_signal(signal.SIGTERM)
 
-    return mock.patch.object(Progress, "step", show_then_stop)
+    return mock.patch.object(Progress, "on_loss", show_then_stop)
 
 
 def assert_same_run(actual, expected, tolerance=0):

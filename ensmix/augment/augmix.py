@@ -14,8 +14,8 @@ from ensmix.augment import image_ops, rand_augment
 from ensmix.augment.base import Augmentation
 from ensmix.augment.distributions import below, dirichlet, symmetric_beta, uniform
 from ensmix.augment.indexing import BY_GATHERS, Indexing, Planes, indexing_in
+from ensmix.core.component import Derived, Positive, PositiveInt
 from ensmix.core.context import Context
-from ensmix.core.fields import Derived, Positive, PositiveInt
 from ensmix.core.types import Batch, PyTree
 
 _LOWEST_LEVEL = 0.1

@@ -10,8 +10,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from ensmix.augment.base import Augmentation
 from ensmix.augment.distributions import below, uniform
 from ensmix.augment.indexing import BY_GATHERS, Indexing, indexing_in
+from ensmix.core.component import Count, Derived
 from ensmix.core.context import Context
-from ensmix.core.fields import Count, Derived
 from ensmix.core.types import Batch, PyTree
 
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ensmix.augment.mixer import Mixer, blend
-from ensmix.core.fields import NonNegative
+from ensmix.core.component import NonNegative
 from ensmix.core.types import Batch
 
 

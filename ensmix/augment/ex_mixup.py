@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ensmix.augment.base import Augmentation
 from ensmix.augment.distributions import symmetric_beta, uniform
 from ensmix.augment.mixer import blend, partners
-from ensmix.core.fields import Positive
+from ensmix.core.component import Positive
 from ensmix.core.types import Batch, Problem
 
 Unsure = Float[Array, " outputs"]

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ensmix.augment.base import Augmentation
 from ensmix.augment.mixer import Mixer
 from ensmix.augment.mixup import Mixup
-from ensmix.core.fields import Derived, NonNegative
+from ensmix.core.component import Derived, NonNegative
 from ensmix.core.types import Batch, PyTree
 
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
-from ensmix.core.fields import Fraction
+from ensmix.core.component import Fraction
 from ensmix.core.types import Batch, Problem
 
 

@@ -9,8 +9,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
 from ensmix.augment.distributions import symmetric_beta
+from ensmix.core.component import NonNegative
 from ensmix.core.errors import InputError
-from ensmix.core.fields import NonNegative
 from ensmix.core.types import Batch, PyTree
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
 from ensmix.augment.distributions import uniform
-from ensmix.core.fields import PositiveInt
+from ensmix.core.component import PositiveInt
 from ensmix.core.types import Batch, PyTree
 
 

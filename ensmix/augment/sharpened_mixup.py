@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
 from ensmix.augment.mixer import blend, own_weights, partners
-from ensmix.core.fields import Positive
+from ensmix.core.component import Positive
 from ensmix.core.types import Batch, Problem
 from ensmix.metrics import LabelledPredictions
 

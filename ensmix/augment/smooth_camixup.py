@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from ensmix.augment.ensemble_camixup import EnsembleCAMixup
-from ensmix.core.fields import NonNegative, Positive
+from ensmix.core.component import NonNegative, Positive
 from ensmix.metrics.calibration import Calibration
 
 

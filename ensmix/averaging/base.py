@@ -9,8 +9,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Int
 
-from ensmix.core.component import Component
-from ensmix.core.fields import Count, Derived
+from ensmix.core.component import Component, Count, Derived
 from ensmix.core.types import PyTree
 
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from ensmix.averaging.base import Averaging
-from ensmix.core.fields import Fraction
+from ensmix.core.component import Fraction
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

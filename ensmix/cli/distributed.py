@@ -3,14 +3,15 @@
 import argparse
 import contextlib
 import io
+import logging
 import re
 from collections.abc import Iterator
 
 from ensmix.core.errors import InputError
-from ensmix.io.console import console
+from ensmix.io.console import logger
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_distributed_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("several processes", "Give each the same command.")
     group.add_argument(
         "--distributed", action="store_true", help="find the others through Slurm or the TPU VM"
@@ -31,17 +32,15 @@ def joined(arguments: argparse.Namespace) -> Iterator[None]:
         return
     from ensmix.runtime import processes
     from ensmix.runtime.devices import requested_devices
-    from ensmix.runtime.tuning import keep_freed_memory
 
-    keep_freed_memory()
     processes.join(*given)
     requested_devices()  # Or the next line to need JAX would fail with a traceback.
     with contextlib.ExitStack() as stack:
         stack.enter_context(processes.explaining_a_lost_process())
         if not processes.is_lead():
             stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-            stack.callback(setattr, console, "quiet", False)  # Each prints its own error.
-            console.quiet = True
+            stack.callback(logger.setLevel, logger.level)  # Each prints its own last error.
+            logger.setLevel(logging.CRITICAL)
         yield
 
 

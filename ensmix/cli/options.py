@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import argparse
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -23,7 +24,7 @@ def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RUN",
         help="a folder or gs://BUCKET/FOLDER (default: runs/EXPERIMENT-SCALE-seedN)",
     )
-    distributed.add_arguments(parser)
+    distributed.add_distributed_arguments(parser)
     parser.epilog = "--config.KEY=VALUE sets any key of the config, as in --config.train.epochs=3."
 
 
@@ -38,11 +39,18 @@ def add_layout_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="1 if the outer folders are the classes, 2 if the folders inside them are",
     )
+    add_encoding_argument(group)
+
+
+def add_encoding_argument(parser: Any, of: str = "a table") -> None:
+    parser.add_argument(
+        "--encoding", metavar="NAME", help=f"of {of}, such as cp1252 (default: UTF-8)"
+    )
 
 
 def given_layout(arguments: argparse.Namespace) -> dict[str, Any]:
     """As keyword arguments for `fit`, `evaluate` or `Layout.of`."""
-    keys = "file_column", "label_column", "images", "class_level"
+    keys = "file_column", "label_column", "images", "class_level", "encoding"
     return {key: getattr(arguments, key) for key in keys}
 
 
@@ -72,3 +80,52 @@ def split_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
             raise InputError(f"{word} has no value. Write {word}=VALUE.")
         overrides[key] = value
     return others, overrides
+
+
+def add_promise_arguments(parser: argparse.ArgumentParser, defaults: tuple[str, str]) -> None:
+    parser.add_argument(
+        "--coverage",
+        type=_share,
+        metavar="SHARE",
+        help=f"how often a prediction set should hold the true class (default: {defaults[0]})",
+    )
+    parser.add_argument(
+        "--per-class",
+        action=argparse.BooleanOptionalAction,
+        help="promise that coverage within each class, and not only overall",
+    )
+    parser.add_argument(
+        "--max-error",
+        type=_share,
+        metavar="SHARE",
+        help=f"among the images that are not referred to a person (default: {defaults[1]})",
+    )
+    parser.add_argument(
+        "--per-class-error",
+        action=argparse.BooleanOptionalAction,
+        help="promise that error rate within each predicted class, and not only overall",
+    )
+
+
+def given_promises(arguments: argparse.Namespace) -> dict[str, Any]:
+    keys = "coverage", "per_class", "max_error", "per_class_error"
+    values = {key: vars(arguments)[key] for key in keys}
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def class_shares(text: str) -> dict[str, float]:
+    """From `cat=0.7,dog=30%`. A name may itself hold commas. An empty text names none."""
+    pairs = re.findall(r"\s*(.+?)\s*=\s*([^,=]+?)\s*(?:,|$)", text)
+    if text and not pairs:
+        raise argparse.ArgumentTypeError(f"{text} names no share. Write cat=0.7,dog=0.3.")
+    return {name: _share(share) for name, share in pairs}
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = 0
+    if not 0 < share < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1. Write 0.9 or 90%.")
+    return share

@@ -6,19 +6,30 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
+import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from ensmix.augment import Augmentation
+from ensmix.augment.chain import Chain
 from ensmix.averaging import Averaging
-from ensmix.config import registry
+from ensmix.averaging.base import NoAveraging
 from ensmix.config.overrides import overridden
-from ensmix.config.sections import fixed_sections, links_of, section_names
-from ensmix.config.settings import EvaluateSettings, RuntimeSettings, TopLevel, TrainSettings
-from ensmix.config.spec import Spec
-from ensmix.config.values import as_section, checked_section, config_fields, plain
+from ensmix.config.schema import (
+    EvaluateSettings,
+    RuntimeSettings,
+    TopLevel,
+    TrainSettings,
+    fixed_sections,
+    links_of,
+    section_names,
+)
+from ensmix.config.spec import DEFAULTS, Spec, built_in
+from ensmix.config.values import as_section, checked_section, config_fields, to_dicts
+from ensmix.core.context import Context
 from ensmix.core.errors import InputError
 from ensmix.data.source import DataSettings, Source
 from ensmix.encoders import Encoder
+from ensmix.encoders.base import NoEncoder
 from ensmix.ensembles import Ensemble
 from ensmix.evaluators.base import Evaluator
 from ensmix.losses import Loss
@@ -49,7 +60,7 @@ class Experiment(TopLevel):
     @classmethod
     def parse(cls, config: ConfigDict | Mapping[str, Any]) -> Self:
         """Checks every key, and gives those that are missing their defaults."""
-        experiment = cls.stored(plain(config)).map_specs(Spec.checked)
+        experiment = cls.stored(to_dicts(config)).map_specs(Spec.checked)
         try:
             json.dumps(experiment.to_dict())
         except TypeError as error:
@@ -68,12 +79,12 @@ class Experiment(TopLevel):
             if key != "paper" and isinstance(value, Mapping):
                 raise InputError(f"Unknown config section {key}. Use one of {', '.join(names)}.")
         sections: dict[str, Any] = {
-            family: Spec.of_section(family, config.get(family, {})) for family in registry.DEFAULTS
+            family: Spec.of_section(family, config.get(family, {})) for family in DEFAULTS
         }
         for name, kind in fixed_sections().items():
             given = as_section(config.get(name, {}), name)
             sections[name] = kind(**checked_section(kind, given, f"{name}."))
-        evaluators = {name: sections.pop(name) for name in registry.built_in("evaluator")}
+        evaluators = {name: sections.pop(name) for name in built_in("evaluator")}
         top_level = checked_section(TopLevel, loose, "")
         return cls(**top_level, **sections, augment=links_of(config), evaluators=evaluators)
 
@@ -81,12 +92,12 @@ class Experiment(TopLevel):
         """Sets dotted keys. It imports only the components of the sections that they are in."""
         touched = {key.partition(".")[0] for key in overrides}
         new = self.stored(overridden(self.to_dict(), overrides))
-        kept = {name: getattr(self, name) for name in {*registry.DEFAULTS, "augment"} - touched}
+        kept = {name: getattr(self, name) for name in {*DEFAULTS, "augment"} - touched}
         new = new.map_specs(lambda spec: spec.checked() if spec.family in touched else spec)
         return dataclasses.replace(new, **kept)
 
     def map_specs(self, function: Callable[[Spec], Spec]) -> Self:
-        specs = {family: function(getattr(self, family)) for family in registry.DEFAULTS}
+        specs = {family: function(getattr(self, family)) for family in DEFAULTS}
         links = {key: function(link) for key, link in self.augment.items()}
         changes: dict[str, Any] = {**specs, "augment": links}
         return dataclasses.replace(self, **changes)
@@ -101,14 +112,43 @@ class Experiment(TopLevel):
             return DataSettings(**{key: self.data.keys[key] for key in shared})
 
     @property
+    def needs_validation(self) -> bool:
+        """Whether an augmentation adapts to the validation split."""
+        return self.make_augmentation().needs_validation
+
+    @property
     def uses_average(self) -> bool:
         """Whether it predicts with the average of its weights. It imports no component."""
         return self.averaging.keys.get("use") == "average"
 
+    def make_augmentation(self, context: Context | None = None) -> Chain:
+        return Chain({key: link.make(context) for key, link in self.augment.items()})
+
+    def make_encoder(self) -> Encoder | None:
+        encoder = self.encoder.make()
+        return None if isinstance(encoder, NoEncoder) else encoder
+
+    def make_ensemble(self, context: Context, num_outputs: int) -> Ensemble:
+        network, dtype = self.network.make(context), jnp.dtype(self.train.dtype)
+        return self.ensemble.make(
+            dataclasses.replace(context, network=network, num_outputs=num_outputs, dtype=dtype)
+        )
+
+    def make_averaging(self, context: Context) -> Averaging | None:
+        averaging = self.averaging.make(context)
+        return None if isinstance(averaging, NoAveraging) else averaging
+
+    def make_predictor(self) -> Predictor:
+        if (link := self.augment.get("crop_flip")) is None or link.name != "crop_flip":
+            return self.predictor.make()
+        crop = link.checked().keys
+        trained_crop = crop["padding"], crop["fill"], crop["flip"]
+        return self.predictor.make(Context(trained_crop=trained_crop))
+
     def to_dict(self) -> dict[str, Any]:
         """The config that parses to this experiment."""
         config = {key: getattr(self, key) for key in config_fields(TopLevel)}
-        config |= {family: getattr(self, family).to_dict() for family in registry.DEFAULTS}
+        config |= {family: getattr(self, family).to_dict() for family in DEFAULTS}
         config["augment"] = {"chain": tuple(link.name for link in self.augment.values())}
         config["augment"] |= {key: dict(link.keys) for key, link in self.augment.items()}
         for name in fixed_sections():

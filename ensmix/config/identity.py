@@ -5,15 +5,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from flax.traverse_util import flatten_dict
-
 from ensmix.config.experiment import Experiment
 from ensmix.config.spec import Spec
 from ensmix.core.errors import InputError
+from ensmix.stored.record import flatten
 
 # Keys, or whole sections, that change neither the weights nor the results.
 _INCIDENTAL = {"name", "scale", "paper", "runtime", "evaluate", "data.dir", "data.path"}
-_INCIDENTAL |= {"data.images"}
+_INCIDENTAL |= {"data.images", "data.encoding"}
 
 
 def differences(stored: Experiment, wanted: Experiment) -> list[str]:
@@ -63,12 +62,12 @@ def _among(key: str, names: set[str]) -> bool:
 
 def all_keys(experiment: Experiment) -> dict[str, Any]:
     """Every value, by dotted key, as JSON would store it."""
-    config = experiment.map_specs(_with_later_keys).to_dict()
-    return flatten_dict(json.loads(json.dumps(config)), sep=".")
+    config = experiment.map_specs(_with_defaults).to_dict()
+    return flatten(config)
 
 
-def _with_later_keys(spec: Spec) -> Spec:
-    """A stored component that can no longer be imported is compared as it was stored."""
+def _with_defaults(spec: Spec) -> Spec:
+    """A class may have gained a key. One that cannot be imported is compared as it was stored."""
     try:
         return spec.checked()
     except InputError:

@@ -16,13 +16,15 @@ from ml_collections import ConfigDict
 
 from ensmix.config.experiment import Experiment
 from ensmix.config.overrides import overridden
-from ensmix.config.record import RunRecord
-from ensmix.config.settings import TopLevel
-from ensmix.config.values import plain
+from ensmix.config.schema import TopLevel
+from ensmix.config.values import to_dicts
 from ensmix.core.errors import InputError, nearest
 from ensmix.io import outside_code
 from ensmix.io.catalogue import shipped_experiments
-from ensmix.io.console import say
+from ensmix.io.console import logger
+from ensmix.stored.names import CONFIG
+from ensmix.stored.reader import Reader
+from ensmix.stored.record import RunRecord
 
 
 def load_config(
@@ -55,7 +57,7 @@ def load_experiment(
     name, scale = split_scale(os.fspath(experiment))
     path = _find(name)
     scale = (overrides or {}).get("scale", scale)
-    config = _stored(path) if path.suffix == ".json" else _run_file(path, scale, default_scale)
+    config = _read_stored(path) if path.suffix == ".json" else _run_file(path, scale, default_scale)
     if config.get("name", TopLevel.name) == TopLevel.name:
         config["name"] = path.stem
     if scale is not None:
@@ -86,20 +88,24 @@ def _find(name: str) -> Path:
     for shipped_name, shipped_path in shipped.items():
         if key in (shipped_name, shipped_path.stem):
             if path.suffix == ".py":
-                say(f"There is no file {path}; using the experiment that ships as {shipped_name}.")
+                logger.info(
+                    f"There is no file {path}; using the experiment that ships as {shipped_name}."
+                )
             return shipped_path
     guess = nearest(key, [*shipped, *map(str, path.parent.glob("*.py"))])
     raise InputError(f"There is no config file or experiment {name}. Did you mean {guess}?")
 
 
-def _stored(path: Path) -> dict[str, Any]:
-    """The config in a run's `config.json`."""
+def _read_stored(path: Path) -> dict[str, Any]:
+    """Reads the config in a run's `config.json`, under whatever name it was copied."""
     try:
-        record = RunRecord.from_json(json.loads(path.read_bytes()))
+        stored = Reader(path.parent).upgrade(CONFIG, json.loads(path.read_bytes()))
+        record = RunRecord.from_json(stored)
+        experiment = Experiment.stored(record.config)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a run's config.json. Give one, or a .py file.") from error
     outside_code.admit(record.modules, path.parent)
-    return record.experiment.to_dict()
+    return experiment.to_dict()
 
 
 @contextlib.contextmanager
@@ -130,7 +136,7 @@ def _run_file(path: Path, scale: str | None, default_scale: str | None) -> dict[
             raise InputError(f"get_config() in {path} takes no scale. Leave out ':{scale}'.")
     if not isinstance(config, ConfigDict | Mapping):
         raise InputError(f"get_config() in {path} returned {config!r}. Make it return the config.")
-    return plain(config)
+    return to_dicts(config)
 
 
 def _default_scale(get_config: Any) -> str:

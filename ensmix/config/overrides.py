@@ -1,4 +1,4 @@
-"""Applies `--config.KEY=VALUE` to a config."""
+"""Applies overrides, such as `--config.KEY=VALUE` and presets, to a config."""
 
 import contextlib
 from collections.abc import Mapping
@@ -6,13 +6,20 @@ from typing import Any
 
 from flax.traverse_util import flatten_dict
 
-from ensmix.config import registry
-from ensmix.config.presets import preset
-from ensmix.config.sections import checked_chain, fixed_sections, link_key, links_of, section_names
-from ensmix.config.settings import TopLevel
-from ensmix.config.spec import Spec
+from ensmix.config.schema import (
+    TopLevel,
+    checked_chain,
+    fixed_sections,
+    link_key,
+    links_of,
+    section_names,
+)
+from ensmix.config.spec import DEFAULTS, FAMILIES, Spec, resolve
 from ensmix.config.values import as_section, config_fields
 from ensmix.core.errors import InputError, nearest
+
+AUTHORS_NORM_GROUPS = 8  # They take batch norm's statistics on each core of a TPU.
+_PRINTED_DROPS = (80 / 250, 160 / 250, 200 / 250)
 
 
 def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -20,7 +27,7 @@ def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
     result, remaining = dict(config), dict(overrides)
 
     # Which components there are decides which other keys exist, so they go first.
-    for family in registry.DEFAULTS.keys() & {key.partition(".")[0] for key in overrides}:
+    for family in DEFAULTS.keys() & {key.partition(".")[0] for key in overrides}:
         result[family] = _renamed(Spec.of_section(family, result.get(family, {})), remaining)
     if "augment.chain" in remaining:
         chain = checked_chain(remaining.pop("augment.chain"))
@@ -67,8 +74,8 @@ def _switched(spec: Spec, name: str) -> Spec:
 
     Those mean the same to both, which two keys that merely have the same name need not.
     """
-    cls = registry.resolve(spec.family, name)
-    family = registry.FAMILIES[spec.family]
+    cls = resolve(spec.family, name)
+    family = FAMILIES[spec.family]
     bases = (base for base in spec.cls.__mro__ if issubclass(base, family))
     shared = config_fields(next(base for base in bases if issubclass(cls, base)))
     old, new = config_fields(spec.cls), config_fields(cls)
@@ -84,7 +91,7 @@ def _switched(spec: Spec, name: str) -> Spec:
 
 def _keys_in(config: Mapping[str, Any], section: str) -> list[str]:
     """The dotted keys of one section, or else those outside all sections."""
-    if section in registry.DEFAULTS:
+    if section in DEFAULTS:
         spec: Spec = Spec.of_section(section, config.get(section, {}))
         return [f"{section}.name", *spec.dotted_keys()]
     if section == "augment":
@@ -102,3 +109,33 @@ def _all_keys(config: Mapping[str, Any]) -> list[str]:
         with contextlib.suppress(InputError):  # A stored run's class may be gone.
             keys += _keys_in(config, section)
     return keys
+
+
+def preset(name: Any, config: Mapping[str, Any]) -> dict[str, Any]:
+    if name in ("none", "None"):
+        return {}
+    if name != "authors":
+        raise InputError(f"Unknown preset {name!r}. The choices are authors and none.")
+    return _as_the_authors(config)
+
+
+def _as_the_authors(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Where the code of the calibration paper's authors chooses otherwise than ensmix does."""
+    links = {key: link.checked().keys for key, link in links_of(config).items()}
+    ensemble, schedule = (
+        Spec.of_section(family, config.get(family, {})).checked().keys
+        for family in ("ensemble", "schedule")
+    )
+    changes: dict[str, Any] = {}
+    if not ensemble.get("sync_batch_norm"):
+        changes["ensemble.norm_groups"] = AUTHORS_NORM_GROUPS
+    if "average_losses" in ensemble:
+        changes |= {"ensemble.average_losses": True, "ensemble.sampler": "tiled"}
+    if schedule.get("milestones") == _PRINTED_DROPS:
+        changes["schedule.milestones"] = (100 / 250, 200 / 250, 250 / 250)
+    if links.get("crop_flip", {}).get("padding") == 4:
+        changes["augment.crop_flip.padding"] = 2
+    if "augmix" in links:
+        theirs = {"policy": "randaugment", "concentration": 0.5, "clean_member": True}
+        changes |= {f"augment.augmix.{key}": value for key, value in theirs.items()}
+    return changes

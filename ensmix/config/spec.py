@@ -1,16 +1,67 @@
-"""A component as a config names it."""
+"""The families of components, and a component as a config names it."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, Self, TypeVar, cast
 
-from ensmix.config import registry
+from ensmix.augment import Augmentation, Gate, Mixer
+from ensmix.averaging import Averaging
 from ensmix.config.values import as_section, checked_section, checked_value, config_fields
 from ensmix.core.component import Component
 from ensmix.core.context import Context
+from ensmix.data import Source
+from ensmix.data.samplers import Sampler
+from ensmix.encoders import Encoder
+from ensmix.ensembles import Ensemble
+from ensmix.evaluators.base import Evaluator
+from ensmix.io import lookup
+from ensmix.losses import Loss
+from ensmix.networks import Network
+from ensmix.networks.plain import as_network
+from ensmix.optim import Optimizer, Schedule
+from ensmix.predictors import Predictor, Wrapper
 
+FAMILIES: dict[str, type] = {
+    "data": Source,
+    "encoder": Encoder,
+    "network": Network,
+    "ensemble": Ensemble,
+    "sampler": Sampler,
+    "augment": Augmentation,
+    "mixer": Mixer,
+    "loss": Loss,
+    "optimizer": Optimizer,
+    "schedule": Schedule,
+    "averaging": Averaging,
+    "predictor": Predictor,
+    "evaluator": Evaluator,
+}
+DEFAULTS = {
+    "data": "digits",
+    "encoder": "none",
+    "network": "convnet",
+    "ensemble": "batch_ensemble",
+    "loss": "cross_entropy",
+    "optimizer": "sgd",
+    "schedule": "linear_decay",
+    "averaging": "none",
+    "predictor": "members",
+}
+"""The families that a section of the config chooses from by `name`, and their usual choice."""
+HOLDERS = {Wrapper: ("inner", "predictor", "members"), Gate: ("mixer", "mixer", "mixup")}
+"""The components that hold another: under which key, from which family, and the usual choice."""
 T = TypeVar("T", bound=Component)
 _SET_BY_THE_HOLDER = {"mixer": ("alpha",)}
+
+
+def resolve(family: str, name: str) -> type:
+    if family == "network":
+        return lookup.resolve(Network, family, name, as_network)
+    return lookup.resolve(FAMILIES[family], family, name)
+
+
+def built_in(family: str) -> dict[str, type]:
+    return lookup.built_in(FAMILIES[family])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,12 +79,12 @@ class Spec(Generic[T]):
     def of_section(cls, family: str, section: Any, path: str = "", usual: str = "") -> Self:
         """Reads a section that has a key `name`, without checking its other keys."""
         keys, path = dict(as_section(section, path or family)), path or family
-        name = keys.pop("name", usual or registry.DEFAULTS[family])
+        name = keys.pop("name", usual or DEFAULTS[family])
         return cls(family, checked_value(name, str, f"{path}.name"), keys, path)
 
     @property
     def cls(self) -> type[T]:
-        return cast(type[T], registry.resolve(self.family, self.name))
+        return cast(type[T], resolve(self.family, self.name))
 
     @property
     def key(self) -> str:
@@ -49,7 +100,7 @@ class Spec(Generic[T]):
     @property
     def inner(self) -> Self | None:
         """The component that this one holds. A name alone will do for its section."""
-        for holder, (key, family, usual) in registry.HOLDERS.items():
+        for holder, (key, family, usual) in HOLDERS.items():
             if issubclass(self.cls, holder):
                 given = self.keys.get(key, {})
                 section = {"name": given} if isinstance(given, str) else given

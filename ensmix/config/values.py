@@ -1,20 +1,20 @@
 """Checks a section of a config against the fields of a dataclass."""
 
 import ast
-import contextlib
 import dataclasses
 import functools
 import os
+import types
 import typing
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import flax.linen as nn
 import pydantic
 from ml_collections import ConfigDict
 
+from ensmix.core.component import NOT_A_KEY
 from ensmix.core.errors import InputError, nearest
-from ensmix.core.fields import NOT_A_KEY
 
 _FLAX_FIELDS = ("name", "parent")
 _RULES = pydantic.ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
@@ -29,10 +29,10 @@ def config_fields(cls: type) -> dict[str, dataclasses.Field]:
     return {f.name: f for f in dataclasses.fields(cls) if f.init and f.name not in skipped}
 
 
-def plain(value: Any) -> Any:
+def to_dicts(value: Any) -> Any:
     """Turns a `ConfigDict`, and those inside it, into dictionaries."""
     if isinstance(value, ConfigDict | Mapping):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: to_dicts(item) for key, item in value.items()}
     return value
 
 
@@ -65,28 +65,43 @@ def checked_section(
 
 
 def checked_value(value: Any, hint: Any, key: str) -> Any:
-    """`value` as the type `hint`. Text is read the way it is typed on a command line."""
-    problems = []
-    for reading in _readings(value):
-        try:
-            return _adapter(hint).validate_python(reading)
-        except pydantic.ValidationError as error:
-            problems.append(error.errors()[0])
-    # The most telling reading is the first that at least had the right type.
-    problem = next((p for p in problems if not p["type"].endswith("_type")), problems[0])
-    raise InputError(f"{key} cannot be {value!r}. {problem['msg']}.")
+    """Returns `value` as the type `hint`. Text is read the way it is typed on a command line."""
+    given = os.fspath(value) if isinstance(value, os.PathLike) else value
+    try:
+        return _adapter(hint).validate_python(
+            _parse(given, hint) if isinstance(value, str) else given
+        )
+    except pydantic.ValidationError as error:
+        raise InputError(f"{key} cannot be {value!r}. {error.errors()[0]['msg']}.") from None
 
 
-def _readings(value: Any) -> Iterator[Any]:
-    if not isinstance(value, str):
-        yield os.fspath(value) if isinstance(value, os.PathLike) else value
-        return
-    if value.lower() == "none":
-        yield None
-    yield value
-    with contextlib.suppress(ValueError, SyntaxError):
-        yield ast.literal_eval(value)
-    yield [item.strip() for item in value.strip("()[]").split(",") if item.strip()]
+def _parse(text: str, hint: Any) -> Any:
+    """Reads text once, by the type of its field."""
+    kinds = [*_alternatives(hint)]
+    if text.lower() == "none" and (type(None) in kinds or Any in kinds):
+        return None
+    if str in kinds or Any in kinds or text in kinds:
+        return text
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError):  # A bare word, such as true or crop_flip.
+        value = text
+    for kind in kinds:
+        if (typing.get_origin(kind) or kind) in (tuple, list, Sequence):
+            if not isinstance(value, tuple | list):
+                return [item.strip() for item in text.strip("()[]").split(",") if item.strip()]
+            return [*map(str, value)] if str in typing.get_args(kind) else value
+    return value
+
+
+def _alternatives(hint: Any) -> Iterator[Any]:
+    """Yields each type of a union, and each value of a `Literal`."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Annotated, typing.Union, types.UnionType):
+        for argument in arguments[:1] if origin is typing.Annotated else arguments:
+            yield from _alternatives(argument)
+    else:
+        yield from arguments if origin is typing.Literal else [hint]
 
 
 def _hint(cls: type, field: dataclasses.Field) -> Any:

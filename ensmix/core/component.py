@@ -1,9 +1,25 @@
-"""What all components have in common."""
+"""What all components have in common, and the annotations that give their keys a range."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
 
-if TYPE_CHECKING:  # Reading photos needs this file, and does not need JAX.
+from annotated_types import Ge, Gt, Interval
+
+from ensmix.core.errors import InputError
+
+if TYPE_CHECKING:
     from ensmix.core.context import Context
+
+PositiveInt = Annotated[int, Gt(0)]
+Count = Annotated[int, Ge(0)]
+Positive = Annotated[float, Gt(0)]
+NonNegative = Annotated[float, Ge(0)]
+Fraction = Annotated[float, Interval(ge=0, le=1)]
+Seed = Annotated[int, Interval(ge=0, lt=2**32)]
+
+_T = TypeVar("_T")
+NOT_A_KEY = "not a config key"
+Derived = Annotated[_T, NOT_A_KEY]
+"""A field that `Component.in_context` fills in, and that a config cannot set."""
 
 
 class Component:
@@ -15,3 +31,13 @@ class Component:
     def in_context(cls, context: "Context", **keys: Any) -> Self:
         """Makes the component from its config keys. Override it to fill in `Derived` fields."""
         return cls(**keys)
+
+
+def check_images(input_shape: tuple[int, ...], origin: str, *parts: Any) -> None:
+    """Refuses a part that needs images, if `origin`, a source or an encoder, gives vectors."""
+    for part in parts:
+        if part.needs_images and len(input_shape) != 3:
+            raise InputError(
+                f"{type(part).__name__} works only on images, but {origin} holds vectors of shape "
+                f"{input_shape}. Choose another, or other data."
+            )

@@ -23,8 +23,6 @@ class Context:
     network: nn.Module | None = None
     num_outputs: int = 0
     dtype: DTypeLike = jnp.float32
-    converts_layers: bool = True
-    """Whether a BatchEnsemble makes members of Flax's own layers. In ensmix 0.1 it did not."""
     num_examples: int = 1
     total_passes: int = 1
     trained_crop: tuple[int, str, bool] = (0, "black", False)

@@ -1,23 +1,81 @@
-"""A data set, and what a run remembers of it. Reading one does not import JAX."""
+"""A data set, its folds, and what a run remembers of it. Nothing here imports JAX."""
 
 from __future__ import annotations
 
 import dataclasses
+import math
 import zlib
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-
-from ensmix.core.lazy_images import LazyImages, Levels
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
+Levels = tuple[float, float] | Literal["own", "full"]
+"""The values that are black and white in an image of more than 8 bits.
+
+"own" finds them in each image. "full" is all that its file could hold.
+"""
 FITTING_SPLITS = ("train", "validation", "calibration")
 """Those that something may learn from."""
 _IMAGES_TO_NORMALISE_BY = 1024
-_SKETCH_SIZE = 32
+_SAMPLED_HASHES = 32
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class LazyImages:
+    """Stands in for a uint8 array `[N, H, W, channels]` that may not fit in memory."""
+
+    dtype: ClassVar[np.dtype] = np.dtype(np.uint8)
+    ndim: ClassVar[int] = 4
+
+    read: Callable[[int], np.ndarray]
+    """The image with a given key. Several threads call it at once."""
+    keys: np.ndarray
+    """One whole number for each image."""
+    image_shape: tuple[int, ...]
+    identity: str
+    """Changes whenever the images would. It takes their place in checksums."""
+    names: Sequence[str] = ()
+    """What a report calls the image with each key."""
+    digests: np.ndarray | None = None
+    """A uint64 hash of the image with each key. With it, a checksum covers only its own rows."""
+    levels: Levels = "full"
+    """By which they were decoded, as new images then must be."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), *self.image_shape
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def marks(self) -> np.ndarray:
+        """Together with `identity`, what tells each row from any other image."""
+        return self.keys if self.digests is None else self.digests[self.keys]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        """Reads these rows. One that occurs twice, as in a tiled batch, is read once."""
+        keys = self.keys[rows]
+        distinct, position = np.unique(keys, return_inverse=True)
+        images = np.empty((len(distinct), *self.image_shape), np.uint8)
+        for image, key in zip(images, distinct.tolist(), strict=True):
+            image[:] = self.read(key)
+        return images[position.reshape(np.shape(keys))]
+
+    def name(self, row: int) -> str:
+        return self.names[self.keys[row]] if self.names else f"row {row}"
+
+    def subset(self, rows: np.ndarray) -> Self:
+        """These rows, still unread."""
+        return dataclasses.replace(self, keys=self.keys[rows])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,11 +123,11 @@ def checksum(*splits: Split) -> str:
     return f"crc32:{value:08x}"
 
 
-def sketch(split: Split) -> tuple[str, ...]:
+def sample_hashes(split: Split) -> tuple[str, ...]:
     """A few of its images' digests, if they have any: enough to know the split again."""
     if not isinstance(images := split.inputs, LazyImages) or images.digests is None:
         return ()
-    return tuple(f"{mark:016x}" for mark in np.unique(images.marks)[:_SKETCH_SIZE].tolist())
+    return tuple(f"{mark:016x}" for mark in np.unique(images.marks)[:_SAMPLED_HASHES].tolist())
 
 
 def to_float(inputs: Array) -> Float[Array, ...]:
@@ -122,20 +180,17 @@ class DatasetInfo:
     counts: dict[str, int]
     checksum: str
     """Of the `FITTING_SPLITS`, so that a run never resumes on other data."""
-    group_names: tuple[str, ...] = ()
-    cropped: bool = False
+    group_names: tuple[str, ...]
+    is_of_photos: bool
+    """Whether its inputs were pictures of any size, which were decoded to `input_shape`."""
+    cropped: bool
     """Whether images were cut to their centres, not stretched, to reach `input_shape`."""
-    notes: tuple[str, ...] = ()
-    """What its source had to tell the user."""
-    trained_on: tuple[str, ...] = ()
-    """The `sketch` of the training split."""
-    levels: Levels = "full"
+    levels: Levels
     """How images of more than 8 bits were decoded."""
-
-    @property
-    def is_of_photos(self) -> bool:
-        """Whether its inputs were pictures of any size, which were decoded to `input_shape`."""
-        return bool(self.trained_on)
+    notes: tuple[str, ...]
+    """What its source had to tell the user."""
+    trained_on: tuple[str, ...]
+    """The `sample_hashes` of the training split."""
 
     def has_trained_on_some_of(self, split: Split) -> bool:
         """It is sure to notice the whole training split, and likely to notice a tenth."""
@@ -143,25 +198,8 @@ class DatasetInfo:
         images = split.inputs
         return isinstance(images, LazyImages) and bool(np.isin(marks, images.marks).any())
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        preprocess, levels = stored["preprocess"], stored.get("levels", "full")
-        return cls(
-            class_names=tuple(stored["class_names"]),
-            input_shape=tuple(stored["input_shape"]),
-            input_dtype=stored["input_dtype"],
-            preprocess=Preprocess(tuple(preprocess["mean"]), tuple(preprocess["std"])),
-            counts=stored["counts"],
-            checksum=stored["checksum"],
-            group_names=tuple(stored["group_names"]),
-            cropped=stored.get("cropped", False),
-            notes=tuple(stored.get("notes", ())),
-            trained_on=tuple(stored.get("trained_on", ())),
-            levels=(levels[0], levels[1]) if isinstance(levels, list) else levels,
-        )
 
-
-class Row(NamedTuple):
+class ImageRow(NamedTuple):
     file: str
     """Its path from the data's folder, or from the table's. An array's is like x_train[3]."""
     label: str
@@ -170,17 +208,12 @@ class Row(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Earlier:
+class StoredSplits:
     """What a run that has begun stored of its data, by which that is read again in the same way."""
 
     info: DatasetInfo
-    rows: Mapping[str, list[Row]]
-    """As `Dataset.rows` gave them. Version 0.1 stored none."""
-
-    @property
-    def has_first_rules(self) -> bool:
-        """Whether version 0.1 found its photos. No later one decodes them to "full" levels."""
-        return self.info.levels == "full"
+    rows: Mapping[str, list[ImageRow]]
+    """The rows that `Dataset.rows` gave."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -192,14 +225,42 @@ class Dataset:
     out_of_domain: Mapping[str, Split] = dataclasses.field(default_factory=dict)
     """For each split, the examples of the classes that were left out."""
 
-    def rows(self) -> dict[str, list[Row]]:
+    def places(self) -> dict[str, tuple[str, int]]:
+        """Returns the split and the row of each named image."""
+        splits = self.rows().items()
+        return {one.file: (split, row) for split, rows in splits for row, one in enumerate(rows)}
+
+    def rows(self) -> dict[str, list[ImageRow]]:
         """Each row of each split. It is empty if the inputs have no names."""
         classes = self.info.class_names
         return {
             name: [
-                Row(images.name(row), classes[split.labels[row]], f"{mark:016x}")
+                ImageRow(images.name(row), classes[split.labels[row]], f"{mark:016x}")
                 for row, mark in enumerate(images.marks)
             ]
             for name, split in self.splits.items()
             if isinstance(images := split.inputs, LazyImages) and images.names
         }
+
+
+class OutOfFold(Split):
+    """The training split, where each example is predicted by the model that did not see it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Folds:
+    fold_of: np.ndarray
+    """For each training example, from 0."""
+    units: np.ndarray
+    """Examples with one number here are not independent, and so are in one fold."""
+    variables: tuple[Any, ...]
+
+    def as_arrays(self) -> dict[str, Any]:
+        by_fold = {str(fold): variables for fold, variables in enumerate(self.variables)}
+        return {"fold_of": self.fold_of, "units": self.units, "variables": by_fold}
+
+    @classmethod
+    def of_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        by_fold = arrays["variables"]
+        variables = tuple(by_fold[str(fold)] for fold in range(len(by_fold)))
+        return cls(arrays["fold_of"], arrays["units"], variables)

@@ -15,6 +15,18 @@ class WriteError(InputError):
     """A folder cannot be written, or its disk is full."""
 
 
+class EncodingError(InputError):
+    """A table is not text in the encoding that it was said to have."""
+
+
+class UnsupportedOnnxError(InputError):
+    """A model cannot be written in ONNX, or run in ONNX Runtime. JAX can still run it."""
+
+    def __init__(self, reason: str, remedy: str = "Export it with `onnx=False`.") -> None:
+        super().__init__(f"{reason} {remedy}")
+        self.reason = reason
+
+
 class DivergedError(ArithmeticError):
     """Training reached a NaN or an infinity. The command line exits with status 1."""
 

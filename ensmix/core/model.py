@@ -1,5 +1,7 @@
 """A trained model: everything that a predictor may use."""
 
+import dataclasses
+import operator
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -8,7 +10,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ensmix.core.dataset import UNCHANGED, Preprocess
+from ensmix.core.dataset import UNCHANGED, DatasetInfo, Preprocess
 from ensmix.core.types import PyTree
 
 
@@ -104,6 +106,15 @@ class Model(struct.PyTreeNode):
     def _tile(self, encoded: Float[Array, "B ..."]) -> Float[Array, "B K ..."]:
         shared = encoded if self.encoder is None else self.encoder.standardised(encoded)
         return jnp.repeat(shared[:, None], self.ensemble.size, axis=1)
+
+
+def encoded_info(data: DatasetInfo, encoder: LoadedEncoder | None) -> DatasetInfo:
+    """Describes what the members are given: the encoder's vectors if there is one, or the data."""
+    if encoder is None:
+        return data
+    inputs = jax.ShapeDtypeStruct((1, *data.input_shape), jnp.float32)
+    shape = jax.eval_shape(operator.call, encoder, inputs).shape[1:]
+    return dataclasses.replace(data, input_shape=shape, input_dtype="float32", preprocess=UNCHANGED)
 
 
 def initial_variables(

@@ -1,18 +1,18 @@
 """CIFAR-10 and CIFAR-100 (Krizhevsky 2009), in the publisher's binary and Python layouts."""
 
 import dataclasses
+import pickle
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ensmix.core.dataset import Split
 from ensmix.core.errors import InputError
 from ensmix.data import download
-from ensmix.data.array_pickle import as_text, load_array_pickle
 from ensmix.data.arrays import read_test_split
 from ensmix.data.source import Source
-from ensmix.io.console import say
+from ensmix.io.console import logger
 
 _SIDE = 32
 _IMAGE_BYTES = 3 * _SIDE * _SIDE
@@ -23,6 +23,9 @@ NEG = download.RemoteFile(
     "8a0ebb67b98aacaf3c53d89c0bd4d59cf71c5b28/CIFAR10_neg.npz",
     "sha256:6737f3deefe658fb454bfe82a3788d822b1e45a95208b69e56565cc36e296516",
 )
+# NumPy 2 moved these functions, so they are found by what NumPy itself pickles.
+_RECONSTRUCT = np.empty(0).__reduce__()[0]
+_FROM_BUFFER = np.empty(1).__reduce_ex__(5)[0]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -50,7 +53,9 @@ class _Cifar(Source):
         splits = {name: reader.split(stems) for name, stems in self.layout.stems.items()}
         for name, split in splits.items():
             if len(split) != (published := _PUBLISHED_COUNTS[name]):
-                say(f"{folder} has {len(split):,} {name} images, not the published {published:,}.")
+                logger.info(
+                    f"{folder} has {len(split):,} {name} images, not the published {published:,}."
+                )
         return splits, reader.class_names()
 
     @property
@@ -188,3 +193,39 @@ class Cifar100(_Cifar):
         names_key="fine_label_names",
         num_classes=100,
     )
+
+
+def _latin1_bytes(text: str, encoding: str) -> bytes:
+    """How Python 3 writes bytes under protocol 2."""
+    if encoding != "latin1":
+        raise pickle.UnpicklingError(f"it asks for the codec {encoding}")
+    return text.encode("latin1")
+
+
+_ALLOWED = {
+    ("numpy", "ndarray"): np.ndarray,
+    ("numpy", "dtype"): np.dtype,
+    ("numpy.core.multiarray", "_reconstruct"): _RECONSTRUCT,
+    ("numpy._core.multiarray", "_reconstruct"): _RECONSTRUCT,
+    ("numpy.core.numeric", "_frombuffer"): _FROM_BUFFER,
+    ("numpy._core.numeric", "_frombuffer"): _FROM_BUFFER,
+    ("_codecs", "encode"): _latin1_bytes,
+}
+
+
+class _ArrayUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) not in _ALLOWED:
+            raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is not an array")
+        return _ALLOWED[module, name]
+
+
+def load_array_pickle(path: Path) -> dict[str, Any]:
+    """A pickled dictionary, written by Python 2 or 3, with its keys as text."""
+    with path.open("rb") as file:
+        content = _ArrayUnpickler(file, encoding="bytes").load()
+    return {as_text(key): value for key, value in content.items()}
+
+
+def as_text(value: str | bytes) -> str:
+    return value.decode() if isinstance(value, bytes) else value

@@ -1,8 +1,6 @@
 """scikit-learn's handwritten digits: 1,797 grey images of 8 x 8 pixels, with no download."""
 
 import dataclasses
-from importlib.metadata import distribution
-from pathlib import Path
 
 import numpy as np
 
@@ -21,20 +19,9 @@ class Digits(Source):
     short_name = "digits"
 
     def read(self) -> tuple[dict[str, Split], list[str]]:
-        pixels, labels = _table()
+        from sklearn.datasets import load_digits  # It takes a second, which other sources skip.
+
+        pixels, labels = load_digits(return_X_y=True)
         images = np.round(pixels * (255 / _WHITE)).astype(np.uint8).reshape(-1, 8, 8, 1)
         test, train = stratified_split(Split(images, labels), _TEST_SIZE, seed=0)
         return {"train": train, "test": test}, [str(digit) for digit in range(10)]
-
-
-def _table() -> tuple[np.ndarray, np.ndarray]:
-    """From scikit-learn's file, if it is in its usual place: the import is a tenth of the demo."""
-    path = Path(
-        str(distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz"))
-    )
-    if path.is_file():
-        rows = np.loadtxt(path, delimiter=",", dtype=int)
-        return rows[:, :-1], rows[:, -1]
-    from sklearn.datasets import load_digits
-
-    return load_digits(return_X_y=True)

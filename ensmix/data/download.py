@@ -1,29 +1,37 @@
-"""Checked downloads, which one process makes for all that share a data folder."""
+"""Checked downloads that resume. One process makes each for all that share a data folder."""
 
 import contextlib
 import dataclasses
 import hashlib
+import importlib.metadata
 import os
 import re
 import shutil
 import tarfile
+import time
 import zlib
-from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
-from typing import Any
+from collections.abc import Callable, Iterator
+from http import HTTPStatus
+from pathlib import Path
 
 import filelock
+import requests
+import urllib3
+from rich import progress
 
 from ensmix.core.errors import InputError, cannot_write
-from ensmix.data.transfer import TransferError, transfer
 from ensmix.io.attempts import DownloadError, attempt_at
-from ensmix.io.console import say
-from ensmix.io.paths import move_unless_there
+from ensmix.io.console import duration, logger, progress_bar
+from ensmix.io.paths import encode_text, move_unless_there
 
 _MIRROR = "ENSMIX_MIRROR"
 
-# Python before 3.11.4 has no filters, and relies on `_check_member` alone.
-_EXTRACTION: dict[str, Any] = {"filter": "data"} if hasattr(tarfile, "data_filter") else {}
+_ATTEMPTS = 3  # In a row, of those that get no further than an earlier one.
+_PAUSE_SECONDS = 1.0
+_LONGEST_WAIT_SECONDS = 300
+_CONNECT_SECONDS = 15
+_READ_SECONDS = 30
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +64,7 @@ def unpacked(archive: RemoteFile, folder: Path) -> Path:
         with _turn_at(path := folder.parent / archive.name):
             if not folder.is_dir():  # Another process may have had its turn first.
                 _fetch(archive, path)
-                say(f"Unpacking {path}.")
+                logger.info(f"Unpacking {path}.")
                 unpack(path, folder.parent)
     return folder
 
@@ -67,9 +75,7 @@ def unpack(archive: Path, folder: Path) -> None:
     shutil.rmtree(staging, ignore_errors=True)  # A kill may have left it.
     try:
         with tarfile.open(archive) as tar:
-            for member in tar:
-                _check_member(member, archive)
-                tar.extract(member, staging, set_attrs=False, **_EXTRACTION)
+            tar.extractall(staging, filter="data")
         for entry in staging.iterdir():
             move_unless_there(entry, folder / entry.name)
     except (tarfile.TarError, EOFError, zlib.error) as error:
@@ -88,7 +94,7 @@ def _turn_at(path: Path) -> Iterator[None]:
             try:
                 held.enter_context(lock.acquire(blocking=False))
             except filelock.Timeout:
-                say(f"Waiting for another process, which is fetching {path}.")
+                logger.info(f"Waiting for another process, which is fetching {path}.")
                 held.enter_context(lock)
                 if failure.exists():
                     raise DownloadError(failure.read_text("utf-8")) from None
@@ -96,7 +102,7 @@ def _turn_at(path: Path) -> Iterator[None]:
             try:
                 yield
             except DownloadError as error:
-                failure.write_text(str(error), "utf-8", "replace")
+                failure.write_bytes(encode_text(str(error)))
                 raise
         except OSError as error:
             raise DownloadError(str(cannot_write(path, error.strerror or error))) from error
@@ -107,7 +113,7 @@ def _fetch(remote: RemoteFile, path: Path) -> None:
         return
     url, partial = _address(remote), _hidden(path, "partial")
     shown = re.sub("//[^/]*@", "//", url)  # Without a mirror's password.
-    say(f"{'Resuming the download of' if partial.exists() else 'Downloading'} {shown}")
+    logger.info(f"{'Resuming the download of' if partial.exists() else 'Downloading'} {shown}")
     try:
         transfer(url, partial, remote.matches)
     except OSError:
@@ -140,10 +146,83 @@ def _hidden(path: Path, kind: str) -> Path:
     return path.with_name(f".{path.name}.{kind}")
 
 
-def _check_member(member: tarfile.TarInfo, archive: Path) -> None:
-    path = PurePosixPath(member.name)
-    if path.is_absolute() or ".." in path.parts or not (member.isfile() or member.isdir()):
-        raise InputError(
-            f"Refusing to unpack {archive}: {member.name!r} could lead outside its folder. "
-            "Delete the archive, and get it from its publisher."
-        )
+class TransferError(Exception):
+    def __init__(self, reason: str, *, transient: bool = True, wait: float = 0) -> None:
+        super().__init__(reason)
+        self.transient, self.wait = transient, wait
+
+
+def transfer(url: str, partial: Path, is_right: Callable[[Path], bool]) -> None:
+    """Completes `partial`. After a failure it holds what has come so far, unless that is wrong."""
+    furthest, failures = _size(partial), 0
+    while True:
+        try:
+            _continue(url, partial)
+            if is_right(partial):
+                return
+            partial.unlink(missing_ok=True)
+            raise TransferError("what came does not match the file's checksum")
+        except TransferError as error:
+            failures = 0 if _size(partial) > furthest else failures + 1
+            furthest = max(furthest, _size(partial))
+            if not error.transient or failures == _ATTEMPTS:
+                raise
+            wait = max(error.wait, max(failures, 1) * _PAUSE_SECONDS)
+            logger.info(f"The download failed ({error}); trying again in {duration(wait)}.")
+            time.sleep(wait)
+
+
+def _continue(url: str, partial: Path) -> None:
+    # A range counts bytes as they are sent, so they must not be compressed on the way.
+    headers = {"User-Agent": _user_agent(), "Accept-Encoding": "identity"}
+    if start := _size(partial):
+        headers["Range"] = f"bytes={start}-"
+    timeout = _CONNECT_SECONDS, _READ_SECONDS
+    try:
+        with requests.get(url, headers=headers, stream=True, timeout=timeout) as response:
+            if start and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                return  # There is no more. The checksum tells whether it is all there.
+            if not response.ok:
+                raise _refusal(response)
+            resumes = response.status_code == HTTPStatus.PARTIAL_CONTENT
+            if start and not resumes and "text/html" in response.headers.get("Content-Type", ""):
+                raise TransferError("the server sent a web page")  # It must not replace the part.
+            _receive(response, partial, start if resumes else 0)
+    except requests.ConnectTimeout as error:
+        raise TransferError("the server cannot be reached") from error
+    except requests.exceptions.SSLError as error:
+        raise TransferError("the server's certificate or encryption failed") from error
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        raise TransferError("the connection failed or was cut off") from error
+
+
+def _receive(response: requests.Response, partial: Path, start: int) -> None:
+    length = response.raw.length_remaining
+    columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+    with progress_bar(*columns) as bar, partial.open("ab" if start else "wb") as file:
+        task = bar.add_task("", completed=start, total=length and start + length)
+        for chunk in response.raw.stream(2**16, decode_content=False):
+            bar.advance(task, file.write(chunk))
+
+
+def _refusal(response: requests.Response) -> TransferError:
+    reason, wait = f"the server answered {response.status_code}", 0.0
+    if response.status_code not in _TRANSIENT_STATUSES:
+        return TransferError(reason, transient=False)
+    with contextlib.suppress(urllib3.exceptions.InvalidHeader):
+        wait = urllib3.Retry().get_retry_after(response.raw) or 0
+    if wait > _LONGEST_WAIT_SECONDS:
+        return TransferError(f"{reason}, and asks for a wait of {duration(wait)}", transient=False)
+    return TransferError(reason, wait=wait)
+
+
+def _user_agent() -> str:
+    """Zenodo has refused requests that bear only the name of an HTTP library."""
+    try:
+        return f"ensmix/{importlib.metadata.version('ensmix')}"
+    except importlib.metadata.PackageNotFoundError:
+        return "ensmix"
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

@@ -10,39 +10,29 @@ from ensmix.core.dataset import (
     IMAGENET,
     Dataset,
     DatasetInfo,
-    Earlier,
+    LazyImages,
     Preprocess,
     Split,
+    StoredSplits,
     checksum,
-    sketch,
+    sample_hashes,
 )
 from ensmix.core.errors import InputError
-from ensmix.core.lazy_images import LazyImages
 from ensmix.data.source import Source
 from ensmix.data.splits import stratified_split, subset
 
 
 def load_dataset(
-    source: Source, *, needs_validation: bool, earlier: Earlier | None = None
+    source: Source, *, needs_validation: bool, stored: StoredSplits | None = None
 ) -> Dataset:
-    """Reads and checks `source`, holds out its validation split, and draws its subsets.
-
-    For a run that has begun, it is read as it was `earlier`.
-    """
-    for reading in source.as_read_for(earlier) if earlier else [source]:
-        dataset = _loaded(reading, needs_validation)
-        if earlier and dataset.info.checksum == earlier.info.checksum:
-            break
-    return dataset
-
-
-def _loaded(source: Source, needs_validation: bool) -> Dataset:
+    """Reads and checks `source`, holds out its validation split, and draws its subsets."""
+    source = source.with_stored_splits(stored) if stored else source
     published, class_names, notes = source.examine()
     splits = _checked(published, len(class_names), type(source).__name__)
     splits, group_names = _numbered_groups(splits, type(source).__name__)
     out_of_domain: dict[str, Split] = {}
     if (kept := source.in_domain_classes) is not None:
-        splits, out_of_domain = _divided(splits, kept, len(class_names))
+        splits, out_of_domain = _split_off_classes(splits, kept, len(class_names))
         class_names = class_names[:kept]
 
     wants_validation = needs_validation or source.hold_out == "always"
@@ -74,9 +64,10 @@ def _loaded(source: Source, needs_validation: bool) -> Dataset:
         counts={name: len(split) for name, split in splits.items()},
         checksum=checksum(*(splits[name] for name in FITTING_SPLITS if name in splits)),
         group_names=group_names,
+        is_of_photos=source.gives_photos,
         cropped=source.crops,
         notes=tuple(notes),
-        trained_on=sketch(splits["train"]),
+        trained_on=sample_hashes(splits["train"]),
         levels=inputs.levels if isinstance(inputs, LazyImages) else "full",
     )
     return Dataset(splits, info, out_of_domain)
@@ -132,7 +123,7 @@ def _checked(splits: Mapping[str, Split], num_classes: int, source: str) -> dict
     return checked
 
 
-def _divided(
+def _split_off_classes(
     splits: Mapping[str, Split], kept: int, num_classes: int
 ) -> tuple[dict[str, Split], dict[str, Split]]:
     """The examples of the first `kept` classes, and those of the others."""

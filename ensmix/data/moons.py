@@ -2,8 +2,8 @@
 
 import dataclasses
 
+from ensmix.core.component import NonNegative, PositiveInt
 from ensmix.core.dataset import Split
-from ensmix.core.fields import NonNegative, PositiveInt
 from ensmix.data.source import Source
 
 _TEST_SIZE = 1000

@@ -3,17 +3,16 @@
 import abc
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 import platformdirs
 from annotated_types import Ge
 
-from ensmix.core.component import Component
-from ensmix.core.dataset import Earlier, Split
+from ensmix.core.component import Component, Count, PositiveInt, Seed
+from ensmix.core.dataset import Split, StoredSplits
 from ensmix.core.errors import InputError
-from ensmix.core.fields import Count, PositiveInt, Seed
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -58,6 +57,8 @@ class Source(DataSettings, Component, abc.ABC):
 
     crops: ClassVar[bool] = False
     """Whether a new image is cut to its centre, not stretched, to be like this source's."""
+    gives_photos: ClassVar[bool] = False
+    """Whether its inputs are named pictures of any size, which it decodes to one."""
 
     @abc.abstractmethod
     def read(self) -> tuple[Mapping[str, Split], Sequence[str]]:
@@ -71,6 +72,6 @@ class Source(DataSettings, Component, abc.ABC):
         """What `read` gives, and anything about the data that the user should be told."""
         return *self.read(), ()
 
-    def as_read_for(self, earlier: Earlier) -> Iterator[Self]:
-        """The ways in which a run that has begun may have read it, the likeliest first."""
-        yield self
+    def with_stored_splits(self, stored: StoredSplits) -> Self:
+        """Returns a source that gives each example the split that it had in an earlier run."""
+        return self

@@ -15,16 +15,15 @@ from typing import Any
 import filelock
 import numpy as np
 
-from ensmix.core.dataset import Split
+from ensmix.core.component import PositiveInt
+from ensmix.core.dataset import LazyImages, Split
 from ensmix.core.errors import InputError, writing_to
-from ensmix.core.fields import PositiveInt
-from ensmix.core.lazy_images import LazyImages
 from ensmix.data.source import Source
 from ensmix.io import pictures
 from ensmix.io.attempts import DownloadError, attempt_at
-from ensmix.io.console import say
+from ensmix.io.console import logger
+from ensmix.io.machine import thread_map
 from ensmix.io.paths import write_whole
-from ensmix.io.threads import mapped
 
 # Given a folder, TFDS would write TFRecords unless told otherwise.
 _PREPARE = """
@@ -84,7 +83,7 @@ class TFDS(Source):
                 return self._found() or self._prepare()  # Another process may have been first.
 
     def _prepare(self) -> Any:
-        say(f"Preparing {self.dataset} in {self.folder}, once.")
+        logger.info(f"Preparing {self.dataset} in {self.folder}, once.")
         # In its own process, so that TensorFlow never takes the accelerator's memory.
         command = [sys.executable, "-c", _PREPARE, self.dataset, str(self.folder)]
         subprocess.run(command, stdout=2, check=False)
@@ -176,8 +175,10 @@ class _Records:
             rows = range(start, min(start + _RECORDS_AT_ONCE, len(self.examples)))
             return np.array([self.label(row) for row in rows], np.int32)
 
-        say(f"Reading the labels of {self.name}, once.")
-        return np.concatenate([*mapped(stretch, range(0, len(self.examples), _RECORDS_AT_ONCE))])
+        logger.info(f"Reading the labels of {self.name}, once.")
+        return np.concatenate(
+            [*thread_map(stretch, range(0, len(self.examples), _RECORDS_AT_ONCE))]
+        )
 
     def image(self, row: int) -> np.ndarray:
         encoded = self._feature(row, self.image_key).bytes_list.value[0]

@@ -6,15 +6,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ensmix.core.dataset import DatasetInfo, Split, checksum
+from ensmix.core.dataset import DatasetInfo, LazyImages, Split, checksum
 from ensmix.core.errors import InputError
-from ensmix.core.lazy_images import LazyImages
 from ensmix.data.loading import checked_split
 from ensmix.data.source import DataSettings, Source
 from ensmix.data.splits import subset
 from ensmix.io import lookup, pictures
 from ensmix.io.archives import read_arrays
-from ensmix.io.console import say
+from ensmix.io.console import log_notes, logger
 
 Inputs = np.ndarray | LazyImages
 
@@ -62,9 +61,9 @@ def _needs_no_keys(kind: type) -> bool:
 
 def _of_a_folder(folder: Path, like: DatasetInfo, own: DataSettings, size: int | None) -> Split:
     # Arrow is slow to import.
-    from ensmix.data.photos.listing import Listing, Photo
-    from ensmix.data.photos.reading import read_photos
-    from ensmix.data.photos.tree import images_in
+    from ensmix.data.images.listing import Listing, Photo
+    from ensmix.data.images.reading import read_photos
+    from ensmix.data.images.tree import images_in
 
     if not _takes_pictures(like):
         raise InputError(
@@ -77,8 +76,7 @@ def _of_a_folder(folder: Path, like: DatasetInfo, own: DataSettings, size: int |
     readable = read_photos(
         Listing(photos), like.input_shape, own.folder, crop=like.cropped, levels=like.levels
     )
-    for note in readable.notes:
-        say(note)
+    log_notes(readable.notes)
     return _without_labels(readable.images)
 
 
@@ -98,7 +96,7 @@ def _fitted(inputs: Inputs, name: str, like: DatasetInfo, size: int | None, seed
         image = Image.fromarray(pixels[..., 0] if shape[2] == 1 else pixels)
         return pictures.fitted(image, like.input_shape, crop=like.cropped)
 
-    say(f"Resizing the images of {name} from {shape} to {like.input_shape}.")
+    logger.info(f"Resizing the images of {name} from {shape} to {like.input_shape}.")
     identity = repr((checksum(chosen), like.input_shape))
     return _without_labels(LazyImages(resized, np.arange(len(chosen)), like.input_shape, identity))
 

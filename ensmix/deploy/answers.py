@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ensmix.deploy.served import Served
+from ensmix.deploy.backend import Backend
 from ensmix.metrics import Predictions, diversity
 
 
@@ -49,8 +49,8 @@ class Answer:
         return first - second
 
 
-def described(model: Served, predictions: Predictions) -> Iterator[dict[str, Any]]:
-    """The fields of each prediction's `Answer`."""
+def answer_fields(model: Backend, predictions: Predictions) -> Iterator[dict[str, Any]]:
+    """Yields the fields of each prediction's `Answer`."""
     names, safeguards, scores = model.data.class_names, model.safeguards, predictions.scores
     aleatoric, epistemic = diversity.uncertainties(predictions.member_probs)
     decided = safeguards.decisions(predictions.probs, scores) if safeguards else {}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ensmix.core.errors import InputError
-from ensmix.deploy.served import Served
+from ensmix.deploy.backend import Backend
 from ensmix.metrics import Predictions, drift
 
 _STRANGEST = 12
@@ -51,10 +51,10 @@ class Drift:
         )
 
 
-class Watch:
+class DriftMonitor:
     """Keeps a few numbers of each image that a model is given."""
 
-    def __init__(self, model: Served) -> None:
+    def __init__(self, model: Backend) -> None:
         self._model, self._safeguards = model, model.safeguards
         self._names: list[Path | int] = []
         self._traits = collections.defaultdict[str, list[np.ndarray]](list)
@@ -71,7 +71,7 @@ class Watch:
         if not self.can_tell:
             raise InputError(
                 f"{self._model.workdir} has no record of the images that any promises were fitted "
-                "on. `ensmix evaluate MODEL --data LABELLED --recalibrate NEW_MODEL` gives it one."
+                "on. Use `recalibrate`, with labelled images, to give it one."
             )
 
     def add(self, names: Sequence[Path | int], images: np.ndarray, answers: Predictions) -> None:
@@ -87,7 +87,7 @@ class Watch:
 
     def drift(self) -> Drift:
         if not self.count:
-            raise InputError("None of those images can be read. `ensmix predict` says why.")
+            raise InputError("None of those images can be read. `predict` says why.")
         safeguards, traits = (
             self._safeguards,
             {k: np.concatenate(v) for k, v in self._traits.items()},
@@ -96,7 +96,7 @@ class Watch:
         held_out, unfamiliar = int(safeguards.counts.sum()), float(traits["unfamiliar"].mean())
         found = safeguards.differences(traits)
         found += drift.differences(self._model.results["usual_pixels"], traits, held_out)
-        if drift.has_many_unfamiliar(unfamiliar, self._model.false_alarms, self.count, held_out):
+        if drift.has_many_unfamiliar(unfamiliar, safeguards.false_alarms, self.count, held_out):
             found.append("more often unfamiliar")
         order = np.argsort(-traits.get("distance", -traits["confidence"]), kind="stable")
         return Drift(

@@ -1,40 +1,60 @@
-"""Writes a model as one folder that can be shipped."""
+"""Writes a model as one folder that can be shipped, with its model card."""
 
 import contextlib
+import copy
 import dataclasses
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ensmix.config.experiment import Experiment
-from ensmix.config.record import RunRecord
 from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError, writing_to
-from ensmix.deploy.card import model_card
-from ensmix.deploy.int8 import in_eight_bits
 from ensmix.deploy.portable import as_jax_export, as_onnx
+from ensmix.encoders.dinov2 import DINOv2, DINOv2Int8
+from ensmix.evaluation.evaluate import load_own_data, with_encoding
+from ensmix.evaluation.scoring import ScoringPlan, caching_inference, fit_predictor, score
+from ensmix.io.console import logger
 from ensmix.io.model_files import HUB
-from ensmix.io.paths import PathLike, as_path, in_bucket
-from ensmix.io.staging import is_staging, remove_abandoned, staging_in
+from ensmix.io.paths import PathLike, as_path, in_bucket, is_staging, remove_abandoned, staging_in
 from ensmix.metrics.safeguards import Safeguards
-from ensmix.predictors.base import Bound
-from ensmix.runs.folder import RunFolder
-from ensmix.runs.names import ENCODER_WEIGHTS, JAX_EXPORT, ONNX, WEIGHTS
-from ensmix.runs.run import load_run
+from ensmix.predictors.base import FittedPredictor
+from ensmix.report import html, tabulate
+from ensmix.report.promises import Decision
+from ensmix.report.sheet import as_markdown, escape_markdown
+from ensmix.report.verdict import verdict
+from ensmix.runs.folder import RunFolder, model_files
+from ensmix.runs.run import Run, load_run
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.fitting_splits import FittingSplits
+from ensmix.stored import names
+from ensmix.stored.record import RunRecord
+from ensmix.stored.results import Results
 
 
 def export(
-    run: PathLike, out: PathLike, *, onnx: bool = True, int8: bool = False, trust_code: bool = False
+    run: PathLike,
+    out: PathLike,
+    *,
+    onnx: bool = True,
+    int8: bool = False,
+    encoding: str | None = None,
+    trust_code: bool = False,
 ) -> Path:
     """Writes the model of a finished run into the new or empty folder `out`, and returns that.
 
-    `int8` makes a frozen DINOv2 faster and a little less exact, and fits the promises again.
-    `trust_code` lets the run import code that lies in its own folder.
+    Args:
+        run: A finished run, or its folder.
+        out: A new or empty folder.
+        onnx: Whether to include an ONNX file.
+        int8: Makes a frozen DINOv2 faster and a little less exact, and fits the promises again.
+        encoding: For `int8`, the encoding of the run's table, if the run did not store it.
+        trust_code: Whether the run may import code that lies in its own folder.
     """
     target, finished = checked_target(out), load_run(run, trust_code=trust_code)
-    as_it_is = finished.record, finished.predictor, finished.results
-    write_export(*in_eight_bits(finished) if int8 else as_it_is, target, onnx=onnx)
+    if int8:
+        write_export(*_quantise(finished, encoding), target, onnx=onnx)
+    else:
+        write_export(finished.record, finished.predictor, finished.results, target, onnx=onnx)
     return target
 
 
@@ -51,28 +71,25 @@ def checked_target(out: PathLike) -> Path:
 
 
 def write_export(
-    record: RunRecord, predictor: Bound, results: Mapping[str, Any], target: Path, *, onnx: bool
+    record: RunRecord, predictor: FittedPredictor, results: Results, target: Path, *, onnx: bool
 ) -> None:
     record, data, model = _without_paths(record), record.dataset, predictor.model
-    files = {JAX_EXPORT: as_jax_export(predictor, data)}
+    files: dict[str, Any] = model_files(record, predictor.state) | {
+        names.WEIGHTS: model.variables,
+        names.JAX_EXPORT: as_jax_export(predictor, data),
+        names.RESULTS: results,
+        "README.md": _model_card(record, results, has_onnx=onnx),
+    }
+    if model.encoder is not None:
+        files[names.ENCODER_WEIGHTS] = model.encoder.as_arrays()
     if onnx:
-        from onnx.checker import check_model
+        from onnx.checker import check_model  # ONNX is slow to import.
 
-        files[ONNX] = as_onnx(predictor, data)
-        check_model(files[ONNX])
-
+        files[names.ONNX] = as_onnx(predictor, data)
+        check_model(files[names.ONNX])
     with _appearing_whole(target) as path:
-        folder = RunFolder(path)
-        folder.write_record(record, Devices.first())
-        folder.write_weights(WEIGHTS, model.variables)
-        if model.encoder is not None:
-            folder.write_weights(ENCODER_WEIGHTS, model.encoder.as_arrays())
-        folder.write_predictor_state(predictor.state)
-        folder.write_results(results)
-        for name, content in files.items():
-            (path / name).write_bytes(content)
-        (path / "README.md").write_bytes(model_card(record, results, has_onnx=onnx).encode())
-        folder.write_description(_description(data, predictor.safeguards))
+        RunFolder(path).write(files)
+        RunFolder(path).write_description(_description(data, predictor.safeguards))
 
 
 @contextlib.contextmanager
@@ -87,7 +104,7 @@ def _appearing_whole(target: Path) -> Iterator[Path]:
             return
         remove_abandoned(target.parent)
         # Nothing opens the export before it has its results.
-        for file in sorted(made.iterdir(), key=lambda file: file.name == "results.json"):
+        for file in sorted(made.iterdir(), key=lambda file: file.name == names.RESULTS):
             file.rename(target / file.name)
 
 
@@ -108,7 +125,7 @@ def _description(data: DatasetInfo, safeguards: Safeguards | None) -> dict[str, 
 
 def _without_paths(record: RunRecord) -> RunRecord:
     """An export does not tell where its maker keeps things, or what the files were called."""
-    config = record.experiment.to_dict()
+    config = copy.deepcopy(record.config)
     for section, key in (
         ("data", "dir"),
         ("data", "path"),
@@ -121,4 +138,43 @@ def _without_paths(record: RunRecord) -> RunRecord:
             config[section][key] = None if key == "dir" else Path(path).name
     config["ood"]["data"] = ()
     dataset = dataclasses.replace(record.dataset, notes=())
-    return dataclasses.replace(record, experiment=Experiment.stored(config), dataset=dataset)
+    return dataclasses.replace(record, config=config, dataset=dataset)
+
+
+def _model_card(record: RunRecord, results: Mapping[str, Any], *, has_onnx: bool) -> str:
+    data = record.dataset
+    return html.page(
+        "card.md",
+        config=record.config,
+        data=data,
+        results=results,
+        verdict=verdict(results, data.class_names, data.group_names),
+        decision=Decision.of(results),
+        measures=as_markdown(tabulate.every_measure(results["test"])),
+        has_onnx=has_onnx,
+        text=escape_markdown,
+    )
+
+
+def _quantise(run: Run, encoding: str | None) -> tuple[RunRecord, FittedPredictor, Results]:
+    """Puts in the 8-bit encoder. The heads stay, and all that came after them is fitted again."""
+    model = run.model
+    if run.experiment.encoder.name != DINOv2.short_name or run.folder.is_export:
+        raise InputError(
+            "`int8` is for a run with a frozen DINOv2, as `fit` makes by default, whose images are "
+            "still in place. Give such a run, or leave out `int8`."
+        )
+    assert model.encoder is not None
+    experiment = run.experiment.changed({"encoder.name": DINOv2Int8.short_name})
+    model = model.replace(encoder=model.encoder.replace(encoder=experiment.make_encoder()))
+    dataset = load_own_data(run, with_encoding(run.experiment, encoding))
+    logger.info("Encoding the run's images in 8 bits, to fit its promises again.")
+    plan = ScoringPlan(experiment, dataset, caching_inference(experiment, Devices.first()))
+    splits = FittingSplits(dataset.splits, plan.inference, run.folder.read_folds())
+    predictor = fit_predictor(experiment, model, splits)
+    results = score(plan, predictor, run.results["cost"]["train_seconds"], splits).results
+    now, before = (figures["test"]["ensemble"]["accuracy"] for figures in (results, run.results))
+    logger.info(
+        f"In 8 bits it is right on {now:.1%} of the test images, and the run on {before:.1%}."
+    )
+    return dataclasses.replace(run.record, config=experiment.to_dict()), predictor, results

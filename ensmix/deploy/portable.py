@@ -6,23 +6,23 @@ import jax
 import jax.numpy as jnp
 
 from ensmix.core.dataset import DatasetInfo, to_float
-from ensmix.core.errors import InputError
+from ensmix.core.errors import InputError, UnsupportedOnnxError
 from ensmix.core.model import bytes_of
 from ensmix.layers.convolution import convolve
-from ensmix.predictors.base import Bound
+from ensmix.predictors.base import FittedPredictor
 from ensmix.predictors.members import shown_scores
 from ensmix.runtime.onnx import MOST_FILE_BYTES
 
 Outputs = dict[str, jax.Array]
 
 
-def portable(predictor: Bound) -> Callable[[jax.Array], Outputs]:
+def portable(predictor: FittedPredictor) -> Callable[[jax.Array], Outputs]:
     """In full float32 with plain convolutions, whatever this machine would run."""
     if (size := bytes_of(predictor)) > MOST_FILE_BYTES:
-        raise InputError(
+        raise UnsupportedOnnxError(
             f"This model's weights take {size / 1e9:.2f} GB, and an export's ONNX and jax.export "
-            f"files can hold {MOST_FILE_BYTES / 1e9:g} GB. Predict with the run itself, or train a "
-            "smaller network or fewer members."
+            f"files can hold {MOST_FILE_BYTES / 1e9:g} GB.",
+            "Predict with the run itself, or train a smaller network or fewer members.",
         )
     ensemble = predictor.model.ensemble.clone(convolve=convolve, dtype=jnp.float32)
     on_host = jax.device_get(predictor.replace(model=predictor.model.replace(ensemble=ensemble)))
@@ -42,13 +42,13 @@ def portable(predictor: Bound) -> Callable[[jax.Array], Outputs]:
     return function
 
 
-def as_onnx(predictor: Bound, data: DatasetInfo) -> bytes:
+def as_onnx(predictor: FittedPredictor, data: DatasetInfo) -> bytes:
     from ensmix.runtime.onnx.conversion import to_onnx  # ONNX is slow to import.
 
     return to_onnx(portable(predictor), "inputs", _any_batch(data))
 
 
-def as_jax_export(predictor: Bound, data: DatasetInfo) -> bytes:
+def as_jax_export(predictor: FittedPredictor, data: DatasetInfo) -> bytes:
     return serialised(portable(predictor), _any_batch(data))
 
 

@@ -1,22 +1,25 @@
 """A model that is loaded once, and then answers for images in any form."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ensmix.core.errors import InputError
-from ensmix.data.photos.in_python import contents_of
-from ensmix.deploy.answers import Answer, described
-from ensmix.deploy.drift import Drift, Watch
-from ensmix.deploy.served import Served
-from ensmix.deploy.served_onnx import ServedOnnx
+from ensmix.data.images.in_memory import contents_of
+from ensmix.deploy.answers import Answer, answer_fields
+from ensmix.deploy.backend import Backend, open_export
+from ensmix.deploy.drift import Drift, DriftMonitor
 from ensmix.io import pictures
-from ensmix.io.console import say, tracked
+from ensmix.io.console import logger, with_progress
+from ensmix.io.machine import thread_map
 from ensmix.io.paths import PathLike
-from ensmix.io.threads import mapped
+
+if TYPE_CHECKING:
+    from ensmix.deploy.jax_model import JaxModel
 
 _IMAGES_AT_ONCE = 128
 _LARGE_BATCH = 100
@@ -27,11 +30,18 @@ def load_model(model: PathLike, *, trust_code: bool = False) -> "Classifier":
 
     `trust_code` lets it import code that lies in its own folder.
     """
-    if export := ServedOnnx.open(Path(model).expanduser(), trust_code=trust_code):
-        return Classifier(export)
-    from ensmix.deploy.served_run import ServedRun  # JAX is slow to import.
 
-    return Classifier(ServedRun.open(model, trust_code=trust_code))
+    @functools.cache
+    def in_jax() -> "JaxModel":
+        from ensmix.deploy.jax_model import JaxModel  # JAX is slow to import.
+
+        opened = JaxModel(model if export is None else export.workdir, trust_code=trust_code)
+        if export is not None and opened.run.results != export.results:
+            raise InputError(f"{export.workdir} has changed since it was loaded. Load it again.")
+        return opened
+
+    export = open_export(Path(model).expanduser())
+    return Classifier(export or in_jax().backend, in_jax)
 
 
 def predict(
@@ -53,13 +63,14 @@ def predict(
 class Classifier:
     """What `load_model` returns. Its methods take images as `ensmix.predict` does."""
 
-    def __init__(self, model: Served) -> None:
+    def __init__(self, model: Backend, in_jax: Callable[[], "JaxModel"]) -> None:
+        """`in_jax` opens the same model with its inner parts, for vectors and nearest images."""
         if len(shape := model.data.input_shape) != 3 or shape[-1] not in (1, 3):
             raise InputError(
                 f"{model.workdir} takes inputs of shape {shape}, and not grey or RGB images. "
                 "Give those to `ensmix.load_run(...).predict` in Python."
             )
-        self._model = model
+        self._model, self._in_jax = model, in_jax
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -71,17 +82,17 @@ class Classifier:
 
     def stream(self, *inputs: Any, nearest: int = 0) -> Iterator[Answer]:
         """The same answers as they are made. After a large batch, it warns of any drift."""
-        contents, watch = _listed(inputs), Watch(self._model)
+        contents, watch = _listed(inputs), DriftMonitor(self._model)
         if nearest < 0:
-            raise InputError(f"--nearest is {nearest}. Give a number of images.")
+            raise InputError(f"`nearest` is {nearest}. Give a number of images.")
         if nearest:
-            self._model.in_jax.training_images  # noqa: B018 - it is refused now, if they are unknown.
+            self._in_jax().training_images  # noqa: B018 - it is refused now, if they are unknown.
         answers = self._answers(contents, watch, nearest)
 
         def then_warning() -> Iterator[Answer]:
-            yield from tracked(answers, len(contents), "Predicting")
+            yield from with_progress(answers, len(contents), "Predicting")
             if watch.count >= _LARGE_BATCH and watch.can_tell and (found := watch.drift()).drifted:
-                say(f"warning: {found.verdict} `ensmix drift` says more.")
+                logger.warning(f"{found.verdict} `drift` says more.")
 
         return then_warning()
 
@@ -93,14 +104,14 @@ class Classifier:
                 if isinstance(image, str):
                     raise InputError(f"Cannot read {_file(content) or 'an image'}: {image}.")
             images = np.stack([image for _, image in chunk])
-            parts.append(self._model.in_jax.embeddings(images, len(contents)))
+            parts.append(self._in_jax().embeddings(images, len(contents)))
         return np.concatenate(parts)
 
     def drift(self, *inputs: Any) -> Drift:
         """Whether these images are like those that the promises were fitted on."""
-        contents, watch = _listed(inputs), Watch(self._model)
+        contents, watch = _listed(inputs), DriftMonitor(self._model)
         watch.check()
-        for _ in tracked(self._answers(contents, watch, 0), len(contents), "Predicting"):
+        for _ in with_progress(self._answers(contents, watch, 0), len(contents), "Predicting"):
             pass
         return watch.drift()
 
@@ -109,19 +120,20 @@ class Classifier:
         return pictures.decode(content, data.input_shape, crop=data.cropped, levels=data.levels)
 
     def _answers(
-        self, contents: Sequence[pictures.Content], watch: Watch, nearest: int
+        self, contents: Sequence[pictures.Content], watch: DriftMonitor, nearest: int
     ) -> Iterator[Answer]:
         for start, chunk in zip(itertools.count(0, _IMAGES_AT_ONCE), self._decoded(contents)):
             fields = {n: _unreadable(x) for n, (_, x) in enumerate(chunk) if isinstance(x, str)}
             if rows := [n for n in range(len(chunk)) if n not in fields]:
                 images = np.stack([chunk[n][1] for n in rows])
                 if nearest:
-                    model = self._model.in_jax
-                    predictions, closest = model.with_nearest(images, len(contents), nearest)
+                    predictions, closest = self._in_jax().predict_with_nearest(
+                        images, len(contents), nearest
+                    )
                 else:
                     predictions = self._model.predict(images, len(contents))
                     closest = [[]] * len(rows)
-                found = zip(rows, described(self._model, predictions), closest, strict=True)
+                found = zip(rows, answer_fields(self._model, predictions), closest, strict=True)
                 fields |= {n: answer | {"nearest": tuple(files)} for n, answer, files in found}
                 watch.add([_file(chunk[n][0]) or start + n for n in rows], images, predictions)
             yield from (Answer(file=_file(c), **fields[n]) for n, (c, _) in enumerate(chunk))
@@ -135,7 +147,7 @@ class Classifier:
             except pictures.UnreadableError as error:
                 return content, str(error)
 
-        stream = mapped(decoded, contents)
+        stream = thread_map(decoded, contents)
         while chunk := list(itertools.islice(stream, _IMAGES_AT_ONCE)):
             yield chunk
 

@@ -6,21 +6,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ensmix.config import build
 from ensmix.config.spec import Spec
-from ensmix.core.dataset import checksum
 from ensmix.core.errors import InputError
-from ensmix.data.photos.listing import Layout
+from ensmix.data.images.listing import Layout
 from ensmix.deploy.export import checked_target, write_export
 from ensmix.evaluation.other_data import other_data
-from ensmix.evaluation.scoring import safeguarded, without_nans
+from ensmix.evaluation.scoring import ScoringPlan, score
 from ensmix.io.paths import PathLike
-from ensmix.metrics import drift
-from ensmix.metrics.figures import summarise
 from ensmix.predictors import Predictor
 from ensmix.predictors.calibrated import Calibrated
 from ensmix.predictors.calibrator import Calibrator, uncalibrated
-from ensmix.runs.run import load_run
+from ensmix.runs.run import load_run, make_inference
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.fitting_splits import FittingSplits
 
@@ -39,6 +35,7 @@ def recalibrate(
     label_column: str | None = None,
     images: PathLike | None = None,
     class_level: int | None = None,
+    encoding: str | None = None,
     trust_code: bool = False,
 ) -> Path:
     """Writes a new export with the same weights, and returns its folder.
@@ -48,7 +45,7 @@ def recalibrate(
         data: Labelled images that it was not trained on, in any form that `evaluate` takes.
         out: A new or empty folder.
         coverage, per_class, max_error, per_class_error: As for `fit`; by default, the model's own.
-        file_column, label_column, images, class_level: How `data` is laid out, as for `fit`.
+        file_column, label_column, images, class_level, encoding: How to read `data`, as for `fit`.
         trust_code: Whether the model may import code that lies in its own folder.
     """
     if not isinstance(data, str | os.PathLike):
@@ -60,30 +57,23 @@ def recalibrate(
     spec = _calibrated(run.experiment.predictor, promises)
     experiment = dataclasses.replace(run.experiment, predictor=spec)
 
-    layout = Layout.of(file_column, label_column, images, class_level)
+    layout = Layout.of(file_column, label_column, images, class_level, encoding)
     dataset = other_data(str(data), experiment, run.data, layout)
-    split, inference = dataset.splits["test"], build.inference(experiment, Devices.first())
+    split, inference = dataset.splits["test"], make_inference(experiment, Devices.first())
     if run.data.has_trained_on_some_of(split):
         raise InputError(
             f"The model was trained on images in {data}, so no promise would hold for new ones. "
             "Recalibrate it on images that it has never seen."
         )
-    stage = build.predictor(experiment)
+    stage = experiment.make_predictor()
     assert isinstance(stage, Calibrator)
-    state = stage.after(uncalibrated(run.predictor), FittingSplits({}, inference), split)
-    predictor = stage.bind(run.model, state)
-
-    predictions = without_nans(inference.predict_split(predictor, split))
-    results: dict[str, Any] = {
-        "test": summarise(predictions),
-        **safeguarded(predictor.safeguards, predictions),
-        **drift.usual_pixels(split.inputs),
-        "is_calibration_data": True,
-        "data": {"name": Path(data).absolute().name, "checksum": checksum(split)},
-        "cost": run.results["cost"],
-    }
+    splits = FittingSplits({"calibration": split}, inference)
+    predictor = stage.bind(run.model, stage.after(uncalibrated(run.predictor), splits, split))
+    plan = ScoringPlan(experiment, dataset, inference, Path(data).absolute().name)
+    results = score(plan, predictor, run.results["cost"]["train_seconds"], splits).results
+    results["is_calibration_data"] = True
     info = dataclasses.replace(dataset.info, counts=run.data.counts | {"calibration": len(split)})
-    record = dataclasses.replace(run.record, experiment=experiment, dataset=info)
+    record = dataclasses.replace(run.record, config=experiment.to_dict(), dataset=info)
     write_export(record, predictor, results, target, onnx=onnx)
     return target
 

@@ -7,13 +7,11 @@ from typing import Any, ClassVar, Literal, Self
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import optax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from ensmix.core.component import Component
+from ensmix.core.component import Component, Derived, PositiveInt
 from ensmix.core.context import Context
-from ensmix.core.fields import Derived, PositiveInt
 from ensmix.core.types import Batch, Convolve, Criterion, Layers, PyTree, Role
 from ensmix.layers.convolution import convolve
 
@@ -49,6 +47,8 @@ class Ensemble(Component, nn.Module):
     """How a batch is shared among the members: "tiled", "dealt", "independent" or "repeated"."""
     norm_groups: PositiveInt = dataclasses.field(default=1, kw_only=True)
     """Shared batch norm takes its statistics in this many parts of a batch, or as many as fit."""
+    converts_layers: bool = dataclasses.field(default=True, kw_only=True)
+    """Whether a BatchEnsemble also gives factors to linen's own layers, such as `nn.Dense`."""
 
     @classmethod
     def in_context(cls, context: Context, **keys: Any) -> Self:
@@ -77,17 +77,13 @@ class Ensemble(Component, nn.Module):
         params: PyTree,
         logits: Float[Array, "B K C"],
         batch: Batch,
-        criterion: Criterion | None = None,
+        criterion: Criterion,
     ) -> Float[Array, ""]:
         """The members' losses, summed or averaged as `member_losses` says.
 
-        `criterion` is the config's loss. It is given only if that is not the cross-entropy.
+        `criterion` is the config's loss.
         """
-        if criterion is None:
-            by_row = optax.softmax_cross_entropy(logits, batch.targets)
-        else:
-            by_row = criterion(logits, batch)
-        by_member = masked_mean(by_row, batch.mask)
+        by_member = masked_mean(criterion(logits, batch), batch.mask)
         return by_member.sum() if self.member_losses == "sum" else by_member.mean()
 
     @nn.nowrap

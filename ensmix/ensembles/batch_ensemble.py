@@ -1,16 +1,15 @@
 """BatchEnsemble (Wen, Tran and Ba 2020, arXiv:2002.06715)."""
 
 import dataclasses
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import flax.linen as nn
 import jax
 from annotated_types import Le
 from jaxtyping import Array, Float
 
-from ensmix.core.context import Context
+from ensmix.core.component import PositiveInt
 from ensmix.core.errors import InputError
-from ensmix.core.fields import Derived, PositiveInt
 from ensmix.core.types import Batch, Convolve, Criterion, PyTree
 from ensmix.ensembles.base import masked_mean
 from ensmix.ensembles.factored import Factored
@@ -30,11 +29,6 @@ class BatchEnsemble(Factored):
     """Of each factor. A layer costs this many times as much."""
     learned_weights: bool = False
     """Weight the members by a softmax of K parameters, and train on that mixture's loss."""
-    converts_layers: Derived[bool] = True
-
-    @classmethod
-    def in_context(cls, context: Context, **keys: Any) -> Self:
-        return super().in_context(context, converts_layers=context.converts_layers, **keys)
 
     def __post_init__(self) -> None:
         if self.learned_weights and self.sampler != "tiled":
@@ -77,18 +71,15 @@ class BatchEnsemble(Factored):
         params: PyTree,
         logits: Float[Array, "B K C"],
         batch: Batch,
-        criterion: Criterion | None = None,
+        criterion: Criterion,
     ) -> Float[Array, ""]:
         if not self.learned_weights:
             return super().loss(params, logits, batch, criterion)
         weighted = jax.nn.log_softmax(logits) + self.log_weights(params)[None, :, None]
         # Under mixup each member has its own target for a row.
         targets, mixture = batch.targets.mean(axis=1), jax.nn.logsumexp(weighted, axis=1)
-        if criterion is None:
-            by_row = -(targets * mixture).sum(-1)
-        else:
-            as_one = jax.tree.map(lambda x: x[:, :1], batch).replace(targets=targets[:, None])
-            by_row = criterion(mixture[:, None], as_one)[:, 0]
+        as_one = jax.tree.map(lambda x: x[:, :1], batch).replace(targets=targets[:, None])
+        by_row = criterion(mixture[:, None], as_one)[:, 0]
         return masked_mean(by_row, batch.mask.all(axis=1))
 
 

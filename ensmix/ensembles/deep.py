@@ -31,7 +31,7 @@ class Deep(Ensemble):
         params: PyTree,
         logits: Float[Array, "B K C"],
         batch: Batch,
-        criterion: Criterion | None = None,
+        criterion: Criterion,
     ) -> Float[Array, ""]:
         summed = super().loss(params, logits, batch, criterion)
         return summed / self.size if self.average_losses else summed

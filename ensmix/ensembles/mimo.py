@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import PositiveInt
+from ensmix.core.component import PositiveInt
 from ensmix.ensembles.base import Ensemble, head
 from ensmix.ensembles.plain_layers import PlainLayers
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import Count
+from ensmix.core.component import Count
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 
 

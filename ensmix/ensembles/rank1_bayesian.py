@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from ensmix.core.component import Derived, Fraction, NonNegative, Positive
 from ensmix.core.context import Context
-from ensmix.core.fields import Derived, Fraction, NonNegative, Positive
 from ensmix.core.types import Role
 from ensmix.ensembles.factored import Factored
 from ensmix.ensembles.plain_layers import PlainLayers

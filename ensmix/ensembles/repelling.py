@@ -6,7 +6,7 @@ import optax
 from flax.traverse_util import flatten_dict
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import NonNegative
+from ensmix.core.component import NonNegative
 from ensmix.core.types import Batch, Criterion, PyTree
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 
@@ -25,7 +25,7 @@ class Repelling(BatchEnsemble):
         params: PyTree,
         logits: Float[Array, "B K C"],
         batch: Batch,
-        criterion: Criterion | None = None,
+        criterion: Criterion,
     ) -> Float[Array, ""]:
         factors = [v for path, v in flatten_dict(params).items() if self.role(path) == "factor"]
         similarity = jnp.mean(jnp.stack([_similarity(factor) for factor in factors]))

@@ -1,7 +1,7 @@
 """One plain network: an ensemble of one."""
 
+from ensmix.core.component import PositiveInt
 from ensmix.core.errors import InputError
-from ensmix.core.fields import PositiveInt
 from ensmix.ensembles.base import Ensemble
 from ensmix.ensembles.plain_layers import PlainLayers
 

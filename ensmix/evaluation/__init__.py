@@ -1,1 +1,1 @@
-"""Scores a model or a file of predictions, and stores the results."""
+"""Scores a trained model on its own data or on other data, and saves what was found."""

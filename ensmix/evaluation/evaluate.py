@@ -8,39 +8,48 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ensmix.config import build, identity
-from ensmix.config.code import Code
+from ensmix.config import identity
 from ensmix.config.experiment import Experiment
-from ensmix.config.sources import classes_in, sources_of
 from ensmix.core.dataset import Dataset
 from ensmix.core.errors import InputError
-from ensmix.data.loading import load_dataset
-from ensmix.data.photos.listing import IN_MEMORY, Layout
+from ensmix.core.model import encoded_info
+from ensmix.data.images.listing import IN_MEMORY, Layout
 from ensmix.data.splits import subset
 from ensmix.evaluation.other_data import holds_corruptions, other_data
-from ensmix.evaluation.scoring import Scorer
+from ensmix.evaluation.saving import save_scores
+from ensmix.evaluation.scoring import (
+    Scores,
+    ScoringPlan,
+    caching_inference,
+    check_predictor,
+    fit_predictor,
+    run_evaluators,
+    score,
+    warn_of_missing,
+    with_evaluators,
+)
 from ensmix.evaluators.shift import Shift
 from ensmix.io.attempts import DownloadError
-from ensmix.io.console import say
+from ensmix.io.console import logger
 from ensmix.io.paths import PathLike
-from ensmix.runs.edits import edited_in_training
-from ensmix.runs.folder import RunFolder
-from ensmix.runs.run import Run
-from ensmix.runs.weights import read_model
-from ensmix.runs.workdir import check_same_data
+from ensmix.runs.code import classes_in, edited_among, edited_in_training, sources_of
+from ensmix.runs.folder import RunFolder, splits_file
+from ensmix.runs.run import Run, read_model
+from ensmix.runs.workdir import check_same_data, load_data
+from ensmix.runtime.devices import start_devices
 from ensmix.runtime.fitting_splits import FittingSplits
 from ensmix.runtime.memory import explaining_exhaustion
-from ensmix.runtime.processes import all_or_none, on_lead
-from ensmix.runtime.start import start_devices
+from ensmix.stored.record import Code
+from ensmix.stored.results import Results, check_results
 
 _LONGEST_NAME = 80
-_NOT_IN_A_NAME = ("runtime.", "evaluate.", "data.dir", "data.path")
+_NOT_IN_A_NAME = ("runtime.", "evaluate.", "data.dir", "data.path", "data.encoding")
 
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
     workdir: Path
-    results: dict[str, Any]
+    results: Results
     """The content of its `results.json`."""
 
 
@@ -54,6 +63,7 @@ def evaluate(
     label_column: str | None = None,
     images: PathLike | None = None,
     class_level: int | None = None,
+    encoding: str | None = None,
     trust_code: bool = False,
 ) -> Evaluation:
     """Scores the run in `workdir`, into its folder `evaluations/NAME`.
@@ -68,15 +78,16 @@ def evaluate(
             folder in the layout of CIFAR-10-C. By default, the run's own data.
         name: By default, one made of what differs from the run.
         file_column, label_column, images, class_level: How `data` is laid out, as for `fit`.
+        encoding: The encoding of `data` or, without that, of the run's own table.
         trust_code: Whether the run may import code that lies in its own folder.
     """
-    layout = Layout.of(file_column, label_column, images, class_level)
-    if data is None and layout != Layout():
-        raise InputError("--images, --class-level and the columns describe --data. Give that too.")
+    layout = Layout.of(file_column, label_column, images, class_level, encoding)
+    if data is None and (layout.is_of_a_table or class_level):
+        raise InputError("`images`, `class_level` and the columns describe `data`. Give that too.")
     run, overrides = Run(workdir, trust_code=trust_code), dict(overrides or {})
     name = _checked_name(name) if name else _default_name(overrides, data)
     implied: dict[str, Any] = {"runtime.devices": None}  # It may have trained on other devices.
-    experiment = run.experiment
+    experiment = with_encoding(run.experiment, encoding if data is None else None)
     if data is not None and holds_corruptions(str(data)):
         implied |= {"shift.source": "published", "shift.dir": Path(data).expanduser().absolute()}
         implied["shift.size"], data = None, None
@@ -106,7 +117,7 @@ def evaluate_as(
         allowed = ", ".join(["predictor", *experiment.evaluators, "evaluate", "runtime"])
         raise InputError(
             f"These keys would change the training: {'; '.join(changed)}. An evaluation may set "
-            f"{allowed}, averaging.use, data.dir, data.path and data.test_size."
+            f"{allowed}, averaging.use, data.test_size, and the keys that say where the data is."
         )
     if experiment.uses_average != run.experiment.uses_average and (
         run.folder.is_export or experiment.train.folds
@@ -116,38 +127,47 @@ def evaluate_as(
             "with. Leave averaging.use as it is."
         )
     devices = start_devices(experiment.runtime.devices)
-    model = read_model(run.folder, replace(run.record, experiment=experiment), devices)
-
-    own = functools.cache(lambda: own_data(run, experiment))  # Read only if it is needed.
-    dataset = own() if data is None else _other_test_data(data, layout, run, experiment)
-    info = run.data if data is None else dataset.info
-    scorer = Scorer.prepare(
-        experiment, devices, dataset, Path(data).absolute().name if data else ""
+    record = replace(run.record, config=experiment.to_dict(), devices=devices.describe())
+    model, inference = (
+        read_model(run.folder, record, devices),
+        caching_inference(experiment, devices),
     )
-    scorer.check_predictor(model.ensemble, build.as_members_see_it(info, model.encoder))
-    if data is not None and "probe" in scorer.measured:
-        say("With --data, the probe leaves out its out-of-domain figures.")
+    own_data = functools.cache(lambda: load_own_data(run, experiment))  # Only if it is needed.
+    if data is None:
+        plan = ScoringPlan(experiment, own_data(), inference)
+    else:
+        dataset = _load_test_data(data, layout, run, experiment)
+        plan = ScoringPlan(experiment, dataset, inference, Path(data).absolute().name)
+        record = replace(record, dataset=dataset.info)
+    plan = with_evaluators(plan)
+    check_predictor(plan, model.ensemble, encoded_info(record.dataset, model.encoder))
+    if data is not None and "probe" in plan.prepared:
+        logger.info("With other `data`, the probe leaves out its out-of-domain figures.")
 
     folder = run.folder.evaluation(name)
     with folder.locked(), explaining_exhaustion():
-        _check_same_evaluation(folder, scorer)
-        say(f"Evaluating {run.workdir} on {scorer.data['name']}, into {folder.path}.")
-        scorer.say_missing()
-        code = _code_of_evaluation(run, experiment)
+        _check_same_evaluation(folder, plan)
+        logger.info(f"Evaluating {run.workdir} on {plan.test_data['name']}, into {folder.path}.")
+        warn_of_missing(plan)
+        record = replace(record, code=_code_of_evaluation(run, experiment))
         if _has_same_predictor(run, experiment) and not _has_edited_predictor(run):
-            predictor = scorer.predictor.bind(model, run.folder.read_predictor_state())
+            state = run.folder.read_predictor_state(run.record)
+            predictor = experiment.make_predictor().bind(model, state)
         else:
-            splits = FittingSplits(own().splits, scorer.inference, run.folder.read_folds())
-            predictor = scorer.fit_predictor(model, splits)
-        record = replace(run.record, experiment=experiment, dataset=info, code=code)
-        folder.write_record(record, devices)
-        folder.write_rows(dataset.rows())
-        findings = scorer.write(folder, predictor, run.results["cost"]["train_seconds"])
-    wanted = {name: findings[name] for name in run.results.get("missing", ()) if name in findings}
-    if wanted and data is None and not run.folder.is_export and _scores_alike(run, scorer):
+            splits = FittingSplits(own_data().splits, inference, run.folder.read_folds())
+            predictor = fit_predictor(experiment, model, splits)
+        scores = score(plan, predictor, run.results["cost"]["train_seconds"])
+        with_rows = replace(scores, files={**scores.files, **splits_file(plan.dataset)})
+        save_scores(folder, record, with_rows, plan.dataset, predictor.state)
+
+    gained = [name for name in run.results.get("missing", ()) if name in scores.results]
+    if gained and data is None and not run.folder.is_export and _scores_alike(run, plan):
+        own = {key: value for key, value in run.results.items() if key != "missing"}
+        files = {name: new for name, new in scores.files.items() if not run.folder.holds(name)}
+        completed = Scores(check_results({**scores.results, **own}), files)
         with run.folder.locked():
-            scorer.add(run.folder, run.results, wanted)
-        say(f"{run.workdir} now has its {' and '.join(wanted)} figures too.")
+            save_scores(run.folder, run.record, completed, plan.dataset)
+        logger.info(f"{run.workdir} now has its {' and '.join(gained)} figures too.")
     return Evaluation(folder.path, Run(folder.path).results)
 
 
@@ -156,27 +176,32 @@ def add_missing(scored: Run, experiment: Experiment) -> Run:
 
     `experiment` is its own, but may say where the data now is. Whatever fails, it stays finished.
     """
-    if not (missing := scored.results.get("missing")) or scored.folder.is_export:
-        return scored
     folder, devices = scored.folder, start_devices(experiment.runtime.devices)
-    scorer = Scorer.prepare(experiment, devices, own_data(scored, experiment))
-    if not _scores_alike(scored, scorer):
+    dataset, inference = load_own_data(scored, experiment), caching_inference(experiment, devices)
+    plan = with_evaluators(ScoringPlan(experiment, dataset, inference))
+    if not _scores_alike(scored, plan):
         raise InputError(f"{folder.path} was scored on other test data. Point data.dir to that.")
-    if names := [name for name in missing if name in scorer.measured]:
+    if names := [name for name in scored.results["missing"] if name in plan.prepared]:
         with folder.locked(), explaining_exhaustion():
-            say(f"Adding the {' and '.join(names)} figures to {folder.path}.")
+            logger.info(f"Adding the {' and '.join(names)} figures to {folder.path}.")
             model = read_model(folder.evaluated_run or folder, scored.record, devices)
-            predictor = scorer.predictor.bind(model, folder.read_predictor_state())
-            known = {s: scored.predictions(s) for s in scorer.dataset.splits if s != "train"}
-            findings = {name: scorer.measure(name, predictor, known) for name in names}
-            scorer.add(folder, scored.results, findings)
-    scorer.say_missing(None if folder.evaluated_run else folder)
+            state = folder.read_predictor_state(scored.record)
+            predictor = experiment.make_predictor().bind(model, state)
+            known = {name: scored.predictions(name) for name in dataset.splits if name != "train"}
+            scores = run_evaluators(plan, predictor, known, Scores(scored.results))
+            save_scores(folder, scored.record, scores, dataset)
+    warn_of_missing(plan)
     return Run(folder.path)
 
 
-def _scores_alike(run: Run, scorer: Scorer) -> bool:
-    changed = identity.evaluation_differences(run.experiment, scorer.experiment)
-    return not changed and run.results["data"] == scorer.data
+def with_encoding(experiment: Experiment, encoding: str | None) -> Experiment:
+    """Tells a run's source how to read its table, which the run may not have stored."""
+    return experiment.changed({"data.encoding": encoding}) if encoding else experiment
+
+
+def _scores_alike(run: Run, plan: ScoringPlan) -> bool:
+    changed = identity.evaluation_differences(run.experiment, plan.experiment)
+    return not changed and run.results["data"] == plan.test_data
 
 
 def _has_same_predictor(run: Run, experiment: Experiment) -> bool:
@@ -184,59 +209,56 @@ def _has_same_predictor(run: Run, experiment: Experiment) -> bool:
     return same_weights and run.experiment.predictor.checked() == experiment.predictor.checked()
 
 
-@on_lead
 def _has_edited_predictor(run: Run) -> bool:
-    return bool(run.record.code.changed(identity.evaluation_keys(run.experiment)))
+    return bool(edited_among(run.record.code, identity.evaluation_keys(run.experiment)))
 
 
 def _code_of_evaluation(run: Run, experiment: Experiment) -> Code:
     """The weights are from the run's code, and the results from today's."""
     for name in edited_in_training(run.record):
-        say(f"warning: The code of {name} has changed since {run.workdir} was trained.")
+        logger.warning(f"The code of {name} has changed since {run.workdir} was trained.")
     trained_by = classes_in(identity.training_keys(run.experiment))
     sources = {name: found for name, found in run.record.code.sources.items() if name in trained_by}
     sources = sources_of(identity.evaluation_keys(experiment)) | sources
     return replace(run.record.code, sources=sources)
 
 
-def own_data(run: Run, experiment: Experiment) -> Dataset:
+def load_own_data(run: Run, experiment: Experiment) -> Dataset:
     if run.folder.is_export and run.data.is_of_photos:
         raise InputError(
-            f"{run.workdir} is an export, which has no images of its own. Give --data, and to "
-            "change its coverage or error rate, --recalibrate."
+            f"{run.workdir} is an export, which has no images of its own. Give `data`. To change "
+            "its coverage or error rate, use `recalibrate`."
         )
     if experiment.data.keys.get("path") == IN_MEMORY:
         raise InputError(
             f"{run.workdir} was fitted on images or a table in memory, which it cannot read again. "
-            "For this, fit on a folder or a CSV. `evaluate` can also take other --data."
+            "For this, fit on a folder or a CSV. `evaluate` can also take other `data`."
         )
-    with all_or_none():
-        needs_validation = "validation" in run.data.counts
-        source, earlier = experiment.data.make(), run.folder.read_earlier()
-        dataset = load_dataset(source, needs_validation=needs_validation, earlier=earlier)
+    needs_validation = "validation" in run.data.counts
+    dataset = load_data(run.folder, experiment.data.make(), needs_validation=needs_validation)
     check_same_data(run.folder, run.record, dataset.info)
     return dataset
 
 
-def _other_test_data(data: str, layout: Layout | None, run: Run, experiment: Experiment) -> Dataset:
+def _load_test_data(data: str, layout: Layout | None, run: Run, experiment: Experiment) -> Dataset:
     dataset, settings = other_data(data, experiment, run.data, layout), experiment.data_settings
     chosen = subset(dataset.splits["test"], settings.test_size, settings.seed)
     return Dataset({"test": chosen}, dataset.info)
 
 
-def _check_same_evaluation(folder: RunFolder, scorer: Scorer) -> None:
+def _check_same_evaluation(folder: RunFolder, plan: ScoringPlan) -> None:
     """An evaluation may be redone, but never replaces a different one."""
     earlier, results = folder.read_record(), folder.read_results()
     if earlier is None or results is None:
         return
-    changed = identity.evaluation_differences(earlier.experiment, scorer.experiment)
-    if changed or results["data"] != scorer.data:
+    changed = identity.evaluation_differences(Experiment.stored(earlier.config), plan.experiment)
+    if changed or results["data"] != plan.test_data:
         raise InputError(
             f"{folder.path} holds another evaluation: {'; '.join(changed) or 'its data differs'}. "
-            "Choose another --name, or delete that folder."
+            "Choose another `name`, or delete that folder."
         )
-    for name in scorer.missing.keys() & results.keys():
-        raise DownloadError(f"{folder.path} would lose its {name} figures. {scorer.missing[name]}")
+    for name in plan.missing.keys() & results.keys():
+        raise DownloadError(f"{folder.path} would lose its {name} figures. {plan.missing[name]}")
 
 
 def _default_name(overrides: Mapping[str, Any], data: PathLike | None) -> str:
@@ -254,5 +276,5 @@ def _default_name(overrides: Mapping[str, Any], data: PathLike | None) -> str:
 
 def _checked_name(name: str) -> str:
     if Path(name).name != name or name == "..":
-        raise InputError(f"--name {name} is a path. Give a plain name for the evaluation's folder.")
+        raise InputError(f"`name` {name} is a path. Give a plain name for the evaluation's folder.")
     return name

@@ -7,19 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ensmix.config import registry
 from ensmix.config.experiment import Experiment
-from ensmix.config.spec import Spec
+from ensmix.config.spec import Spec, built_in
 from ensmix.core.corruption_names import CORRUPTIONS
 from ensmix.core.dataset import Dataset, DatasetInfo, Split
 from ensmix.core.errors import InputError, nearest, some_of
 from ensmix.data.arrays import read_test_split
+from ensmix.data.images.listing import Layout, Listing
+from ensmix.data.images.source import as_split
 from ensmix.data.loading import checked_split, load_dataset
-from ensmix.data.photos.listing import Layout, Listing
-from ensmix.data.photos.source import as_split
 from ensmix.data.source import Source
 from ensmix.data.splits import split_to_test_on
-from ensmix.io.console import say
+from ensmix.io.console import log_notes
 
 
 def holds_corruptions(data: str) -> bool:
@@ -35,7 +34,7 @@ def other_data(
     data: str, experiment: Experiment, like: DatasetInfo, layout: Layout | None = None
 ) -> Dataset:
     """Reads a data source, an `.npz`, class folders or a CSV as a test split for a model."""
-    path, sources = Path(data).expanduser(), registry.built_in("data")
+    path, sources = Path(data).expanduser(), built_in("data")
     is_source = data in sources or re.fullmatch(r"[\w.]+:\w+", data)
     # A folder may share a source's name. The source `photos` cannot be read without a path.
     if is_source and data != "photos" and not (_exists(path) and like.is_of_photos):
@@ -72,7 +71,7 @@ def _of_a_source(name: str, experiment: Experiment, like: DatasetInfo) -> Split:
 
 
 def _of_photos(path: Path, layout: Layout | None, like: DatasetInfo, cache: Path) -> Dataset:
-    from ensmix.data.photos.reading import list_examples, read_photos  # Arrow is slow to import.
+    from ensmix.data.images.reading import list_examples, read_photos  # Arrow is slow to import.
 
     listing = list_examples(path, layout)
     if len(shape := like.input_shape) != 3 or shape[2] not in (1, 3):
@@ -95,8 +94,7 @@ def _of_photos(path: Path, layout: Layout | None, like: DatasetInfo, cache: Path
             f"Warning: {path.name} holds no images of {some_of(absent)}, so the figures, and any "
             "promise that is fitted to them, say nothing of those. Add some of each class."
         )
-    for note in notes:
-        say(note)
+    log_notes(notes)
 
     if split.groups is not None:
         groups += tuple(sorted(set(split.groups.tolist()) - set(groups)))

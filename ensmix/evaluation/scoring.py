@@ -1,222 +1,198 @@
-"""Scores a trained model, and writes all that a finished run holds beside its weights."""
+"""Fits a predictor to a trained model and scores it. Nothing here writes a file."""
 
 import dataclasses
-import shlex
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
 from clu import parameter_overview
 
-from ensmix.config import build
 from ensmix.config.experiment import Experiment
 from ensmix.config.identity import evaluation_keys
+from ensmix.core.component import check_images
 from ensmix.core.dataset import Dataset, DatasetInfo, checksum
 from ensmix.core.errors import InputError
 from ensmix.core.model import Model
-from ensmix.evaluation.photos import write_about_photos
-from ensmix.evaluators.base import Findings
 from ensmix.io.attempts import DownloadError
-from ensmix.io.console import say
-from ensmix.metrics import LabelledPredictions, class_mix
-from ensmix.metrics.audit import Suspect
+from ensmix.io.console import logger
+from ensmix.metrics import LabelledPredictions, class_mix, drift
 from ensmix.metrics.figures import headline, summarise
 from ensmix.metrics.safeguards import Safeguards
-from ensmix.predictors.base import Bound, Predictor
-from ensmix.predictors.calibrated import fitted_with_safeguards
-from ensmix.report import audit
-from ensmix.runs.folder import RunFolder
-from ensmix.runs.names import AUDIT
-from ensmix.runs.run import Run
+from ensmix.predictors.base import FittedPredictor
+from ensmix.predictors.calibrated import prepare_with_safeguards
+from ensmix.runs.run import make_inference
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.fitting_splits import FittingSplits
 from ensmix.runtime.inference import Inference
-from ensmix.runtime.processes import all_or_none, check_alike, from_lead, in_any, on_lead, several
+from ensmix.runtime.processes import all_or_none, check_alike, from_lead, in_any, is_multiprocess
 from ensmix.runtime.vector_cache import VectorCache
+from ensmix.stored.names import predictions_file
+from ensmix.stored.results import Results, TestData, check_results
 
 _MANY_PASSES = 4
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Scorer:
+@dataclasses.dataclass(frozen=True)
+class ScoringPlan:
+    """What is to be measured, and on which data. It is known before the weights are."""
+
     experiment: Experiment
-    inference: Inference
-    predictor: Predictor
     dataset: Dataset
-    data: Mapping[str, str]
-    """The name and checksum of the test split, so that only like is compared with like."""
-    measured: Mapping[str, Any]
+    inference: Inference
+    data_name: str = ""
+    """What the results call the test data, if it is not the experiment's own."""
+    prepared: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """What each evaluator that is switched on has prepared."""
-    missing: Mapping[str, str]
-    """For each one whose files cannot be downloaded, why not."""
+    missing: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """For each evaluator whose files cannot be downloaded, the reason."""
 
-    @classmethod
-    def prepare(
-        cls, experiment: Experiment, devices: Devices, dataset: Dataset, data_name: str = ""
-    ) -> Self:
-        """Lets each evaluator get ready. It needs no weights."""
-        test = checksum(dataset.splits["test"])
-        check_alike("other test data", test)
-        check_alike("another config", [evaluation_keys(experiment), experiment.evaluate])
-        measured, missing = _prepare_evaluators(experiment, dataset)
-        return cls(
-            experiment=experiment,
-            inference=caching_inference(experiment, devices),
-            predictor=build.predictor(experiment),
-            dataset=dataset,
-            data={"name": data_name or experiment.data.name, "checksum": test},
-            measured=measured,
-            missing=missing,
-        )
+    @property
+    def test_data(self) -> TestData:
+        name = self.data_name or self.experiment.data.name
+        return {"name": name, "checksum": checksum(self.dataset.splits["test"])}
 
-    def check_predictor(self, ensemble: nn.Module, members_data: DatasetInfo) -> None:
-        """Refuses a predictor that cannot work with this ensemble, or with this data."""
-        build.check_images(self.dataset.info, self.experiment.data.name, *self.predictor.parts())
-        if self.experiment.train.folds:  # Out-of-fold predictions stand in for these.
-            counts = dict.fromkeys(("validation", "calibration"), members_data.counts["train"])
-            members_data = dataclasses.replace(members_data, counts=counts | members_data.counts)
-        for part in self.predictor.parts():
-            if part.needs_validation and "validation" not in members_data.counts:
-                raise InputError(
-                    f"{type(part).__name__} is fitted on validation data, but this run holds none "
-                    "out. Train with data.hold_out=always and a data.validation_size above 0."
-                )
-        self.predictor.check(ensemble, members_data)
 
-    def fit_predictor(self, model: Model, splits: FittingSplits) -> Bound:
-        if (passes := self.predictor.passes) > _MANY_PASSES:
-            say(
-                f"This predictor passes each input through the model {passes} times, so scoring "
-                f"takes {passes} times as long. A smaller data.test_size or shift.size shortens it."
-            )
-        state = fitted_with_safeguards(self.predictor, model, splits)
-        return self.predictor.bind(model, from_lead(jax.device_get(state)))
-
-    def say_missing(self, run: RunFolder | None = None) -> None:
-        """What the results lack, and how to add it. `run` is given if they are a run's own."""
-        other = f", or `ensmix evaluate {shlex.quote(str(run.path))}`" if run else ""
-        for name, reason in self.missing.items():
-            say(
-                f"warning: The {name} figures are left out. {reason} `ensmix download` fetches it "
-                "from any machine that has a network and shares that folder. Then give this "
-                f"command again{other}: it adds the figures, and does not train again."
-            )
-
-    def write(
-        self,
-        folder: RunFolder,
-        predictor: Bound,
-        train_seconds: float,
-        fitted_on: FittingSplits | None = None,
-    ) -> dict[str, Findings]:
-        """`results.json` goes last: it marks the folder as finished."""
-        folder.write_predictor_state(predictor.state)
-        predictions = {
-            name: without_nans(self.inference.predict_split(predictor, split))
-            for name, split in self.dataset.splits.items()
-            if name != "train"
-        }
-        tested = predictions["test"].take(tested_rows(self.dataset, predictor.safeguards))
-        results: dict[str, Any] = {}
-        for name, of_split in (predictions | {"test": tested}).items():
-            folder.write_predictions(name, of_split)
-            results[name] = summarise(of_split)
-        if fitted_on:
-            known = dict(predictions)
-            if fitted_on.folds:
-                known["out_of_fold"] = fitted_on.out_of_fold(predictor)
-                folder.write_predictions("out_of_fold", known["out_of_fold"])
-                results["out_of_fold"] = headline(known["out_of_fold"])
-            results |= write_about_photos(folder, self.dataset, self.inference, predictor, known)
-        parameters = parameter_overview.count_parameters(predictor.model.variables["params"])
-        results |= safeguarded(predictor.safeguards, tested)
-        results["data"] = dict(self.data)
-        results["cost"] = {"parameters": int(parameters), "train_seconds": train_seconds}
-        findings = {name: self.measure(name, predictor, predictions) for name in self.measured}
-        self.add(folder, results | {"missing": list(self.missing)}, findings)
-        return findings
-
-    def measure(
-        self, name: str, predictor: Bound, known: Mapping[str, LabelledPredictions]
-    ) -> Findings:
-        evaluator = self.experiment.evaluators[name]
-        cache = self.inference.cache if evaluator.keeps_vectors else None
-        inference = dataclasses.replace(self.inference, cache=cache)
-        return evaluator.run(self.measured[name], inference, predictor, known)
-
-    def add(
-        self, folder: RunFolder, results: Mapping[str, Any], findings: Mapping[str, Findings]
-    ) -> None:
-        """Writes `results` with `findings`. Any earlier `results.json` stays until the last."""
-        whole = {key: value for key, value in results.items() if key != "missing"}
-        for name, found in findings.items():
-            whole[name] = found.figures
-            for file, content in found.files.items():
-                folder.write_findings(file, content)
-        if missing := [name for name in results["missing"] if name not in findings]:
-            whole["missing"] = missing
-        safeguards = Safeguards.in_state(folder.read_predictor_state())
-        folder.write_report(report_of(Run(folder.path, results=whole), self.dataset, safeguards))
-        folder.write_results(whole)
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    results: Results
+    files: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
+    """The predictions and the evaluators' findings, by the names of their files."""
 
 
 def caching_inference(experiment: Experiment, devices: Devices) -> Inference:
+    """Returns an `Inference` that keeps an encoder's vectors in the data folder."""
     # Processes that found different vectors in a cache would fall out of step.
-    keeps_vectors = build.encoder(experiment) is not None and not several()
+    keeps_vectors = experiment.make_encoder() is not None and not is_multiprocess()
     cache = VectorCache(experiment.data_settings.folder / "vectors" if keeps_vectors else None)
-    return dataclasses.replace(build.inference(experiment, devices), cache=cache)
+    return dataclasses.replace(make_inference(experiment, devices), cache=cache)
+
+
+def with_evaluators(plan: ScoringPlan, *, after_training: bool = False) -> ScoringPlan:
+    """Lets each evaluator get ready, which may download files or refuse the experiment."""
+    experiment = plan.experiment
+    check_alike("other test data", plan.test_data)
+    check_alike("another config", [evaluation_keys(experiment), experiment.evaluate])
+    prepared, missing = {}, {}
+    for name, evaluator in experiment.evaluators.items():
+        if evaluator.only_after_training and not after_training:
+            continue
+        inputs, failure = None, None
+        with all_or_none():
+            try:
+                inputs = evaluator.prepare(plan.dataset, experiment.data_settings)
+            except DownloadError as error:
+                failure = str(error)
+        if in_any(failure is not None):  # Every process takes part in measuring, or none does.
+            missing[name] = failure or "Another process cannot get a file into its data folder."
+        elif inputs is not None:
+            prepared[name] = inputs
+    return dataclasses.replace(plan, prepared=prepared, missing=missing)
+
+
+def warn_of_missing(plan: ScoringPlan) -> None:
+    for name, reason in plan.missing.items():
+        logger.warning(
+            f"The {name} figures are left out. {reason} `ensmix download` fetches it from any "
+            "machine that has a network and shares that folder. Then run this again: it adds the "
+            "figures, and does not train again."
+        )
+
+
+def check_predictor(plan: ScoringPlan, ensemble: nn.Module, encoded: DatasetInfo) -> None:
+    """Refuses a predictor that cannot work with this ensemble, or with this data."""
+    experiment, predictor = plan.experiment, plan.experiment.make_predictor()
+    check_images(plan.dataset.info.input_shape, experiment.data.name, *predictor.parts())
+    if experiment.train.folds:  # Out-of-fold predictions stand in for these splits.
+        counts = dict.fromkeys(("validation", "calibration"), encoded.counts["train"])
+        encoded = dataclasses.replace(encoded, counts=counts | encoded.counts)
+    for part in predictor.parts():
+        if part.needs_validation and "validation" not in encoded.counts:
+            raise InputError(
+                f"{type(part).__name__} is fitted on validation data, but this run holds none "
+                "out. Train with data.hold_out=always and a data.validation_size above 0."
+            )
+    predictor.check(ensemble, encoded)
+
+
+def fit_predictor(experiment: Experiment, model: Model, splits: FittingSplits) -> FittedPredictor:
+    predictor = experiment.make_predictor()
+    if (passes := predictor.passes) > _MANY_PASSES:
+        logger.info(
+            f"This predictor passes each input through the model {passes} times, so scoring "
+            f"takes {passes} times as long. A smaller data.test_size or shift.size shortens it."
+        )
+    state = prepare_with_safeguards(predictor, model, splits)
+    return predictor.bind(model, from_lead(jax.device_get(state)))
+
+
+def score(
+    plan: ScoringPlan,
+    predictor: FittedPredictor,
+    train_seconds: float,
+    fitted_on: FittingSplits | None = None,
+) -> Scores:
+    """Predicts each held-out split, and runs the evaluators.
+
+    With `fitted_on`, the results also describe the examples that the predictor was fitted on.
+    """
+    dataset, safeguards = plan.dataset, predictor.safeguards
+    known = {
+        name: _refuse_nans(plan.inference.predict_split(predictor, split))
+        for name, split in dataset.splits.items()
+        if name != "train"
+    }
+    saved = known | {"test": known["test"].take(tested_rows(dataset, safeguards))}
+    results: dict[str, Any] = {name: summarise(of_split) for name, of_split in saved.items()}
+    if fitted_on and fitted_on.folds:
+        known["out_of_fold"] = saved["out_of_fold"] = fitted_on.out_of_fold(predictor)
+        results["out_of_fold"] = headline(known["out_of_fold"])
+    if safeguards:
+        results["safeguards"] = safeguards.as_results(saved["test"])
+    if safeguards and fitted_on and len(dataset.info.input_shape) == 3:
+        held_out = fitted_on.split("calibration")
+        rows = class_mix.rows_in_mix(held_out.labels, safeguards.class_shares.tolist())
+        results["usual_pixels"] = drift.usual_pixels(held_out.take(rows).inputs)
+    parameters = parameter_overview.count_parameters(predictor.model.variables["params"])
+    results["data"] = plan.test_data
+    results["cost"] = {"parameters": int(parameters), "train_seconds": train_seconds}
+    files = {predictions_file(name): of_split.as_arrays() for name, of_split in saved.items()}
+    return run_evaluators(plan, predictor, known, Scores(check_results(results), files))
+
+
+def run_evaluators(
+    plan: ScoringPlan,
+    predictor: FittedPredictor,
+    known: Mapping[str, LabelledPredictions],
+    scores: Scores,
+) -> Scores:
+    """Adds the findings of each prepared evaluator that `scores` does not have yet."""
+    results = {key: value for key, value in scores.results.items() if key != "missing"}
+    files = dict(scores.files)
+    for name in [name for name in plan.prepared if name not in results]:
+        evaluator = plan.experiment.evaluators[name]
+        cache = plan.inference.cache if evaluator.keeps_vectors else None
+        inference = dataclasses.replace(plan.inference, cache=cache)
+        findings = evaluator.run(plan.prepared[name], inference, predictor, known)
+        results |= {} if findings.figures is None else {name: findings.figures}
+        files |= findings.files
+    if missing := [name for name in plan.missing if name not in results]:
+        results["missing"] = missing
+    return Scores(check_results(results), files)
 
 
 def tested_rows(dataset: Dataset, safeguards: Safeguards | None) -> np.ndarray:
-    """A run's own test split is thinned to any class shares that are expected in use."""
+    """Thins a run's own test split to any class shares that are expected in use."""
     shares = safeguards.class_shares.tolist() if safeguards and "train" in dataset.splits else ()
     return class_mix.rows_in_mix(dataset.splits["test"].labels, shares)
 
 
-def without_nans(predictions: LabelledPredictions) -> LabelledPredictions:
-    """Refuses them otherwise, since a NaN would count as an answer of the first class."""
+def _refuse_nans(predictions: LabelledPredictions) -> LabelledPredictions:
+    """A NaN would otherwise count as an answer of the first class."""
     if count := np.isnan(predictions.probs).any(axis=1).sum():
         raise InputError(
             f"{count:,} of {len(predictions.probs):,} predictions are not a number. Copy or export "
             "the model again if its weights are damaged, or else mend its inputs or its predictor."
         )
     return predictions
-
-
-def safeguarded(safeguards: Safeguards | None, test: LabelledPredictions) -> dict[str, Any]:
-    """The part of the results that says what a predictor promises, and how that fares."""
-    if safeguards is None:
-        return {}
-    return {"safeguards": safeguards.as_json() | {"test": safeguards.measured(test)}}
-
-
-def _prepare_evaluators(
-    experiment: Experiment, dataset: Dataset
-) -> tuple[dict[str, Any], dict[str, str]]:
-    measured, missing = {}, {}
-    for name, evaluator in experiment.evaluators.items():
-        inputs, failure = None, None
-        with all_or_none():
-            try:
-                inputs = evaluator.prepare(dataset, experiment.data_settings)
-            except DownloadError as error:
-                failure = str(error)
-        if in_any(failure is not None):  # Every process takes part in measuring, or none does.
-            missing[name] = failure or "Another process cannot get a file into its data folder."
-        elif inputs is not None:
-            measured[name] = inputs
-    return measured, missing
-
-
-@on_lead
-def report_of(run: Run, dataset: Dataset | None, safeguards: Safeguards | None) -> str:
-    from ensmix.report.page import run_page  # Matplotlib would delay the first step.
-
-    if dataset is None:
-        return run_page(run, None, safeguards)
-    tested = dataset.splits["test"].take(tested_rows(dataset, safeguards))
-    kept = run.folder.read_findings(AUDIT)["suspects"] if "audit" in run.results else []
-    suspects = audit.sections([Suspect(**one) for one in kept], dataset) if kept else ()
-    return run_page(run, tested.inputs, safeguards, suspects)

@@ -3,20 +3,22 @@
 import abc
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from ensmix.core.dataset import Dataset
 from ensmix.data.source import DataSettings
 from ensmix.metrics import LabelledPredictions
-from ensmix.predictors.base import Bound
-from ensmix.runtime.inference import Inference
+from ensmix.predictors.base import FittedPredictor
+
+if TYPE_CHECKING:  # A config holds evaluators, and reading one must not import the runtime.
+    from ensmix.runtime.inference import Inference
 
 Inputs = TypeVar("Inputs")
 
 
 @dataclasses.dataclass(frozen=True)
 class Findings:
-    figures: Mapping[str, Any]
+    figures: Mapping[str, Any] | None
     """They go into `results.json`, under the evaluator's name."""
     files: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
     """By name: plain values for a `.json` file, or arrays for an `.npz`."""
@@ -26,11 +28,13 @@ class Findings:
 class Evaluator(abc.ABC, Generic[Inputs]):
     """One kind of measurement. Its `short_name` is a section of every config.
 
-    Its fields are that section's keys, and with their defaults it must measure nothing.
+    Its fields are that section's keys. With their defaults, it must add no work to a plain run.
     """
 
     keeps_vectors: ClassVar[bool] = False
     """Whether its images are few and come again, so that their vectors are worth caching."""
+    only_after_training: ClassVar[bool] = False
+    """Whether it describes the training data, so that a later evaluation has no use for it."""
 
     @abc.abstractmethod
     def prepare(self, data: Dataset, source: DataSettings) -> Inputs | None:
@@ -48,8 +52,8 @@ class Evaluator(abc.ABC, Generic[Inputs]):
     def run(
         self,
         inputs: Inputs,
-        inference: Inference,
-        predictor: Bound,
+        inference: "Inference",
+        predictor: FittedPredictor,
         known: Mapping[str, LabelledPredictions],
     ) -> Findings:
-        """Measures the trained predictor. `known` has its predictions for the held-out splits."""
+        """Measures the trained predictor. `known` has its held-out and out-of-fold predictions."""

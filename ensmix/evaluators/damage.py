@@ -3,20 +3,23 @@
 import dataclasses
 import zlib
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ensmix.core.component import Count
 from ensmix.core.corruption_names import CORRUPTIONS, SEVERITIES
 from ensmix.core.dataset import Dataset, Split
 from ensmix.core.errors import InputError
-from ensmix.core.fields import Count
 from ensmix.data.source import DataSettings
 from ensmix.evaluators.base import Evaluator, Findings
-from ensmix.io.console import say
+from ensmix.io.console import logger
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.figures import headline
-from ensmix.predictors.base import Bound
-from ensmix.runtime.inference import Inference
+from ensmix.predictors.base import FittedPredictor
+
+if TYPE_CHECKING:
+    from ensmix.runtime.inference import Inference
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,13 +44,13 @@ class Damage(Evaluator[Split]):
     def run(
         self,
         inputs: Split,
-        inference: Inference,
-        predictor: Bound,
+        inference: "Inference",
+        predictor: FittedPredictor,
         known: Mapping[str, LabelledPredictions],
     ) -> Findings:
         from ensmix.data.shift.corruptions import corrupt  # SciPy is slow to import.
 
-        say(f"Scoring {len(inputs):,} test images, each damaged in one way.")
+        logger.info(f"Scoring {len(inputs):,} test images, each damaged in one way.")
         images, kinds = np.array(inputs.inputs[:]), np.zeros(len(inputs), int)
         for row, image in enumerate(images):
             random = np.random.default_rng(zlib.crc32(image.tobytes()))

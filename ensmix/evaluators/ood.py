@@ -4,26 +4,27 @@ import dataclasses
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
+from ensmix.core.component import PositiveInt
 from ensmix.core.dataset import Dataset, Split, checksum
 from ensmix.core.errors import InputError
-from ensmix.core.fields import PositiveInt
 from ensmix.data.source import DataSettings
 from ensmix.data.splits import subset
 from ensmix.data.unlabelled import read_unlabelled, source_named
 from ensmix.evaluators.base import Evaluator, Findings
-from ensmix.io.console import say
+from ensmix.io.console import logger
 from ensmix.metrics import LabelledPredictions, Predictions, diversity
 from ensmix.metrics.detection import entropy, score_detection
-from ensmix.predictors.base import Bound
-from ensmix.predictors.distance import Distance
+from ensmix.predictors.base import FittedPredictor
+from ensmix.predictors.distance import Distance, fit_distance
 from ensmix.predictors.members import shown_scores
-from ensmix.runtime.fitting_splits import FittingSplits
-from ensmix.runtime.inference import Inference
+
+if TYPE_CHECKING:
+    from ensmix.runtime.inference import Inference
 
 _LEFT_OUT = "left_out"
 
@@ -65,15 +66,15 @@ class OutOfDomain(Evaluator[Sets]):
     def run(
         self,
         inputs: Sets,
-        inference: Inference,
-        predictor: Bound,
+        inference: "Inference",
+        predictor: FittedPredictor,
         known: Mapping[str, LabelledPredictions],
     ) -> Findings:
-        say(f"Telling the test split from {', '.join(inputs.others)}.")
+        logger.info(f"Telling the test split from {', '.join(inputs.others)}.")
         model, splits, distance = predictor.model, inputs.own.splits, None
         if "distance" not in known["test"].scores and _can_fit_distance(predictor, inputs.own):
             distance = Distance().bind(
-                model, Distance().prepare(model, FittingSplits(splits, inference))
+                model, fit_distance(model, splits["train"], inference.embeddings)
             )
 
         def scored(found: Predictions, split: Split) -> Predictions:
@@ -109,7 +110,7 @@ def _scores(found: Predictions, logits: np.ndarray) -> dict[str, np.ndarray]:
     return scores
 
 
-def _can_fit_distance(predictor: Bound, data: Dataset) -> bool:
+def _can_fit_distance(predictor: FittedPredictor, data: Dataset) -> bool:
     """It takes the training split, and an ensemble that gives its features."""
     blank = jax.ShapeDtypeStruct((1, *data.info.input_shape), np.float32)
     return "train" in data.splits and jax.eval_shape(predictor.model.embedding, blank) is not None

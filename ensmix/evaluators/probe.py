@@ -2,22 +2,25 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ensmix.core.component import NonNegative, PositiveInt
 from ensmix.core.dataset import Dataset, Split
-from ensmix.core.fields import NonNegative, PositiveInt
 from ensmix.data.source import DataSettings
 from ensmix.data.splits import subset
 from ensmix.evaluators.base import Evaluator, Findings
-from ensmix.io.console import say
+from ensmix.io.console import logger
 from ensmix.metrics import LabelledPredictions, Predictions, diversity
 from ensmix.metrics.detection import entropy, flag_accuracy, score_detection
 from ensmix.metrics.figures import with_noise
 from ensmix.metrics.mixup_loss import mixed_loss, mixed_loss_by_size
-from ensmix.predictors.base import Bound
-from ensmix.runtime.inference import Inference
+from ensmix.predictors.base import FittedPredictor
+from ensmix.stored.names import MAPS
+
+if TYPE_CHECKING:
+    from ensmix.runtime.inference import Inference
 
 _SEED = 0  # Every method meets the same subsample and the same pairs.
 _MAP_SIDE = 120
@@ -41,12 +44,12 @@ class Probe(Evaluator[Dataset]):
     def run(
         self,
         inputs: Dataset,
-        inference: Inference,
-        predictor: Bound,
+        inference: "Inference",
+        predictor: FittedPredictor,
         known: Mapping[str, LabelledPredictions],
     ) -> Findings:
         """Measures each split but the validation split."""
-        say("Probing with attacks and mixed pairs.")
+        logger.info("Probing with attacks and mixed pairs.")
         figures: dict[str, Any] = {}
         training = None
         for name in sorted(inputs.splits.keys() - {"validation"}, key=_training_first):
@@ -62,13 +65,15 @@ class Probe(Evaluator[Dataset]):
         if inputs.info.input_shape != (2,) or "train" not in inputs.splits:
             return Findings(figures)
         maps = _plane_maps(inference, predictor, inputs.splits["train"])
-        return Findings(figures, {"maps.npz": maps})
+        return Findings(figures, {MAPS: maps})
 
     def _limited(self, splits: Mapping[str, Split], name: str) -> Split:
         return subset(splits[name], self.train_size if name == "train" else None, _SEED)
 
 
-def _plane_maps(inference: Inference, predictor: Bound, train: Split) -> dict[str, np.ndarray]:
+def _plane_maps(
+    inference: "Inference", predictor: FittedPredictor, train: Split
+) -> dict[str, np.ndarray]:
     """For points in the plane: uncertainty and disagreement on a near grid and a far one."""
     points = train.inputs[:]
     maps, centre = {"points": points, "labels": train.labels}, points.mean(axis=0)
@@ -106,7 +111,7 @@ def _in_domain(clean: LabelledPredictions, attacked: Predictions) -> dict[str, A
     }
 
 
-def _mixed(inference: Inference, predictor: Bound, split: Split) -> dict[str, Any]:
+def _mixed(inference: "Inference", predictor: FittedPredictor, split: Split) -> dict[str, Any]:
     random = np.random.RandomState(_SEED)
     order = random.permutation(len(split))
     pairs, lam = np.column_stack([order, np.roll(order, -1)]), random.beta(1, 1, len(split))

@@ -3,27 +3,29 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ensmix.core.component import PositiveInt
 from ensmix.core.corruption_names import CORRUPTIONS, SEVERITIES
 from ensmix.core.dataset import Dataset
 from ensmix.core.errors import InputError
-from ensmix.core.fields import PositiveInt
 from ensmix.data.shift.generated import generated_sets
-from ensmix.data.shift.published import published_folder, published_name
-from ensmix.data.shift.sets import CorruptedSets
+from ensmix.data.shift.sets import CorruptedSets, published_folder, published_name
 from ensmix.data.source import DataSettings
 from ensmix.data.splits import subset
 from ensmix.evaluators.base import Evaluator, Findings
-from ensmix.io.console import say, tracked
+from ensmix.io.console import logger, with_progress
 from ensmix.metrics import LabelledPredictions, calibration, noise
 from ensmix.metrics.estimate import Estimate
 from ensmix.metrics.figures import figures
 from ensmix.metrics.predictions import VIEWS
-from ensmix.predictors.base import Bound
-from ensmix.runtime.inference import Inference
+from ensmix.predictors.base import FittedPredictor
+from ensmix.stored.names import SHIFT
+
+if TYPE_CHECKING:
+    from ensmix.runtime.inference import Inference
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -61,11 +63,11 @@ class Shift(Evaluator[CorruptedSets]):
     def run(
         self,
         inputs: CorruptedSets,
-        inference: Inference,
-        predictor: Bound,
+        inference: "Inference",
+        predictor: FittedPredictor,
         known: Mapping[str, LabelledPredictions],
     ) -> Findings:
-        say(f"Scoring 75 {inputs.source} corruptions of {inputs.count:,} images.")
+        logger.info(f"Scoring 75 {inputs.source} corruptions of {inputs.count:,} images.")
         files: dict[str, Mapping[str, Any]] = {}
 
         def predict(name: str) -> LabelledPredictions:
@@ -76,7 +78,7 @@ class Shift(Evaluator[CorruptedSets]):
             return found
 
         (summary, detail), described = tally(predict), inputs.describe()
-        return Findings(described | summary, files | {"shift.json": described | detail})
+        return Findings(described | summary, files | {SHIFT: described | detail})
 
 
 def tally(predict: Callable[[str], LabelledPredictions]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -85,7 +87,7 @@ def tally(predict: Callable[[str], LabelledPredictions]) -> tuple[dict[str, Any]
     `predict` gives the predictions for one corruption, severity after severity.
     """
     sets: dict[tuple[str, int], dict[str, _Scored]] = {}
-    for name in tracked(CORRUPTIONS, len(CORRUPTIONS), "Corruptions"):
+    for name in with_progress(CORRUPTIONS, len(CORRUPTIONS), "Corruptions"):
         predictions = predict(name)
         count = len(predictions.labels) // len(SEVERITIES)
         for position, severity in enumerate(SEVERITIES):

@@ -1,73 +1,75 @@
-"""Progress, on standard error. Standard output is kept for results."""
+"""The library's logger and its progress bars, on standard error.
+
+Standard output is kept for results. A message names a Python argument in backticks, as in
+`workdir`, and the command line shows its option in that place.
+"""
 
 import contextlib
-import os
+import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TextIO, TypeVar, cast
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from rich import progress
 from rich.console import Console
 
-from ensmix.core.errors import InputError
-
 T = TypeVar("T")
 
+_WARNING = "Warning: "
+
+logger = logging.getLogger("ensmix")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def say(message: str) -> None:
-    console.print(message)
-    sys.stderr.flush()
+class _ConsoleHandler(logging.Handler):
+    """Prints above any progress bar, unless the program prints its log records itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        others = [*logger.handlers, *(logging.root.handlers if logger.propagate else ())]
+        if all(getattr(other, "stream", None) not in (sys.stdout, sys.stderr) for other in others):
+            level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+            console.print(level + record.getMessage())
+            sys.stderr.flush()
+
+
+logger.addHandler(_ConsoleHandler())
+logger.setLevel(logger.level or logging.INFO)
+# Records go on to the root only if the program has set that up. Orbax would later do so unasked.
+logger.propagate = logging.root.hasHandlers()
+
+
+def log_notes(notes: Iterable[str]) -> None:
+    """Logs notes on a data set. Those that begin with "Warning:" are logged at that level."""
+    for note in notes:
+        level = logging.WARNING if note.startswith(_WARNING) else logging.INFO
+        logger.log(level, note.removeprefix(_WARNING))
 
 
 @contextlib.contextmanager
-def guarded_output() -> Iterator[None]:
-    """Turns a failure to print the results, as on a full disk, into an `InputError`."""
-    with contextlib.redirect_stdout(cast(TextIO, output := _Output(sys.stdout))):
-        try:
-            yield
-        finally:
-            output.flush()
+def progress_bar(*columns: progress.ProgressColumn) -> Iterator[progress.Progress]:
+    """Gives a bar that shows only on a terminal, and only while progress is being logged."""
+    is_shown = console.is_terminal and logger.isEnabledFor(logging.INFO)
+    bar = progress.Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=2,
+        disable=not is_shown,
+    )
+    with bar if is_shown else contextlib.nullcontext():
+        yield bar
 
 
-class _Output:
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> int:
-        return self._guarded(self._stream.write, text)
-
-    def flush(self) -> None:
-        self._guarded(self._stream.flush)
-
-    def _guarded(self, method: Callable[..., T], *arguments: str) -> T:
-        try:
-            return method(*arguments)
-        except OSError as error:
-            with contextlib.suppress(OSError):  # Or Python would complain again as it exits.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
-            if isinstance(error, BrokenPipeError):
-                raise
-            raise InputError(
-                f"Cannot write to standard output: {error.strerror}. Send it somewhere else."
-            ) from error
-
-
-def tracked(items: Iterable[T], total: int, doing: str) -> Iterable[T]:
-    """`items`, with a bar if a person is watching."""
-    hidden = not console.is_terminal
+def with_progress(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
+    """Yields the items, with a bar that counts them."""
     columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
-    bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
-    with contextlib.nullcontext() if hidden else bar:
-        yield from items if hidden else bar.track(items, total, description=doing)
+    with progress_bar(*columns) as bar:
+        yield from bar.track(items, total, description=doing)
 
 
 def duration(seconds: float) -> str:
-    """A length of time in the unit that suits it."""
+    """Writes a length of time in the unit that suits it."""
     for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 1.5 * length:
             return f"{seconds / length:.1f} {unit}"

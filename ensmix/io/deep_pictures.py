@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 from PIL import Image, ImageFile
 
-from ensmix.core.lazy_images import Levels
+from ensmix.core.dataset import Levels
 
 _GREY_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
 _USUAL_WHITES = (1, *(2**bits - 1 for bits in (8, 10, 12, 14, 16)))

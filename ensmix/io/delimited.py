@@ -1,5 +1,6 @@
 """CSV files as people and spreadsheets save them."""
 
+import codecs
 import csv
 import dataclasses
 import itertools
@@ -7,21 +8,19 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from ensmix.core.errors import InputError, nearest, some_of
+from ensmix.io.paths import DEFAULT_ENCODING, decoding, not_text
 
 MOST_BYTES = 2 * 10**9
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_A_HEADER = 30
 _BYTES_AT_ONCE = 2**21
-_BYTES_LOOKED_AT = 2**25  # For the encoding and the header.
-# With more to choose from, a short file's "crème" is read as "crčme", which renames a class.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_BYTES_LOOKED_AT = 2**25  # For the header.
 _OTHER_KINDS = {
     "is an archive. Unpack it, and give what it holds": ".zip .tar .gz .tgz .bz2 .xz .7z .rar",
     "is not a CSV. Save it as one": ".xlsx .xls .ods .numbers .json .jsonl .parquet .xml",
@@ -29,14 +28,14 @@ _OTHER_KINDS = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class CsvTable:
     path: Path
     headings: Sequence[str]
     """Empty for a column that has none."""
     delimiter: str
     source: Path | pa.Buffer
     """A small file is held. A large one is read again, in pieces."""
-    encoding: str
+    encoding: str | None
     lines_to_skip: int
 
     def blocks(self) -> Iterator[dict[str, pa.Array]]:
@@ -52,42 +51,48 @@ class Table:
             raise InputError(f"{self.path} has a header but no rows. Add a row for each example.")
 
 
-def open_table(path: Path, *expected: Collection[str]) -> Table:
-    """Each of `expected` is the usual headings of one column, which help to find the header."""
-    start, is_whole = _start_of(path)
-    if (match := charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS).best()) is None:
-        raise _not_text(path)
-    headings, delimiter, lines = _header(text := str(match), expected, path)
+def open_table(path: Path, *expected: Collection[str], encoding: str | None = None) -> CsvTable:
+    """Finds the header. Each of `expected` is the usual headings of one column, which help."""
+    start, is_whole = _read_start(path)
+    with decoding(encoding, path):
+        decoder = codecs.getincrementaldecoder(encoding or DEFAULT_ENCODING)()
+        text = decoder.decode(start, final=is_whole).removeprefix("\ufeff")
+    if "\0" in text:  # No table holds one, but UTF-16 does if it is read as anything else.
+        raise not_text(encoding, path)
+    headings, delimiter, lines = _header(text, expected, path)
     named = [heading for heading in headings if heading]
     for heading in named if len(set(named)) < len(named) else ():
         if named.count(heading) > 1:
             raise InputError(f"{path} has two columns headed {heading!r}. Rename or remove one.")
     if is_whole:
-        return Table(path, headings, delimiter, pa.py_buffer(f"{text}\n\n".encode()), "utf8", lines)
-    encoding = "utf8" if match.encoding == "utf_8" else match.encoding
-    return Table(path, headings, delimiter, path, encoding, lines)
+        held = pa.py_buffer(f"{text}\n\n".encode())
+        return CsvTable(path, headings, delimiter, held, None, lines)
+    return CsvTable(path, headings, delimiter, path, encoding, lines)
 
 
-def plain(heading: str) -> str:
+def normalise_heading(heading: str) -> str:
     """The same for "File name", "file_name" and "filename"."""
     return re.sub(r"[\W_]+", "", heading.casefold())
 
 
-def headed(headings: Iterable[str], names: Sequence[str]) -> list[str]:
+def find_headings(headings: Iterable[str], names: Sequence[str]) -> list[str]:
     """The headings that are among `names`, however they are spelled, in the order of `names`."""
-    rank = {plain(name): number for number, name in enumerate(names)}
-    return sorted((h for h in headings if plain(h) in rank), key=lambda h: rank[plain(h)])
+    rank = {normalise_heading(name): number for number, name in enumerate(names)}
+    return sorted(
+        (h for h in headings if normalise_heading(h) in rank),
+        key=lambda h: rank[normalise_heading(h)],
+    )
 
 
 def has_fractions(cells: Iterable[str]) -> bool:
     return any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell) for cell in cells)
 
 
-def named_by(option: str, name: str, headings: Collection[str], path: Path) -> str:
+def require_heading(option: str, name: str, headings: Collection[str], path: Path) -> str:
     """The heading that the user means."""
     if name in headings and name:
         return name
-    if len(alike := headed(filter(None, headings), [name])) == 1:
+    if len(alike := find_headings(filter(None, headings), [name])) == 1:
         return alike[0]
     raise InputError(
         f"{path} has no column {name!r} for {option}. Its columns are "
@@ -102,7 +107,7 @@ def _trimmed(column: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(column)
 
 
-def _start_of(path: Path) -> tuple[bytes, bool]:
+def _read_start(path: Path) -> tuple[bytes, bool]:
     """Its first lines, and whether they are all."""
     for fault, suffixes in _OTHER_KINDS.items():
         if path.suffix.lower() in suffixes.split():
@@ -115,13 +120,7 @@ def _start_of(path: Path) -> tuple[bytes, bool]:
             start = file.read(_BYTES_LOOKED_AT if size else -1)  # A pipe can be read only once.
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(start) >= size:
-        return start, True
-    return start[: max(start.rfind(b"\n"), start.rfind(b"\r"))], False
-
-
-def _not_text(path: Path) -> InputError:
-    return InputError(f"{path} is not text in UTF-8. Save it as CSV, in that encoding.")
+    return start, len(start) >= size
 
 
 def _header(
@@ -131,10 +130,10 @@ def _header(
 
     It is the first line with the most of the expected columns. A title is narrower than the rows.
     """
-    known = [set(map(plain, names)) for names in expected]
+    known = [set(map(normalise_heading, names)) for names in expected]
 
     def merit(cells: list[str]) -> tuple[int, int]:
-        spelled = set(map(plain, cells))
+        spelled = set(map(normalise_heading, cells))
         return sum(bool(names & spelled) for names in known), sum(map(bool, cells))
 
     lines = []
@@ -161,7 +160,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip().removeprefix("# ") for cell in cells]  # As numpy.savetxt does.
 
 
-def _parsed(table: Table) -> Iterator[pa.RecordBatch]:
+def _parsed(table: CsvTable) -> Iterator[pa.RecordBatch]:
     delimiter, width, ragged = table.delimiter, len(table.headings), []
 
     def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
@@ -181,7 +180,7 @@ def _parsed(table: Table) -> Iterator[pa.RecordBatch]:
                 pyarrow.csv.ReadOptions(
                     column_names=names,
                     skip_rows=table.lines_to_skip,
-                    encoding=table.encoding,
+                    encoding=table.encoding or "utf8",
                     block_size=_BYTES_AT_ONCE,
                     use_threads=False,
                 ),
@@ -192,7 +191,7 @@ def _parsed(table: Table) -> Iterator[pa.RecordBatch]:
             )
     except (pa.ArrowInvalid, UnicodeError) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise _not_text(table.path) from error
+            raise not_text(table.encoding, table.path) from error
         raise InputError(
             f"{table.path} has {ragged[0] if ragged else error}. Give every row a value for each "
             f"column, and put quotes around any that contains {delimiter!r}."

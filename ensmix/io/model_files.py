@@ -9,11 +9,12 @@ import numpy as np
 import safetensors.numpy
 
 from ensmix.core.errors import InputError
-from ensmix.io.hub import hub_file
+from ensmix.io.attempts import DownloadError, attempt_at
 from ensmix.io.paths import PathLike
 
 HUB = "hf:"
 _WEIGHTS, _CONFIG = "model.safetensors", "config.json"
+_LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 
 
 def is_pretrained(source: str) -> bool:
@@ -60,3 +61,48 @@ def _from_hub(source: str, name: str) -> Path:
 def _on_disk(source: str, name: str = "") -> Path:
     path = Path(source).expanduser()
     return path.with_name(name or path.name)
+
+
+def hub_file(repo: str, filename: str) -> Path:
+    """A copy in the hub's cache is used as it is, so a second run needs no network."""
+    import huggingface_hub as hub
+
+    with attempt_at(f"{repo}/{filename}"):
+        try:
+            cached = hub.try_to_load_from_cache(repo, filename)
+            if isinstance(cached, str):
+                return Path(cached)
+            return Path(hub.hf_hub_download(repo, filename, library_name="ensmix"))
+        except Exception as error:  # The hub's client passes on those of its HTTP library.
+            reason = _explained(error, repo, filename)
+            raise DownloadError(f"Cannot get {repo} from the Hugging Face hub: {reason}") from error
+
+
+def _explained(error: Exception, repo: str, filename: str) -> str:
+    """The cause and its remedy."""
+    from huggingface_hub import constants, errors
+
+    ahead = (
+        "Fetch it on a machine with a network, as `ensmix download` does, and share or copy the "
+        f"hub's cache to {constants.HF_HUB_CACHE}."
+    )
+    # Whatever kept the client from looking the file up, it reports only that it has no copy.
+    cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+    match cause:
+        case errors.GatedRepoError():  # A kind of the next.
+            return f"it is gated. Ask for access at {constants.ENDPOINT}/{repo}, then {_LOG_IN}."
+        case errors.RepositoryNotFoundError() | errors.HFValidationError():
+            return f"there is no such model. Check the name or, if the model is private, {_LOG_IN}."
+        case errors.RemoteEntryNotFoundError():
+            return f"the model has no file {filename}. Choose one that has."
+        case errors.HfHubHTTPError():
+            status = cause.response.status_code
+            remedy = f"Check your token: {_LOG_IN}." if status in (401, 403) else "Try again later."
+            return f"the hub answered {status}. {remedy}"
+        case errors.OfflineModeIsEnabled():
+            return f"it is not in the cache, and HF_HUB_OFFLINE forbids the network. {ahead}"
+        case OSError(strerror=str(reason)):
+            return f"{reason}. Check {constants.HF_HUB_CACHE}, or set HF_HOME to another folder."
+        case _:
+            detail = str(cause or error).partition("\n")[0].rstrip(".") or type(cause).__name__
+            return f"there is no network, or the connection failed ({detail}). {ahead}"

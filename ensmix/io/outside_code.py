@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ensmix.core.errors import InputError
-from ensmix.io.console import say
+from ensmix.io.console import logger
 
 _is_trusted = contextvars.ContextVar("is_trusted", default=False)
 
@@ -28,7 +28,7 @@ def trusting(trust_code: bool) -> Iterator[None]:
 def imported(module: str) -> ModuleType:
     """Names the module before any of it runs."""
     if module not in sys.modules and (files := _files(module)):
-        say(f"Importing {module} from {files[-1]}.")
+        logger.info(f"Importing {module} from {files[-1]}.")
     return importlib.import_module(module)
 
 
@@ -48,7 +48,7 @@ def admit(modules: Iterable[str], folder: Path) -> None:
         if not _is_trusted.get():
             raise InputError(
                 f"The config.json of {folder} would run the code in {inside[-1]}. Read that, and "
-                "if you trust it, give --trust-code (in Python, trust_code=True)."
+                "if you trust it, give `trust_code=True`."
             )
         if root:
             sys.path.append(str(root))

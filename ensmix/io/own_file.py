@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ensmix.core.errors import InputError, writing_to
-from ensmix.io.console import say
-from ensmix.io.paths import replacing
+from ensmix.io.console import logger
+from ensmix.io.paths import encode_text, replacing
 
 _FORMAT = 1
 
@@ -22,7 +22,7 @@ class OwnFile:
 
     path: Path
     beginning: re.Pattern[bytes]
-    """Of any such file, from any release."""
+    """What any such file begins with."""
     option: str
     """That chooses another path."""
 
@@ -44,11 +44,13 @@ class OwnFile:
             note.write_text(json.dumps({"format": _FORMAT, "sha256": _checksum(partial)}))
             has_content = self.path.exists() and self.path.stat().st_size
             if has_content and _checksum(self.path) not in (self._noted(), _checksum(partial)):
-                say(f"{self.path} may have been edited, so it is kept as {self._moved_aside()}.")
+                logger.info(
+                    f"{self.path} may have been edited, so it is kept as {self._moved_aside()}."
+                )
 
     def write_text(self, text: str) -> None:
         with self.replacing() as partial:
-            partial.write_bytes(text.encode(errors="backslashreplace"))  # A name may not be UTF-8.
+            partial.write_bytes(encode_text(text))
 
     @property
     def _note(self) -> Path:

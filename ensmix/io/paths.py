@@ -1,16 +1,19 @@
-"""Paths on a disk or in a Cloud Storage bucket."""
+"""Paths on a disk or in a Cloud Storage bucket, and writes that a kill cannot leave half done."""
 
 import contextlib
 import os
+import re
+import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
-from ensmix.core.errors import InputError, writing_to
-from ensmix.io.staging import staging_in
+from ensmix.core.errors import EncodingError, InputError, writing_to
 
 PathLike = str | os.PathLike[str]
+DEFAULT_ENCODING = "utf-8-sig"  # Excel begins its UTF-8 with a byte-order mark.
+_STAGING_NAME = re.compile(r"\.ensmix\.\d+\.partial")
 
 
 def as_path(location: PathLike) -> Path:
@@ -33,6 +36,37 @@ def in_bucket(path: Path) -> bool:
 def absolute(path: Path) -> Path:
     """`epath` would put the current folder before a bucket's name."""
     return path if in_bucket(path) else path.absolute()
+
+
+def decode_text(content: bytes, encoding: str | None, origin: object) -> str:
+    """Decodes the user's text once, by default as UTF-8. It never guesses."""
+    with decoding(encoding, origin):
+        return content.decode(encoding or DEFAULT_ENCODING)
+
+
+@contextlib.contextmanager
+def decoding(encoding: str | None, origin: object) -> Iterator[None]:
+    """Turns a failure to decode into an error that names the remedy."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise not_text(encoding, origin) from error
+    except LookupError as error:
+        raise EncodingError(
+            f"There is no text encoding {encoding!r}. Give `encoding` a name such as cp1252."
+        ) from error
+
+
+def not_text(encoding: str | None, origin: object) -> EncodingError:
+    return EncodingError(
+        f'{origin} is not text in {encoding or "UTF-8"}. Save it as UTF-8, which Excel calls "CSV '
+        'UTF-8", or name its encoding with `encoding`, such as cp1252 or utf-16.'
+    )
+
+
+def encode_text(text: str) -> bytes:
+    """Encodes output as UTF-8. The bytes of a file's name that are no text become escapes."""
+    return text.encode(errors="backslashreplace")
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -75,3 +109,36 @@ def remove_tree(folder: Path) -> None:
             cast(Any, folder).rmtree()
         else:
             shutil.rmtree(folder)
+
+
+def is_staging(path: Path) -> bool:
+    return _STAGING_NAME.fullmatch(path.name) is not None
+
+
+@contextlib.contextmanager
+def staging_in(folder: Path) -> Iterator[Path]:
+    """A new folder inside `folder`, and so on the same disk. It is removed afterwards."""
+    folder.mkdir(parents=True, exist_ok=True)
+    remove_abandoned(folder)
+    staging = folder / f".ensmix.{secrets.randbits(48)}.partial"
+    try:
+        with contextlib.ExitStack() as held:
+            with contextlib.suppress(OSError, NotImplementedError):  # Some disks have no locks.
+                held.enter_context(_lock(staging, blocking=True))
+            staging.mkdir(exist_ok=True)
+            yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Removes what killed commands left. One that is still writing holds a lock."""
+    for path in filter(is_staging, folder.glob(".*")):
+        with contextlib.suppress(OSError, NotImplementedError), _lock(path, blocking=False):
+            shutil.rmtree(path)
+
+
+def _lock(staging: Path, *, blocking: bool) -> contextlib.AbstractContextManager:
+    import filelock  # It would delay `--help`.
+
+    return filelock.FileLock(staging / ".lock", blocking=blocking)

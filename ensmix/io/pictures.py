@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps
+from PIL import Image, ImageCms, ImageFile, ImageOps
 
-from ensmix.core.lazy_images import Levels
+from ensmix.core.dataset import Levels
 from ensmix.io import deep_pictures
 
 Content = Path | bytes | np.ndarray
@@ -24,15 +24,6 @@ _MOST_BYTES = 2 * 10**9
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM", "HEIF")
 _PAGED_FORMATS = ("TIFF", "GIF", "PNG", "WEBP")  # A phone's further frames are depth maps.
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypmsf1")
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -68,7 +59,10 @@ def read(file: Content, shape: tuple[int, ...], *, crop: bool, levels: Levels) -
             image.draft(None, (2 * max(shape[:2]),) * 2)
         is_paged = image.format in _PAGED_FORMATS and getattr(image, "is_animated", False)
         shown, span = _in_eight_bits(image, file, levels)
-        return Picture(fitted(_upright(shown, image), shape, crop=crop), span, is_paged)
+        shown.load()
+        with contextlib.suppress(Exception):  # It turns the image before it meets any damaged tag.
+            ImageOps.exif_transpose(shown, in_place=True)
+        return Picture(fitted(shown, shape, crop=crop), span, is_paged)
 
 
 def fitted(image: Image.Image, shape: tuple[int, ...], *, crop: bool = False) -> np.ndarray:
@@ -155,18 +149,8 @@ def _in_eight_bits(
     shown = deep_pictures.in_eight_bits(values, levels, is_float=image.mode == "F")
     if image.mode == "RGBA":
         shown.putalpha(image.getchannel("A"))
-    shown.info["icc_profile"] = image.info.get("icc_profile")
+    shown.info = {key: value for key, value in image.info.items() if key != "transparency"}
     return shown, deep_pictures.span_of(values)
-
-
-def _upright(shown: Image.Image, original: Image.Image) -> Image.Image:
-    """Unlike `ImageOps.exif_transpose`, it bears with damage in the other EXIF tags."""
-    original.load()  # Which already turns a TIFF, and drops its tag.
-    try:
-        turn = _TURNS[original.getexif()[ExifTags.Base.Orientation]]
-    except Exception:
-        return shown
-    return shown.transpose(turn)
 
 
 def _in_plain_colours(image: Image.Image) -> Image.Image:

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int8
 
-from ensmix.layers.whole import kept_whole
+from ensmix.layers.whole import keep_whole
 
 # Seven bits, since a CPU without VNNI adds pairs of products in 16 bits, which would overflow.
 _LARGEST_WEIGHT = 63
@@ -24,7 +24,7 @@ def _dot_general(x: Array, kernel: Float[Array, "D F"], *_: Any, **__: Any) -> A
     return (int8_product(x.reshape(-1, len(kernel)), rounded) * steps).reshape(*x.shape[:-1], -1)
 
 
-@kept_whole
+@keep_whole
 def int8_product(x: Float[Array, "N D"], kernel: Int8[Array, "D F"]) -> Float[Array, "N F"]:
     """Each row has its own scale, so no image affects another."""
     steps = jnp.abs(x).max(axis=1, keepdims=True) / LARGEST_INPUT + TINY

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ensmix.layers.members import spread
-from ensmix.layers.whole import kept_whole
+from ensmix.layers.whole import keep_whole
 
 Tokens = Float[Array, "B K T D"]
 Dense = Callable[..., Array]
@@ -92,13 +92,13 @@ class _LayerNorm(nn.Module):
         return _layer_norm(x, scale, self.param("bias", nn.initializers.zeros, x.shape[-1:]))
 
 
-@kept_whole
+@keep_whole
 def _layer_norm(x: Tokens, scale: Float[Array, " D"], bias: Float[Array, " D"]) -> Tokens:
     y = jax.nn.standardize(x.astype(jnp.float32), epsilon=NORM_EPSILON)
     return (y * spread(scale, y) + spread(bias, y)).astype(x.dtype)
 
 
-@kept_whole
+@keep_whole
 def _attention(joined: Float[Array, "N T 3*heads E"]) -> Float[Array, "N T heads*E"]:
     queries, keys, values = jnp.split(joined.swapaxes(1, 2), 3, axis=1)
     logits = jnp.einsum("nhqd,nhkd->nhqk", queries / math.sqrt(keys.shape[-1]), keys)

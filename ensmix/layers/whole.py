@@ -6,7 +6,7 @@ import jax
 from jaxtyping import Array
 
 
-def kept_whole(function: Callable[..., Array]) -> Callable[..., Array]:
+def keep_whole(function: Callable[..., Array]) -> Callable[..., Array]:
     """It is one equation of a jaxpr, under a name that no function of a user's can have."""
     function.__name__ = f"ensmix.{function.__name__}"
     return jax.jit(function)

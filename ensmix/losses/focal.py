@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import NonNegative
+from ensmix.core.component import NonNegative
 from ensmix.core.types import Batch
 from ensmix.losses.base import Loss
 

@@ -1,13 +1,17 @@
 """Finds likely wrong labels, near-duplicates and outliers among labelled images."""
 
+import collections
 import dataclasses
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, get_args
 
 import numpy as np
 
+from ensmix.core.dataset import Dataset
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.copies import near_copies, nearest_earlier
+
+Problem = Literal["label", "duplicate", "outlier"]
 
 _LEAST_PLAUSIBLE_LABEL = 0.5
 _SAME_PICTURE = 0.99
@@ -21,7 +25,7 @@ class Suspect:
 
     file: str
     """Its path from the data's folder, or from the table's."""
-    problem: Literal["label", "duplicate", "outlier"]
+    problem: Problem
     label: str
     suggestion: str
     """For a label, the likeliest other class. For a duplicate, the other file."""
@@ -62,3 +66,24 @@ def suspects(
             for n in ranked[is_suspect[ranked]]
         ]
     return found
+
+
+def tally(found: Sequence[Suspect], dataset: Dataset) -> dict[str, int]:
+    """Counts the images, the suspects of each problem, and the duplicates in two splits."""
+    places = dataset.places()
+    pairs = [(one.file, one.suggestion) for one in found if one.problem == "duplicate"]
+    return {
+        "count": sum(map(len, dataset.splits.values())),
+        **{problem: sum(one.problem == problem for one in found) for problem in get_args(Problem)},
+        "across_splits": sum(places[one][0] != places[other][0] for one, other in pairs),
+    }
+
+
+def worst(found: Iterable[Suspect], most: int) -> list[Suspect]:
+    """Keeps the first `most` suspects of each problem."""
+    seen, kept = collections.Counter[str](), []
+    for suspect in found:
+        seen[suspect.problem] += 1
+        if seen[suspect.problem] <= most:
+            kept.append(suspect)
+    return kept

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ensmix.core.errors import InputError
-from ensmix.metrics.pieces import pieces
+from ensmix.metrics.predictions import pieces
 
 # What bfloat16, the coarsest float in use, can add to or take from a sum of probabilities.
 _FLOAT_TOLERANCE = 0.005

@@ -13,7 +13,7 @@ def in_class_order(
     """The classes that are not named share the rest, in the proportions of `labels`."""
     for name in named.keys() - set(names):
         raise InputError(
-            f"--class-shares names {name!r}, which is no class. Is it {nearest(name, names)!r}?"
+            f"`class_shares` names {name!r}, which is no class. Is it {nearest(name, names)!r}?"
         )
     given = np.array([named.get(name, 0.0) for name in names])
     others = np.bincount(labels, minlength=len(names)) * [name not in named for name in names]

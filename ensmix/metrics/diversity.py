@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ensmix.metrics.detection import entropy
-from ensmix.metrics.pieces import by_pieces
+from ensmix.metrics.predictions import by_pieces
 
 _COLLAPSED_BELOW = 0.5
 _FEWEST_ERRORS_TO_JUDGE = 30

@@ -30,14 +30,12 @@ def pixel_traits(images: np.ndarray) -> dict[str, np.ndarray]:
     return {"brightness": grey.mean(axis=(1, 2)), "sharpness": steps / (grey.std(axis=(1, 2)) + 1)}
 
 
-def usual_pixels(images: Any) -> dict[str, Any]:
-    """The part of a model's results that has the `pixel_traits` of its held-out images."""
-    if images.ndim != 4:
-        return {}
+def usual_pixels(images: Any) -> dict[str, list[float]]:
+    """Returns the percentiles of each of the `pixel_traits`, over a model's held-out images."""
     rows = range(0, len(images), -(-len(images) // _MOST_IMAGES_MEASURED))
     each = [pixel_traits(images[row][None]) for row in rows]
     usual = {name: percentiles(np.concatenate([one[name] for one in each])) for name in each[0]}
-    return {"usual_pixels": {name: values.tolist() for name, values in usual.items()}}
+    return {name: values.tolist() for name, values in usual.items()}
 
 
 def percentiles(values: np.ndarray) -> np.ndarray:

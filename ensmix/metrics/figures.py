@@ -12,8 +12,7 @@ from ensmix.metrics import calibration, checks, diversity, noise
 from ensmix.metrics.binned_errors import adaptive_ece, binned_errors
 from ensmix.metrics.calibration import ECE_BINS
 from ensmix.metrics.estimate import Estimate, of_mean
-from ensmix.metrics.pieces import pieces
-from ensmix.metrics.predictions import PROBABILITY_FLOOR, LabelledPredictions
+from ensmix.metrics.predictions import PROBABILITY_FLOOR, LabelledPredictions, pieces
 from ensmix.metrics.selective import aurc
 from ensmix.metrics.temperature import best_temperature, log_scaled
 

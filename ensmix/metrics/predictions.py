@@ -1,12 +1,15 @@
-"""Predictions on the host."""
+"""Predictions on the host, and how to work through a large array of them without a copy."""
 
 import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
 
 VIEWS = ("ensemble", "individual")
 PROBABILITY_FLOOR = 1e-12
 """Keeps the NLL finite: no example costs more than 27.6 nats."""
+_VALUES_AT_ONCE = 2**17
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -48,6 +51,15 @@ class LabelledPredictions(Predictions):
     files: np.ndarray | None = None
     """The name of each image, if they have any."""
 
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Undoes `as_arrays`."""
+        scores = {k.removeprefix("score_"): a for k, a in arrays.items() if k.startswith("score_")}
+        optional = {name: arrays.get(name) for name in ("member_logits", "groups", "files")}
+        required = {name: arrays[name] for name in ("probs", "member_probs", "labels")}
+        fields: dict[str, Any] = required | optional
+        return cls(**fields, scores=scores)
+
     def take(self, rows: np.ndarray | slice) -> "LabelledPredictions":
         return LabelledPredictions(
             probs=self.probs[rows],
@@ -68,3 +80,15 @@ class LabelledPredictions(Predictions):
         _, members, num_classes = self.member_probs.shape
         pooled = self.member_probs.reshape(-1, num_classes), np.repeat(self.labels, members)
         return {"ensemble": (self.probs, self.labels), "individual": pooled}
+
+
+def pieces(array: np.ndarray) -> Iterator[slice]:
+    """Runs of rows that together cover it."""
+    size = max(1, _VALUES_AT_ONCE * len(array) // max(1, array.size))
+    return (slice(start, start + size) for start in range(0, max(1, len(array)), size))
+
+
+def by_pieces(measure: Callable[..., tuple], *arrays: np.ndarray) -> list[np.ndarray]:
+    """`measure(*arrays)`, for a function whose results each have a value for every row."""
+    parts = [measure(*(array[rows] for array in arrays)) for rows in pieces(arrays[0])]
+    return [np.concatenate(results) for results in zip(*parts, strict=True)]

@@ -1,7 +1,6 @@
 """What is fitted on held-out examples so that a prediction can be acted on."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -12,7 +11,6 @@ from ensmix.metrics import class_mix, conformal, drift, referral
 from ensmix.metrics.predictions import LabelledPredictions
 
 _USUAL_LIMITS = (0.01, 0.02, 0.05, 0.1, 0.2)
-_NO_VALUES = functools.partial(np.zeros, 0)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,29 +27,31 @@ class Safeguards:
     max_error: float
     least_confidence: float
     """Below which an example of any class is referred to a person. It may be infinite."""
-    per_class_error: bool = False
+    per_class_error: bool
     """Whether `max_error` holds for each predicted class, by `class_confidences`."""
-    class_probabilities: np.ndarray = dataclasses.field(default_factory=_NO_VALUES)
+    class_probabilities: np.ndarray
     """What `least_probabilities` are, or would be, with `per_class`."""
-    class_confidences: np.ndarray = dataclasses.field(default_factory=_NO_VALUES)
+    class_confidences: np.ndarray
     """Below which each predicted class is, or would be, referred with `per_class_error`."""
-    class_shares: np.ndarray = dataclasses.field(default_factory=_NO_VALUES)
+    class_shares: np.ndarray
     """Those that are expected in use, if any were given."""
-    out_of_fold: bool = False
+    out_of_fold: bool
     """Whether the examples were predicted by the models of the folds, and not by this one."""
-    most_distance: float = math.inf
+    false_alarms: float
+    """The share of ordinary examples that may be called unfamiliar."""
+    most_distance: float
     """Above which an example is unfamiliar."""
-    distances: np.ndarray = dataclasses.field(default_factory=_NO_VALUES)
+    distances: np.ndarray
     """The percentiles of the examples' distances, if the predictor gives any."""
-    confidences: np.ndarray = dataclasses.field(default_factory=_NO_VALUES)
+    confidences: np.ndarray
     """Likewise of their confidences."""
-    limits: np.ndarray = dataclasses.field(default_factory=_NO_VALUES)
+    limits: np.ndarray
     """Other values of `max_error`, and `max_error` itself."""
-    least_confidences: np.ndarray = dataclasses.field(default_factory=_NO_VALUES)
+    least_confidences: np.ndarray
     """For each of those, the threshold of all classes or of each: `[limits, 1 or C]`."""
-    lowest_limit: float = 1.0
+    lowest_limit: float
     """The strictest `max_error` at which anything is accepted."""
-    examples_needed: float = math.inf
+    examples_needed: float
     """If `max_error` cannot be promised, about how many held-out examples it would take."""
 
     @classmethod
@@ -115,6 +115,7 @@ class Safeguards:
             ),
             class_shares=np.array(class_shares, float),
             out_of_fold=out_of_fold,
+            false_alarms=false_alarms,
             most_distance=most,
             distances=drift.percentiles(distances),
             confidences=drift.percentiles(probs.max(axis=1)),
@@ -150,6 +151,10 @@ class Safeguards:
         """JSON has no infinity, so None stands for it."""
         arrays = {key: np.asarray(value) for key, value in vars(self).items()}
         return {key: np.where(np.isinf(a), np.array(None), a).tolist() for key, a in arrays.items()}
+
+    def as_results(self, test: LabelledPredictions) -> dict[str, Any]:
+        """Returns their section of `results.json`, with how they fare on these predictions."""
+        return self.as_json() | {"test": self.measured(test)}
 
     def decisions(self, probs: Any, scores: Mapping[str, Any]) -> dict[str, Any]:
         """The booleans `prediction_set`, `refer` and `unfamiliar`, for NumPy's arrays or JAX's."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ensmix.metrics.calibration import most_probable
-from ensmix.metrics.pieces import by_pieces
+from ensmix.metrics.predictions import by_pieces
 
 _LOWEST, _HIGHEST = 0.02, 50.0
 _MOST_STEPS = 40

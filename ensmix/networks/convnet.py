@@ -6,7 +6,7 @@ import flax.linen as nn
 from annotated_types import MinLen
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import PositiveInt
+from ensmix.core.component import PositiveInt
 from ensmix.core.types import Layers
 from ensmix.networks.base import Network
 from ensmix.networks.pooling import max_pool

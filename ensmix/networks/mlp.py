@@ -3,7 +3,7 @@
 import flax.linen as nn
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import PositiveInt
+from ensmix.core.component import PositiveInt
 from ensmix.core.types import Layers
 from ensmix.networks.base import Network
 

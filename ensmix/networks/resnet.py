@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from annotated_types import MinLen
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import Count, PositiveInt
+from ensmix.core.component import Count, PositiveInt
 from ensmix.core.types import Layers
 from ensmix.networks.base import Network
 from ensmix.networks.pooling import overlapping_max_pool

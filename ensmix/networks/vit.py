@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import Count, PositiveInt
+from ensmix.core.component import Count, PositiveInt
 from ensmix.core.types import Layers
 from ensmix.layers.transformer import Transformer
 from ensmix.networks.base import Network

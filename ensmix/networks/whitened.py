@@ -9,7 +9,7 @@ import numpy as np
 from annotated_types import MinLen
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import Count, PositiveInt
+from ensmix.core.component import Count, PositiveInt
 from ensmix.core.types import Layers
 from ensmix.layers.convolution import convolve
 from ensmix.networks.base import Network

@@ -3,8 +3,8 @@
 import flax.linen as nn
 from jaxtyping import Array, Float
 
+from ensmix.core.component import PositiveInt
 from ensmix.core.errors import InputError
-from ensmix.core.fields import PositiveInt
 from ensmix.core.types import Layers
 from ensmix.networks.base import Network
 

@@ -5,7 +5,7 @@ import dataclasses
 import jax
 import optax
 
-from ensmix.core.fields import NonNegative, Positive
+from ensmix.core.component import NonNegative, Positive
 from ensmix.core.types import PyTree
 from ensmix.optim.base import Optimizer
 

@@ -6,8 +6,7 @@ import dataclasses
 import optax
 from jaxtyping import Array, Float
 
-from ensmix.core.component import Component
-from ensmix.core.fields import Positive
+from ensmix.core.component import Component, Positive
 from ensmix.core.types import PyTree
 
 

@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array
 from optax.contrib import MuonDimensionNumbers, scale_by_muon
 
-from ensmix.core.fields import Fraction, NonNegative, Positive, PositiveInt
+from ensmix.core.component import Fraction, NonNegative, Positive, PositiveInt
 from ensmix.core.types import PyTree
 from ensmix.optim.base import Optimizer
 

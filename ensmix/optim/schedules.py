@@ -5,7 +5,7 @@ import dataclasses
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ensmix.core.fields import Fraction
+from ensmix.core.component import Fraction
 from ensmix.optim.base import Schedule
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import jax
 import optax
 
-from ensmix.core.fields import Fraction, NonNegative, Positive
+from ensmix.core.component import Fraction, NonNegative, Positive
 from ensmix.core.types import PyTree, Role
 from ensmix.optim.base import Optimizer
 

@@ -12,9 +12,8 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ensmix.core.component import Component
+from ensmix.core.component import Component, Derived
 from ensmix.core.dataset import DatasetInfo, Split
-from ensmix.core.fields import Derived
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
 from ensmix.metrics.safeguards import Safeguards
@@ -28,11 +27,8 @@ class FittingData(Protocol):
     def split(self, name: str) -> Split:
         """The split "train", "validation" or "calibration"."""
 
-    def predict(self, predictor: "Bound", split: Split) -> Prediction:
+    def predict(self, predictor: "FittedPredictor", split: Split) -> Prediction:
         """What a predictor from `Predictor.bind` gives for a whole split, as NumPy arrays."""
-
-    def log_probs(self, predictor: "Bound", split: Split) -> np.ndarray:
-        """The `log_probs` of that prediction, `[N, C]`."""
 
     def features(self, model: Model, split: Split) -> np.ndarray:
         """`model.features` of a whole split."""
@@ -88,9 +84,9 @@ class Predictor(Component, abc.ABC):
         """How many times an input goes through the model. Batches shrink to match."""
         return 1
 
-    def bind(self, model: Model, state: State) -> "Bound":
+    def bind(self, model: Model, state: State) -> "FittedPredictor":
         """`predict` with its state, as a pytree: new weights do not make it compile again."""
-        return Bound(model, state, self)
+        return FittedPredictor(model, state, self)
 
     def parts(self) -> Iterator["Predictor"]:
         """This predictor, and any inside it."""
@@ -131,7 +127,7 @@ class Wrapper(Predictor):
         return jax.tree.map(lambda x: x.reshape(*variants.shape[:2], *x.shape[1:]), inner)
 
 
-class Bound(struct.PyTreeNode):
+class FittedPredictor(struct.PyTreeNode):
     """A predictor that is ready to be called."""
 
     model: Model

@@ -8,9 +8,8 @@ import jax
 import numpy as np
 from annotated_types import Interval
 
-from ensmix.core.dataset import DatasetInfo, Split
+from ensmix.core.dataset import DatasetInfo, OutOfFold, Split
 from ensmix.core.errors import InputError
-from ensmix.core.folds import OutOfFold
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
 from ensmix.metrics import LabelledPredictions, class_mix
@@ -48,8 +47,7 @@ class Calibrated(Calibrator):
         if "calibration" not in data.counts:
             raise InputError(
                 "The calibrated predictor needs a calibration split, which this data lacks. Set "
-                "train.folds, use the temperature predictor, or give `ensmix evaluate` --data and "
-                "--recalibrate."
+                "train.folds, use the temperature predictor, or `recalibrate` the finished run."
             )
         if self.class_shares and len(self.class_shares) != len(data.class_names):
             raise InputError(
@@ -101,7 +99,7 @@ class Calibrated(Calibrator):
         return predictions.replace(log_probs=jax.nn.log_softmax(scaled + state.get("offsets", 0)))
 
 
-def fitted_with_safeguards(predictor: Predictor, model: Model, data: FittingData) -> State:
+def prepare_with_safeguards(predictor: Predictor, model: Model, data: FittingData) -> State:
     """Prepares any predictor, so that a `Calibrated` stage keeps its promises wherever it stands.
 
     A wrapper around that stage changes the answers, so the thresholds are fitted again on those.

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ensmix.core.dataset import Split
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
-from ensmix.predictors.base import Bound, FittingData, State, Wrapper
+from ensmix.predictors.base import FittedPredictor, FittingData, State, Wrapper
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -28,7 +28,7 @@ class Calibrator(Wrapper):
     def apply(self, state: State, predictions: Prediction) -> Prediction:
         """Corrects a batch of predictions. Runs under `jax.jit`."""
 
-    def after(self, inner: Bound, data: FittingData, held_out: Split) -> State:
+    def after(self, inner: FittedPredictor, data: FittingData, held_out: Split) -> State:
         """The state of this stage after a predictor that is already fitted."""
         return {"inner": inner.state} | self.fit(data.predict(inner, held_out), held_out)
 
@@ -42,7 +42,7 @@ class Calibrator(Wrapper):
         return self.apply(state, self.inner.predict(model, state["inner"], key, inputs))
 
 
-def uncalibrated(bound: Bound) -> Bound:
+def uncalibrated(bound: FittedPredictor) -> FittedPredictor:
     """The predictor without its last stage, if that is a calibrator."""
     if isinstance(bound.predictor, Calibrator):
         return bound.predictor.inner.bind(bound.model, bound.state["inner"])

@@ -1,11 +1,13 @@
 """A score for inputs that are unlike the training data (Lee et al. 2018, arXiv:1807.03888)."""
 
 import dataclasses
+from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ensmix.core.dataset import Split
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
 from ensmix.metrics.copies import of_unit_length
@@ -28,21 +30,7 @@ class Distance(Members):
     short_name = "distance"
 
     def prepare(self, model: Model, data: FittingData) -> State:
-        train = data.split("train")
-        rows = np.random.RandomState(0).permutation(len(train))[:_MOST_EXAMPLES]
-        train = train.take(np.sort(rows))
-        x = of_unit_length(data.embeddings(model, train).astype(np.float64))
-        counts = np.bincount(train.labels, minlength=model.num_classes)[:, None]
-        np.add.at(sums := np.zeros((model.num_classes, x.shape[1])), train.labels, x)
-        means = np.where(counts > 0, sums / counts.clip(1), x.mean(axis=0))
-
-        within = x - means[train.labels]
-        variances, axes = np.linalg.eigh(within.T @ within / len(x))
-        shrunk = (1 - _SHRINKAGE) * variances + _SHRINKAGE * variances.mean() + 1e-8
-        whitening = axes / np.sqrt(shrunk * len(shrunk))
-        centre = x.mean(axis=0)
-        arrays = {"centre": centre, "whitening": whitening, "means": (means - centre) @ whitening}
-        return {name: array.astype(np.float32) for name, array in arrays.items()}
+        return fit_distance(model, data.split("train"), data.embeddings)
 
     def predict(
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
@@ -54,3 +42,21 @@ class Distance(Members):
         distance = jnp.sqrt(jnp.maximum((x**2).sum(axis=1) + to_each.min(axis=1), _TINY))
         answer = self.of_logits(model, logits)
         return answer.replace(scores=answer.scores | {"distance": distance})
+
+
+def fit_distance(model: Model, train: Split, embed: Callable[[Model, Split], np.ndarray]) -> State:
+    """Finds the mean of each class, and the whitening by which distances are measured."""
+    rows = np.random.RandomState(0).permutation(len(train))[:_MOST_EXAMPLES]
+    train = train.take(np.sort(rows))
+    x = of_unit_length(embed(model, train).astype(np.float64))
+    counts = np.bincount(train.labels, minlength=model.num_classes)[:, None]
+    np.add.at(sums := np.zeros((model.num_classes, x.shape[1])), train.labels, x)
+    means = np.where(counts > 0, sums / counts.clip(1), x.mean(axis=0))
+
+    within = x - means[train.labels]
+    variances, axes = np.linalg.eigh(within.T @ within / len(x))
+    shrunk = (1 - _SHRINKAGE) * variances + _SHRINKAGE * variances.mean() + 1e-8
+    whitening = axes / np.sqrt(shrunk * len(shrunk))
+    centre = x.mean(axis=0)
+    arrays = {"centre": centre, "whitening": whitening, "means": (means - centre) @ whitening}
+    return {name: array.astype(np.float32) for name, array in arrays.items()}

@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ensmix.core.component import PositiveInt
 from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError
-from ensmix.core.fields import PositiveInt
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
 from ensmix.predictors.base import Predictor, State

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ensmix.core.component import Count
 from ensmix.core.dataset import DatasetInfo, to_float
 from ensmix.core.errors import InputError
-from ensmix.core.fields import Count
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction, PyTree
 from ensmix.predictors.base import FittingData, State, Wrapper

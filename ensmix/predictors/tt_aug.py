@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ensmix.core.component import Count, Derived, PositiveInt, Seed
 from ensmix.core.context import Context
 from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError
-from ensmix.core.fields import Count, Derived, PositiveInt, Seed
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
 from ensmix.predictors.base import State, Wrapper, mean_of

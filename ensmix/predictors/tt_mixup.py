@@ -10,9 +10,9 @@ import numpy as np
 from annotated_types import Interval
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ensmix.core.component import Positive, PositiveInt, Seed
 from ensmix.core.dataset import DatasetInfo, Split, to_float
 from ensmix.core.errors import InputError
-from ensmix.core.fields import Positive, PositiveInt, Seed
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
 from ensmix.predictors.base import FittingData, State, Wrapper, mean_of
@@ -102,7 +102,7 @@ class TTMixup(Wrapper):
         drawn = random.beta(self.alpha, self.alpha, self.members).clip(_LEAST_DRAWN)
         return {
             "inputs": chosen.inputs[:],
-            "log_probs": data.log_probs(self.inner.bind(model, state["inner"]), chosen),
+            "log_probs": data.predict(self.inner.bind(model, state["inner"]), chosen).log_probs,
             "lam": np.full(self.members, self.lam or drawn, np.float32),
         }
 

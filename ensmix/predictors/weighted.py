@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ensmix.core.component import Positive
 from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError
-from ensmix.core.fields import Positive
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
 from ensmix.predictors.base import State, Wrapper

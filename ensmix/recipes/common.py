@@ -5,9 +5,8 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ensmix.config.experiment import Experiment
-from ensmix.config.overrides import overridden
-from ensmix.config.presets import AUTHORS_NORM_GROUPS, SCALES_WITH_GROUPS
-from ensmix.config.sections import link_key
+from ensmix.config.overrides import AUTHORS_NORM_GROUPS, overridden
+from ensmix.config.schema import link_key
 from ensmix.core.errors import InputError, nearest
 
 SCALES = ("paper", "gpu", "cpu", "fitted", "smoke")
@@ -22,7 +21,7 @@ SMALL: dict[str, Any] = {
 }
 FITTED = {"data.train_size": 5000, "train.epochs": 40}
 
-# What turns a paper's recipe into minutes on one GPU. docs/config.md has the arithmetic.
+# What turns a paper's recipe into minutes on one GPU. docs/experiments.md has the arithmetic.
 GPU = {
     "network.name": "wide_resnet",
     "network.depth": 16,
@@ -41,7 +40,7 @@ def add_augmentation(config: ConfigDict, name: str, **settings: Any) -> None:
 
 
 def at_scale(scale: str, **recipes: dict[str, Any]) -> ConfigDict:
-    groups = {"ensemble.norm_groups": AUTHORS_NORM_GROUPS} if scale in SCALES_WITH_GROUPS else {}
+    groups = {"ensemble.norm_groups": AUTHORS_NORM_GROUPS} if scale in ("paper", "gpu") else {}
     return finished(overridden(recipes[_known(scale)], groups), scale)
 
 

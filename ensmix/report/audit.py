@@ -1,16 +1,12 @@
 """An audit's suspects, in words and in pictures."""
 
-import collections
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ensmix.core.dataset import Dataset
 from ensmix.metrics.audit import Suspect
-from ensmix.report.thumbnails import Card, Section
-
-if TYPE_CHECKING:  # It would import JAX, which `score` must not.
-    from ensmix.core.dataset import Dataset
+from ensmix.report.html import Card, Section
 
 _PROBLEMS = {
     "label": (
@@ -26,17 +22,6 @@ _PROBLEMS = {
 }
 
 
-def tally(suspects: Sequence[Suspect], dataset: "Dataset") -> dict[str, int]:
-    places = _places(dataset)
-    pairs = [(one.file, one.suggestion) for one in suspects if one.problem == "duplicate"]
-    counts = collections.Counter(one.problem for one in suspects)
-    return {
-        "count": sum(map(len, dataset.splits.values())),
-        **{problem: counts[problem] for problem in _PROBLEMS},  # type: ignore[index]
-        "across_splits": sum(places[one][0] != places[other][0] for one, other in pairs),
-    }
-
-
 def summary(counts: Mapping[str, int]) -> list[str]:
     said = [
         f"Among {counts['count']:,} images, labels in doubt: {counts['label']:,}; near-duplicates: "
@@ -50,18 +35,8 @@ def summary(counts: Mapping[str, int]) -> list[str]:
     return said
 
 
-def worst(suspects: Iterable[Suspect], most: int) -> list[Suspect]:
-    """At most that many of each problem."""
-    seen, kept = collections.Counter[str](), []
-    for suspect in suspects:
-        seen[suspect.problem] += 1
-        if seen[suspect.problem] <= most:
-            kept.append(suspect)
-    return kept
-
-
-def sections(suspects: Sequence[Suspect], dataset: "Dataset") -> list[Section]:
-    places, names = _places(dataset), dataset.info.class_names
+def sections(suspects: Sequence[Suspect], dataset: Dataset) -> list[Section]:
+    places, names = dataset.places(), dataset.info.class_names
 
     def labelled_image(file: str) -> tuple[str, np.ndarray]:
         split, row = dataset.splits[places[file][0]], places[file][1]
@@ -82,9 +57,3 @@ def sections(suspects: Sequence[Suspect], dataset: "Dataset") -> list[Section]:
         Section(*words, [card(one) for one in suspects if one.problem == problem and is_there(one)])
         for problem, words in _PROBLEMS.items()
     ]
-
-
-def _places(dataset: "Dataset") -> dict[str, tuple[str, int]]:
-    """Each file's split and row."""
-    splits = dataset.rows().items()
-    return {one.file: (split, row) for split, rows in splits for row, one in enumerate(rows)}

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ensmix.metrics.seeds import mean_and_spread
 from ensmix.report import columns as c
-from ensmix.report.seeds import mean_and_spread
 from ensmix.report.sheet import Column, Sheet
 
 _COLUMNS = (

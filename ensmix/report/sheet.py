@@ -1,6 +1,12 @@
-"""A table of figures. Its rows hold fractions; its cells show percentages."""
+"""A table of figures, and its forms as plain text, Markdown and CSV.
 
+Its rows hold fractions, and its cells show percentages. In each form the user's text stays text.
+"""
+
+import csv
 import dataclasses
+import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -86,3 +92,52 @@ class Sheet:
     def cells(self) -> list[list[str]]:
         columns = self.columns
         return [[column.cell(row) for column in columns] for row in self.rows]
+
+
+def as_text(sheet: Sheet) -> str:
+    """It never wraps or abbreviates, whatever the terminal's width."""
+    lines = ["  ".join(line).rstrip() for line in _aligned(sheet, [sheet.headings, *sheet.cells])]
+    return "\n".join([*lines, *sheet.notes])
+
+
+def escape_markdown(text: str) -> str:
+    # An underscore inside a word has no meaning.
+    return re.sub(r"[\\`*|<>\[\]$&~]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+
+def escape_formula(value: object) -> object:
+    """For a CSV: a spreadsheet would take text that starts like a formula for one."""
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else value
+
+
+def as_markdown(sheet: Sheet) -> str:
+    rule = ["---:" if column.spec else "---" for column in sheet.columns]
+    lines = [
+        sheet.headings,
+        rule,
+        *([escape_markdown(cell) for cell in row] for row in sheet.cells),
+    ]
+    table = [f"| {' | '.join(line)} |" for line in _aligned(sheet, lines)]
+    notes = [f"- {escape_markdown(note)}" for note in sheet.notes]
+    return "\n".join([f"# {escape_markdown(sheet.title)}", "", *table, "", *notes]).rstrip() + "\n"
+
+
+def as_csv(sheet: Sheet) -> str:
+    """The figures as fractions, with a column for each spread and each end of a range."""
+    fields = [field for column in sheet.columns for field in column.fields]
+    fields = [field for field in fields if any(row.get(field) is not None for row in sheet.rows)]
+    content = io.StringIO()
+    rows = ([escape_formula(row.get(field)) for field in fields] for row in sheet.rows)
+    csv.writer(content, lineterminator="\n").writerows([map(escape_formula, fields), *rows])
+    return content.getvalue()
+
+
+def _aligned(sheet: Sheet, lines: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Text to the left and numbers to the right."""
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    pads = [str.rjust if column.spec else str.ljust for column in sheet.columns]
+    return [
+        [pad(cell, width) for cell, pad, width in zip(line, pads, widths, strict=True)]
+        for line in lines
+    ]

@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from ensmix.core.corruption_names import CORRUPTIONS, KINDS_OF_CORRUPTION
-from ensmix.core.lazy_images import LazyImages
+from ensmix.core.dataset import LazyImages
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.report import audit, changes, html, tabulate
 from ensmix.report import columns as c
-from ensmix.report.decision import Decision, trade_off
+from ensmix.report.html import Card, Section
 from ensmix.report.plots import style
 from ensmix.report.plots import trust as plots
-from ensmix.report.rare_classes import costs
+from ensmix.report.promises import Decision, costs, trade_off
 from ensmix.report.sheet import Column, Sheet
-from ensmix.report.thumbnails import Card, Section
 from ensmix.report.verdict import verdict
 
 _MOST_MISTAKES = 18
@@ -33,7 +32,6 @@ class Evidence:
     inputs: np.ndarray | LazyImages | None = None
     shift: Mapping[str, Any] | None = None
     """The content of `shift.json`."""
-    safeguards: Safeguards | None = None
     damaged: LabelledPredictions | None = None
     """For damaged test images. Each one's group is its corruption."""
     notes: Sequence[str] = ()
@@ -103,7 +101,8 @@ def _precision_and_recall(evidence: Evidence) -> Sheet:
 
 
 def _under_damage(evidence: Evidence) -> Sheet | None:
-    if (damaged := evidence.damaged) is None or evidence.safeguards is None:
+    damaged, safeguards = evidence.damaged, Safeguards.in_results(evidence.results)
+    if damaged is None or safeguards is None:
         return None
     parts = {"none": evidence.predictions, "any kind": damaged}
     for kind, names in KINDS_OF_CORRUPTION.items():
@@ -112,7 +111,7 @@ def _under_damage(evidence: Evidence) -> Sheet | None:
     rows = [
         {"name": name, "count": len(part.labels), "accuracy": np.mean(part.classes == part.labels)}
         | {"confidence": part.confidence.mean()}
-        | evidence.safeguards.measured(part)
+        | safeguards.measured(part)
         for name, part in parts.items()
         if len(part.labels)
     ]

@@ -1,22 +1,19 @@
 """Whether a model can be trusted, in plain words."""
 
 import dataclasses
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import NormalDist
 from typing import Any
 
 from ensmix.core.errors import some_of
-from ensmix.metrics import conformal, noise
-from ensmix.report import rare_classes
-from ensmix.report.decision import counted, on_proof, on_referral, percent
+from ensmix.metrics import conformal
+from ensmix.metrics.pass_fail import broken_promises, looks_calibrated
+from ensmix.report import promises
+from ensmix.report.promises import counted, on_proof, on_referral, percent
 
 Figures = Mapping[str, Any]
 
 _FEWEST_TO_JUDGE = 100
 _FEWEST_IN_A_SUBSET = 10
-_TOLERABLE_ECE = 0.03
-_FALSE_ALARMS = 0.00135  # Three standard deviations.
 _CLEARLY_TOO_HIGH_ECE = 0.1
 
 
@@ -30,10 +27,10 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
     test, safeguards = results["test"], results.get("safeguards")
     figures, count = test["ensemble"], test["count"]
     guessing = max(one["count"] for one in test["classes"]) / count
-    is_calibrated, broken = _is_calibrated(figures), _broken_promises(safeguards, test)
+    is_calibrated, broken = looks_calibrated(figures), broken_promises(safeguards, test)
     faults = [*_weak_spots(test, "class", class_names), *_weak_spots(test, "group", group_names)]
 
-    differences = safeguards["test"].get("differences") if safeguards else None
+    differences = safeguards["test"]["differences"] if safeguards else None
 
     if count < _FEWEST_TO_JUDGE:
         answer = f"It is too early to say: {count} test examples are too few."
@@ -64,10 +61,10 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
     ]
     if safeguards:
         reasons += [on_referral(results), *_on_strangers(safeguards, is_broken=bool(broken))]
-        if safeguards.get("per_class_error"):
-            reasons += rare_classes.always_referred(safeguards, class_names)
+        if safeguards["per_class_error"]:
+            reasons += promises.always_referred(safeguards, class_names)
         reasons += [*_on_sets(safeguards, class_names), on_proof(safeguards)]
-        reasons += rare_classes.on_class_shares(safeguards, class_names)
+        reasons += promises.on_class_shares(safeguards, class_names)
     if damaged := results.get("damage") or results.get("shift"):
         shift = damaged["ensemble"]
         reasons.append(
@@ -79,55 +76,14 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
     return Verdict(answer, reasons)
 
 
-def _is_calibrated(figures: Figures) -> bool:
-    """Whether the examples leave room for that."""
-    leans = figures["confidence_gap_low"] > 0 or figures["confidence_gap_high"] < 0
-    if leans and abs(figures["confidence_gap"]) > _TOLERABLE_ECE:
-        return False
-    return figures["ece_low"] <= _TOLERABLE_ECE
-
-
-def _broken_promises(safeguards: Figures | None, figures: Figures) -> list[str]:
-    """Those that the test examples miss by more than chance explains."""
-    if not safeguards:
-        return []
-    test, wanted, broken = safeguards["test"], safeguards["coverage"], []
-    count, fitted_on = figures["count"], safeguards["counts"]
-    if _is_short(test["coverage"], wanted, count, sum(fitted_on)):
-        broken.append("coverage")
-    elif safeguards["per_class"] and any(
-        _is_short(test["class_coverage"][number], wanted, tested, fitted_on[number], len(fitted_on))
-        for number, tested in ((one["class"], one["count"]) for one in figures["classes"])
-    ):
-        broken.append("coverage for each class")
-    if (error := test["accepted_error"]) is not None:
-        accepted, limit = round(count * (1 - test["referred"])), safeguards["max_error"]
-        if noise.interval_of_share(error, accepted, "error")["error_low"] > limit:
-            broken.append("few errors")
-        elif safeguards.get("per_class_error") and any(
-            answers and _is_short(1 - wrong / answers, 1 - limit, answers, math.inf, len(fitted_on))
-            for wrong, answers in zip(test["class_errors"], test["class_answers"], strict=True)
-        ):
-            broken.append("few errors for each class")
-    return broken
-
-
-def _is_short(
-    coverage: float, wanted: float, tested: int, fitted_on: float, tries: int = 1
-) -> bool:
-    """Both sets of examples are samples. The more classes are tried, the further one may stray."""
-    variance = wanted * (1 - wanted) * (1 / tested + 1 / max(1, fitted_on))
-    return coverage < wanted + NormalDist().inv_cdf(_FALSE_ALARMS / tries) * math.sqrt(variance)
-
-
 def _on_strangers(safeguards: Figures, *, is_broken: bool) -> Iterator[str]:
-    if differences := safeguards["test"].get("differences"):
+    if differences := safeguards["test"]["differences"]:
         yield (
             "Beside the images that its promises were fitted on, the test images are "
             f"{' and '.join(differences)}. Nothing is promised for such images"
             + ("." if is_broken else ", though the test shows no promise to fail.")
         )
-    if safeguards.get("most_distance") is not None:
+    if safeguards["most_distance"] is not None:
         yield (
             "It also refers an image that is unlike its training images, as it did for "
             f"{safeguards['test']['unfamiliar']:.1%} of the test images. That catches photos of "
@@ -185,4 +141,4 @@ def _on_sets(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
         f"({covered[worst]:.0%})."
     )
     if safeguards["per_class"]:
-        yield from rare_classes.in_every_set(safeguards, names)
+        yield from promises.in_every_set(safeguards, names)

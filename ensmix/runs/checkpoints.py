@@ -21,11 +21,11 @@ import orbax.checkpoint as ocp
 
 from ensmix.core.errors import InputError, cannot_write, newer_format
 from ensmix.core.types import PyTree
-from ensmix.io.console import say
+from ensmix.io.console import logger
 from ensmix.io.paths import absolute, in_bucket, remove_tree
 from ensmix.runtime.processes import on_lead
+from ensmix.stored.names import FORMAT
 
-FORMAT = 1
 _KEPT = 2
 _PAUSE_SECONDS = 1
 _ALONE = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
@@ -63,6 +63,7 @@ class CheckpointWriter(contextlib.AbstractContextManager):
             self._manager.save(step, args=arguments, custom_metadata={"format": FORMAT})
 
     def __exit__(self, *_: object) -> None:
+        """Waits until the last checkpoint is whole."""
         try:
             with self._held, self._reporting_failure():
                 self._manager.close()
@@ -145,7 +146,9 @@ def _read_newest(folder: Path, wanted: Mapping[str, PyTree]) -> dict[str, np.nda
             damaged[step] = error
             continue
         for later in damaged:
-            say(f"The checkpoint {folder / str(later)} is damaged. Using the one before it.")
+            logger.info(
+                f"The checkpoint {folder / str(later)} is damaged. Using the one before it."
+            )
             remove_tree(folder / str(later))
         return restored
     if damaged:
@@ -184,7 +187,7 @@ def _plainly_named(folder: Path) -> Iterator[Path]:
 
 
 def _arrays_in(checkpoint: Path) -> contextlib.AbstractContextManager[Path]:
-    """Under a path with brackets, the first release wrote only the inner of Orbax's two indexes."""
+    """Also finds them in a checkpoint that has only the inner of Orbax's two indexes."""
     item = checkpoint / "default"
     if in_bucket(item) or (item / "manifest.ocdbt").exists():
         return _plainly_named(item)

@@ -1,61 +1,50 @@
-"""A finished run, an export or an evaluation, read back from its folder."""
+"""A finished run, an export or an evaluation, and the model that is read back from its folder."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
+from flax.traverse_util import flatten_dict
 from ml_collections import ConfigDict
 from numpy.typing import ArrayLike
 
-from ensmix.config import build
+from ensmix.config.experiment import Experiment
 from ensmix.core.errors import InputError
-from ensmix.core.model import Model
+from ensmix.core.model import LoadedEncoder, Model, encoded_info, initial_variables
+from ensmix.core.types import PyTree
 from ensmix.io.outside_code import trusting
 from ensmix.io.paths import PathLike, absolute, as_path
 from ensmix.metrics import LabelledPredictions, Predictions, calibration
-from ensmix.predictors.base import Bound
+from ensmix.predictors.base import FittedPredictor
+from ensmix.runs import checkpoints
 from ensmix.runs.folder import RunFolder
-from ensmix.runs.weights import read_model
 from ensmix.runtime.devices import Devices
+from ensmix.runtime.inference import Inference
+from ensmix.runtime.tuning import context_for
+from ensmix.stored import names
+from ensmix.stored.record import RunRecord
+from ensmix.stored.results import Results
 
 
-class Run:
-    """What `train`, `fit` and `load_run` return. It predicts without its training data.
-
-    Its weights and predictions are read on first use. With several processes, all must be the
-    first to use them together, since the lead reads for all.
-    """
+class ScoredRun:
+    """All that reports show of a run. It has no model, and need not have been saved."""
 
     def __init__(
         self,
-        workdir: PathLike,
-        *,
-        results: Mapping[str, Any] | None = None,
-        trust_code: bool = False,
+        record: RunRecord,
+        results: Results,
+        history: list[dict[str, Any]],
+        read_file: Callable[[str], Mapping[str, Any]],
     ) -> None:
-        """`trust_code` lets it import code that lies in its own folder.
-
-        `results` stands in for a `results.json` that is about to be written.
-        """
-        self.workdir = absolute(given := as_path(workdir))
-        self.folder = RunFolder(self.workdir)
-        with trusting(trust_code):
-            record, results = self.folder.read_record(), results or self.folder.read_results()
-        if record is None:
-            raise InputError(f"{given} holds no run. Give the folder that `ensmix train` wrote.")
-        if results is None:
-            raise InputError(f"The run in {given} is unfinished. Train it again to resume it.")
-        self.record, self.experiment, self.data = record, record.experiment, record.dataset
-        self.results: dict[str, Any] = dict(results)
+        """`read_file` gives the content of one of its predictions or findings, by name."""
+        self.record, self.data, self.read_file = record, record.dataset, read_file
+        self.experiment = Experiment.stored(record.config)
+        self.results = results
         """The content of `results.json`."""
-        scored = max((one["class"] for one in results["test"]["classes"]), default=0) + 1
-        if not scored <= len(self.class_names) <= record.num_outputs:
-            how = f"it names {len(self.class_names)} classes, of {record.num_outputs}"
-            raise self.folder.disagreement("config.json", how)
-        self.history = (self.folder.evaluated_run or self.folder).read_history()
-        """The lines of `metrics.jsonl`, one an epoch."""
+        self.history = history
+        """The lines of `metrics.jsonl`, one for each epoch."""
 
     @property
     def config(self) -> ConfigDict:
@@ -64,6 +53,59 @@ class Run:
     @property
     def class_names(self) -> tuple[str, ...]:
         return self.data.class_names
+
+    def predictions(self, split: str) -> LabelledPredictions:
+        """Returns the saved predictions for a split, with their labels, groups and scores."""
+        return LabelledPredictions.from_arrays(self.read_file(names.predictions_file(split)))
+
+    @functools.cached_property
+    def test_bins(self) -> dict[str, calibration.Calibration]:
+        views = self.predictions("test").views()
+        return {name: calibration.by_confidence(*view) for name, view in views.items()}
+
+    @functools.cached_property
+    def shift(self) -> Mapping[str, Any] | None:
+        """The figures of each corrupted set, if it was scored under shift."""
+        return self.read_file(names.SHIFT) if "shift" in self.results else None
+
+    @functools.cached_property
+    def maps(self) -> Mapping[str, np.ndarray]:
+        """The probe's maps around the training points, if those are points in the plane."""
+        is_mapped = self.data.input_shape == (2,) and "train" in self.results.get("probe", {})
+        return self.read_file(names.MAPS) if is_mapped else {}
+
+    @property
+    def checksums(self) -> dict[str, str | None]:
+        return {
+            "training data": self.data.checksum,
+            "test data": self.results["data"]["checksum"],
+            "corruptions": self.results["shift"]["checksum"] if "shift" in self.results else None,
+        }
+
+
+class Run(ScoredRun):
+    """What `train`, `fit` and `load_run` return. It predicts without its training data.
+
+    Its weights and predictions are read on first use. With several processes, all must be the
+    first to use them together, since the lead reads for all.
+    """
+
+    def __init__(self, workdir: PathLike, *, trust_code: bool = False) -> None:
+        """`trust_code` lets the run import code that lies in its own folder."""
+        self.workdir = absolute(given := as_path(workdir))
+        self.folder = folder = RunFolder(self.workdir)
+        with trusting(trust_code):
+            record, results = folder.read_record(), folder.read_results()
+        if record is None:
+            raise InputError(f"{given} holds no run. Give the folder that `train` or `fit` wrote.")
+        if results is None:
+            raise InputError(f"The run in {given} is unfinished. Train it again to resume it.")
+        history = (folder.evaluated_run or folder).read_history()
+        super().__init__(record, results, history, folder.read_required)
+        scored = max((one["class"] for one in results["test"]["classes"]), default=0) + 1
+        if not scored <= len(self.class_names) <= record.num_outputs:
+            how = f"it names {len(self.class_names)} classes, of {record.num_outputs}"
+            raise folder.disagreement(names.CONFIG, how)
 
     @functools.cached_property
     def model(self) -> Model:
@@ -76,53 +118,26 @@ class Run:
         return model
 
     @functools.cached_property
-    def predictor(self) -> Bound:
-        model, state = self.model, self.folder.read_predictor_state()
+    def predictor(self) -> FittedPredictor:
+        model, state = self.model, self.folder.read_predictor_state(self.record)
         if ("safeguards" in state) != ("safeguards" in self.results):
-            raise self.folder.disagreement("results.json", "only one of them has safeguards")
-        return build.predictor(self.experiment).bind(model, state)
+            raise self.folder.disagreement(names.RESULTS, "only one of them has safeguards")
+        return self.experiment.make_predictor().bind(model, state)
 
     def predict(self, inputs: ArrayLike) -> Predictions:
-        """Probabilities for inputs like the training data's: uint8 images, or vectors."""
-        checked = self._checked(np.asarray(inputs))
-        inference = build.inference(self.experiment, Devices.first()).for_only(len(checked))
+        """Predicts for inputs like the training data's: uint8 images, or vectors."""
+        checked = self._check_inputs(np.asarray(inputs))
+        inference = make_inference(self.experiment, Devices.first()).for_only(len(checked))
         return inference.predict(self.predictor, checked)
 
-    def predictions(self, split: str) -> LabelledPredictions:
-        """The predictions that it saved for a split, with their labels, groups and scores."""
-        return self.folder.read_predictions(split)
-
-    @functools.cached_property
-    def test_bins(self) -> dict[str, calibration.Calibration]:
-        views = self.predictions("test").views()
-        return {name: calibration.by_confidence(*view) for name, view in views.items()}
-
-    @functools.cached_property
-    def shift(self) -> dict[str, Any] | None:
-        """The figures of each corrupted set, if it was scored under shift."""
-        return self.folder.read_findings("shift.json") if "shift" in self.results else None
-
-    @functools.cached_property
-    def maps(self) -> dict[str, np.ndarray]:
-        """Empty unless the inputs are points in the plane, and were probed."""
-        return self.folder.read_findings("maps.npz") if self.folder.holds("maps.npz") else {}
-
-    @property
-    def checksums(self) -> dict[str, str | None]:
-        return {
-            "training data": self.data.checksum,
-            "test data": self.results["data"]["checksum"],
-            "corruptions": self.results.get("shift", {}).get("checksum"),
-        }
-
     def __fspath__(self) -> str:
-        """So that it goes wherever a run's folder does."""
+        """Lets a run go wherever its folder does."""
         return str(self.workdir)
 
     def __repr__(self) -> str:
         return f"Run({str(self.workdir)!r})"
 
-    def _checked(self, inputs: np.ndarray) -> np.ndarray:
+    def _check_inputs(self, inputs: np.ndarray) -> np.ndarray:
         shape, dtype = self.data.input_shape, self.data.input_dtype
         if (*inputs.shape[1:], 1) == shape:
             inputs = inputs[..., None]
@@ -147,3 +162,59 @@ def load_run(workdir: PathLike, *, trust_code: bool = False) -> Run:
     run = Run(workdir, trust_code=trust_code)
     run.predictor  # noqa: B018 - a missing checkpoint should fail here, not at the first prediction.
     return run
+
+
+def make_inference(experiment: Experiment, devices: Devices) -> Inference:
+    settings, workers = experiment.evaluate, experiment.runtime.workers
+    return Inference(devices, settings.batch_size, workers, keeps_logits=settings.save_logits)
+
+
+def read_model(folder: RunFolder, record: RunRecord, devices: Devices) -> Model:
+    """Reads the model that a run ended with, or that an export holds."""
+    if (run := folder.evaluated_run) is not None and not folder.holds(names.CHECKPOINTS):
+        raise InputError(f"{folder.path} is an evaluation. Give its run, {run.path}.")
+    experiment, data = Experiment.stored(record.config), record.dataset
+    encoder = _read_encoder(folder, experiment)
+    ensemble = experiment.make_ensemble(context_for(devices), record.num_outputs)
+    shape = encoded_info(data, encoder).input_shape
+    like = jax.eval_shape(lambda: initial_variables(ensemble, jax.random.key(0), shape))
+    if folder.is_export:
+        variables = _read_exported_weights(folder, like)
+    else:
+        variables = read_final_weights(folder, record, like)
+    model = Model(variables, ensemble, data.preprocess, len(data.class_names), encoder)
+    return devices.replicate(model)
+
+
+def read_final_weights(folder: RunFolder, record: RunRecord, like: PyTree) -> PyTree:
+    """Reads the weights that training ended on, and never those of an earlier checkpoint."""
+    step = checkpoints.latest_step(folder.checkpoints)
+    if step is None or step < record.total_steps:
+        raise InputError(
+            f"{folder.checkpoints} lacks the run's last checkpoint. Restore it from a "
+            "copy, or delete results.json and train again."
+        )
+    field = "average" if Experiment.stored(record.config).uses_average else "variables"
+    return checkpoints.restore(folder.checkpoints, step, {field: like})[field]
+
+
+def _read_encoder(folder: RunFolder, experiment: Experiment) -> LoadedEncoder | None:
+    if (encoder := experiment.make_encoder()) is None:
+        return None
+    if (arrays := folder.read_weights(names.ENCODER_WEIGHTS)) is None:
+        raise InputError(f"{folder.path} lacks {names.ENCODER_WEIGHTS}. Copy all its files.")
+    return LoadedEncoder(encoder, arrays.get("weights", {}), arrays["mean"], arrays["std"])
+
+
+def _read_exported_weights(folder: RunFolder, like: PyTree) -> PyTree:
+    if (variables := folder.read_weights(names.WEIGHTS)) is None:
+        raise InputError(f"The export {folder.path} lacks {names.WEIGHTS}. Copy all its files.")
+    held, wanted = (
+        {key: leaf.shape for key, leaf in flatten_dict(tree, sep="/").items()}
+        for tree in (variables, like)
+    )
+    for key in sorted(held.keys() | wanted.keys()):
+        if held.get(key) != wanted.get(key):
+            how = f"{key} would be {wanted.get(key, 'absent')}, but is {held.get(key, 'absent')}"
+            raise folder.disagreement(names.CONFIG, f"{how} in {names.WEIGHTS}")
+    return variables

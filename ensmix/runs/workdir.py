@@ -1,21 +1,31 @@
-"""Which folder an experiment trains in, and whether it may."""
+"""Which folder an experiment trains in, whether it may, and what is left to do there."""
 
 import os
 import re
-import shlex
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from ensmix.config.experiment import Experiment
-from ensmix.config.identity import differences, training_keys
-from ensmix.config.presets import AUTHORS_NORM_GROUPS, SCALES_WITH_GROUPS
-from ensmix.config.record import RunRecord
-from ensmix.core.dataset import DatasetInfo
+from ensmix.config.identity import all_keys, differences, evaluation_differences, training_keys
+from ensmix.core.dataset import Dataset, DatasetInfo
 from ensmix.core.errors import InputError, cannot_write, some_of
-from ensmix.io.console import say
+from ensmix.data.loading import load_dataset
+from ensmix.data.source import Source
+from ensmix.io.console import logger
 from ensmix.io.paths import PathLike, absolute, as_path, in_bucket
+from ensmix.runs.code import edited_classes, edited_in_training
 from ensmix.runs.folder import RunFolder
-from ensmix.runtime.processes import check_alike, on_lead
+from ensmix.runtime.processes import all_or_none, check_alike, on_lead
+from ensmix.stored import migrate
+from ensmix.stored.names import CHECKPOINTS
+from ensmix.stored.record import ChangedDefault, RunRecord
+
+Action = Literal["train", "resume", "retrain", "rescore", "evaluate", "complete", "done"]
+
+
+class OtherDataError(InputError):
+    """A run is given other training data than it began on."""
 
 
 def folder_for(experiment: Experiment, workdir: PathLike | None) -> RunFolder:
@@ -23,52 +33,113 @@ def folder_for(experiment: Experiment, workdir: PathLike | None) -> RunFolder:
     return RunFolder(default if workdir is None else as_path(workdir))
 
 
-def as_begun(record: RunRecord | None, experiment: Experiment) -> Experiment:
-    """The experiment as its run began: without groups of batch norm, if they were no default."""
-    begun = without_default_groups(experiment)
-    if record is None or record.groups_by_default or differences(record.experiment, begun):
-        return experiment
-    if begun != experiment:
-        say(
-            "This work began with ensemble.norm_groups=1, and keeps that. For today's default of "
-            f"{AUTHORS_NORM_GROUPS}, choose another --workdir."
-        )
-    return begun
+def next_action(
+    folder: RunFolder,
+    experiment: Experiment,
+    *,
+    retrain: bool = False,
+    test_checksum: str | None = None,
+) -> Action:
+    """Decides what is left to do, so that `folder` holds the results of `experiment`.
+
+    It takes no lock, so a finished run can be read from a folder that is not writable.
+
+    Args:
+        folder: The folder of a run or an evaluation. It need not exist.
+        experiment: Any run in the folder must train to the same weights as this does.
+        retrain: Whether work that came from code that has since been edited is to be redone.
+        test_checksum: The checksum of the test split, if the data has been read.
+
+    Returns:
+        "train" or "resume" if the run has not finished. "retrain" or "rescore" if its weights,
+        or only its results, are from edited code. "evaluate" if its results are for other
+        settings or other test data. "complete" if they lack the figures of a download that
+        failed. Otherwise "done".
+    """
+    if (record := matching_record(folder, experiment)) is None:
+        return "train"
+    if retrain and edited_in_training(record):
+        return "retrain"
+    if (results := folder.read_results()) is None:
+        return "resume" if folder.holds(CHECKPOINTS) else "train"
+    if retrain and edited_classes(record):
+        return "rescore"
+    is_other_test = test_checksum not in (None, results["data"]["checksum"])
+    if is_other_test or evaluation_differences(Experiment.stored(record.config), experiment):
+        return "evaluate"
+    return "complete" if "missing" in results else "done"
 
 
-def without_default_groups(experiment: Experiment) -> Experiment:
-    ensemble = experiment.ensemble
-    are_from_the_scale = (
-        experiment.scale in SCALES_WITH_GROUPS
-        and ensemble.keys.get("norm_groups") == AUTHORS_NORM_GROUPS
-        and "ensemble.norm_groups" not in experiment.given_keys
-    )
-    if not are_from_the_scale:
-        return experiment
-    return replace(experiment, ensemble=replace(ensemble, keys={**ensemble.keys, "norm_groups": 1}))
-
-
-def earlier_record(folder: RunFolder, experiment: Experiment) -> RunRecord | None:
-    """The record of this experiment's earlier start in `folder`. Any other's is an error."""
+def matching_record(folder: RunFolder, experiment: Experiment) -> RunRecord | None:
+    """Returns the record of any run that has begun in `folder`. Refuses another experiment's."""
     check_alike("another config", training_keys(experiment))
     record = folder.read_record()
-    if record is not None and (changed := differences(record.experiment, experiment)):
+    if record and (changed := differences(Experiment.stored(record.config), experiment)):
         raise InputError(
             f"{folder.path} holds another experiment. These keys differ: {'; '.join(changed)}. "
-            "Choose another --workdir, or delete that folder."
+            "Choose another `workdir`, or delete that folder."
         )
     return record
 
 
+def as_begun(record: RunRecord | None, experiment: Experiment) -> Experiment:
+    """Gives the experiment the defaults that its run began with, if those have since changed."""
+    if record is None:
+        return experiment
+    begun = with_old_defaults(experiment, record.changed_defaults)
+    if begun is experiment or differences(Experiment.stored(record.config), begun):
+        return experiment
+    logger.info(
+        f"This work began before a default changed, and keeps the old value: "
+        f"{'; '.join(differences(begun, experiment))}. For the new one, choose another `workdir`."
+    )
+    return begun
+
+
+def with_old_defaults(experiment: Experiment, changed: Mapping[str, ChangedDefault]) -> Experiment:
+    """Undoes the changed defaults, apart from any that an override asked for."""
+    keys = all_keys(experiment) if changed else {}
+    old = {
+        key: default.old
+        for key, default in changed.items()
+        if keys.get(key) == default.new and key not in experiment.given_keys
+    }
+    return experiment.changed(old) if old else experiment
+
+
+def load_data(folder: RunFolder, source: Source, *, needs_validation: bool) -> Dataset:
+    """Reads `source`, into the same splits as any run that has begun in `folder` had."""
+    record, stored = folder.read_record(), folder.read_stored_splits()
+    with all_or_none():
+        migrated = record and stored and migrate.reload_photos(record, source, stored)
+        return migrated or load_dataset(source, needs_validation=needs_validation, stored=stored)
+
+
+def check_same_data(folder: RunFolder, record: RunRecord | None, now: DatasetInfo) -> None:
+    if record is not None and record.dataset.checksum != now.checksum:
+        raise OtherDataError(
+            f"The run in {folder.path} began on other training data. "
+            "Give the data that it began on, or choose another `workdir`."
+        )
+    if record is not None and record.dataset.class_names != now.class_names:
+        pairs = zip(record.dataset.class_names, now.class_names, strict=False)
+        renamed = some_of([f"{old!r} is now {new!r}" for old, new in pairs if old != new])
+        raise InputError(
+            f"The run in {folder.path} began with other names for its classes, and would go on "
+            f"predicting those: {renamed}. Name them as they were, there or in the run's "
+            "config.json, or choose another `workdir`."
+        )
+
+
 @on_lead
 def check_usable(folder: RunFolder) -> None:
-    """Finds, without making the folder, whether it is unwritable or another run is using it."""
+    """Refuses a folder that is unwritable, or that another run is using. It does not make it."""
     path = absolute(folder.path)
     if in_bucket(path):
         if odd := re.search(r"[\[?#]|\*\*", str(path)):
             raise InputError(
                 f"Orbax cannot keep checkpoints in a bucket's folder with {odd[0]} in its path. "
-                "Choose another --workdir."
+                "Choose another `workdir`."
             )
         bucket = as_path(f"gs://{path.parts[2]}")
         if not bucket.exists():
@@ -80,24 +151,3 @@ def check_usable(folder: RunFolder) -> None:
     if existing == path and folder.read_record() is not None:
         with folder.locked():
             pass
-
-
-def check_same_data(folder: RunFolder, earlier: RunRecord | None, now: DatasetInfo) -> None:
-    if earlier is not None and earlier.dataset.checksum != now.checksum:
-        raise InputError(
-            f"The run in {folder.path} began on other training data. "
-            "Give the data that it began on, or choose another --workdir."
-            + (
-                f" For a new model that follows it, give --update {shlex.quote(str(folder.path))} "
-                "in place of --workdir."
-                if earlier.experiment.scale == "fit"
-                else ""
-            )
-        )
-    if earlier is not None and earlier.dataset.class_names != now.class_names:
-        pairs = zip(earlier.dataset.class_names, now.class_names, strict=False)
-        renamed = some_of([f"{old!r} is now {new!r}" for old, new in pairs if old != new])
-        raise InputError(
-            f"The run in {folder.path} began with other names for its classes, and would go on "
-            f"predicting those: {renamed}. Name them as they were, or choose another --workdir."
-        )

@@ -1,14 +1,21 @@
-"""The device mesh: one axis, over which the batch is sharded."""
+"""The device mesh, with one axis over which the batch is sharded, and how JAX is started."""
 
+import contextlib
 import dataclasses
+import os
+from pathlib import Path
 from typing import Any, Self
 
 import jax
 import numpy as np
+import platformdirs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ensmix.core.errors import InputError
 from ensmix.core.types import PyTree
+from ensmix.runtime.processes import is_multiprocess
+
+_MOST_BYTES = 2**30
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,3 +107,44 @@ def requested_devices() -> list[Any]:
             "pip install '.[cuda]'. To use the CPU, set JAX_PLATFORMS=cpu."
             + (f" JAX said: {error}" if str(error) else "")
         ) from error
+
+
+def start_devices(
+    count: int | None = None, *, deterministic: bool = False, preallocate: bool = True
+) -> Devices:
+    """Like `Devices.first`, after the settings that must be made before JAX starts.
+
+    Without `preallocate`, JAX takes a GPU's memory as it needs it, and not three quarters at once.
+    """
+    if not preallocate:
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    _enable_compilation_cache()
+    return dataclasses.replace(Devices.first(count), deterministic=deterministic)
+
+
+def _enable_compilation_cache() -> None:
+    """Keeps compiled programs in the user's cache folder, unless JAX has a folder already.
+
+    Not for several processes: JAX needs them to share its cache, and they may not share a disk.
+    """
+    if jax.config.values["jax_compilation_cache_dir"] is not None or is_multiprocess():
+        return
+    folder = platformdirs.user_cache_path("ensmix") / "programs"
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        trim(folder, _MOST_BYTES)
+    if os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        # By default JAX skips what compiles in under a second, which adds up on a small model.
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def trim(folder: Path, most_bytes: int) -> None:
+    """Deletes the files that were read longest ago. JAX's own limit does so at every write.
+
+    On a GPU, JAX also keeps a subfolder of autotuning results there.
+    """
+    files = [(file.stat(), file) for file in folder.rglob("*") if file.is_file()]
+    for status, file in sorted(files, key=lambda found: -found[0].st_atime):
+        if (most_bytes := most_bytes - status.st_size) < 0:
+            file.unlink(missing_ok=True)

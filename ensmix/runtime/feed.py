@@ -5,10 +5,9 @@ from collections.abc import Callable, Generator, Iterator
 import jax
 import numpy as np
 
-from ensmix.core.dataset import DatasetInfo, Split
-from ensmix.core.lazy_images import LazyImages
+from ensmix.core.dataset import DatasetInfo, LazyImages, Split
 from ensmix.core.types import Examples, PyTree
-from ensmix.io.threads import mapped
+from ensmix.io.machine import thread_map
 from ensmix.runtime.devices import Devices
 
 _IMAGES_AT_ONCE = 64
@@ -51,7 +50,9 @@ class Feed:
         if self.on_device:
             yield from self._from_the_devices(index_of, steps)
         elif self.streams:
-            shares = mapped(lambda step: self._own(index_of(step)), steps, self._workers, ahead=1)
+            shares = thread_map(
+                lambda step: self._own(index_of(step)), steps, self._workers, ahead=1
+            )
             yield from map(self._devices.shard, shares)
         else:
             yield from (self(index_of(step)) for step in steps)
@@ -83,7 +84,7 @@ def read_all(images: np.ndarray | LazyImages, workers: int | None = None) -> np.
         return images
     held, size = np.empty(images.shape, images.dtype), _IMAGES_AT_ONCE
     starts = range(0, len(images), size)
-    pieces = mapped(lambda start: images[start : start + size], starts, workers)
+    pieces = thread_map(lambda start: images[start : start + size], starts, workers)
     for start, piece in zip(starts, pieces, strict=True):
         held[start : start + size] = piece
     return held

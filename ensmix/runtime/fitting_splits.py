@@ -7,15 +7,14 @@ from collections.abc import Mapping
 import jax
 import numpy as np
 
-from ensmix.core.dataset import FITTING_SPLITS, Split
+from ensmix.core.dataset import FITTING_SPLITS, Folds, OutOfFold, Split
 from ensmix.core.errors import InputError
-from ensmix.core.folds import Folds, OutOfFold
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
 from ensmix.metrics import LabelledPredictions
-from ensmix.predictors.base import Bound, Predictor
+from ensmix.predictors.base import FittedPredictor, Predictor
 from ensmix.predictors.calibrator import Calibrator, uncalibrated
-from ensmix.runtime.inference import Inference, labelled, on_host
+from ensmix.runtime.inference import Inference, on_host, with_labels
 
 # A run with folds needs to hold nothing out, and one without them uses what it did hold out.
 _STAND_INS = {
@@ -52,7 +51,7 @@ class FittingSplits:
             f"The predictor asks for the {name} split. It may use {' or '.join(self.offered)}."
         )
 
-    def predict(self, predictor: Bound, split: Split) -> Prediction:
+    def predict(self, predictor: FittedPredictor, split: Split) -> Prediction:
         if not isinstance(split, OutOfFold):
             return self.inference.log_predictions(predictor, split)
         if isinstance(stage := predictor.predictor, Calibrator):
@@ -62,12 +61,9 @@ class FittingSplits:
             self._out_of_fold[stage] = self._fold_by_fold(stage, predictor.model, split)
         return self._out_of_fold[stage]
 
-    def out_of_fold(self, predictor: Bound) -> LabelledPredictions:
+    def out_of_fold(self, predictor: FittedPredictor) -> LabelledPredictions:
         train = self.offered["out_of_fold"]
-        return labelled(on_host(self.predict(predictor, train)), train)
-
-    def log_probs(self, predictor: Bound, split: Split) -> np.ndarray:
-        return np.asarray(self.predict(predictor, split).log_probs)
+        return with_labels(on_host(self.predict(predictor, train)), train)
 
     def features(self, model: Model, split: Split) -> np.ndarray:
         return self.inference.features(model, split)

@@ -11,13 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ensmix.core.dataset import Split, to_float
-from ensmix.core.lazy_images import LazyImages
+from ensmix.core.dataset import LazyImages, Split, to_float
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction, PyTree
-from ensmix.io.threads import mapped
+from ensmix.io.machine import thread_map
 from ensmix.metrics import LabelledPredictions, Predictions
-from ensmix.predictors.base import Bound
+from ensmix.predictors.base import FittedPredictor
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.onnx.encoding import encoded
 from ensmix.runtime.tuning import compiler_options, encodes_in_onnx
@@ -51,25 +50,27 @@ class Inference:
     def held(self, inputs: Inputs) -> HeldBatches:
         return HeldBatches([*self._batches(inputs)], len(inputs))
 
-    def predict_held(self, predictor: Bound, held: HeldBatches) -> Predictions:
+    def predict_held(self, predictor: FittedPredictor, held: HeldBatches) -> Predictions:
         """For a predictor that is on the devices already, and that has no encoder."""
         return on_host(self._over_batches(predict_batch, predictor, held.batches, held.count))
 
-    def predict(self, predictor: Bound, inputs: Inputs) -> Predictions:
+    def predict(self, predictor: FittedPredictor, inputs: Inputs) -> Predictions:
         found = on_host(self._log_predictions(predictor, inputs))
         logits = self.logits(predictor.model, inputs) if self.keeps_logits else None
         return dataclasses.replace(found, member_logits=logits)
 
-    def predict_split(self, predictor: Bound, split: Split) -> LabelledPredictions:
-        return labelled(self.predict(predictor, split.inputs), split)
+    def predict_split(self, predictor: FittedPredictor, split: Split) -> LabelledPredictions:
+        return with_labels(self.predict(predictor, split.inputs), split)
 
     def predict_made(
-        self, predictor: Bound, inputs: Inputs, make: Callable[[np.ndarray], np.ndarray]
+        self, predictor: FittedPredictor, inputs: Inputs, make: Callable[[np.ndarray], np.ndarray]
     ) -> Predictions:
         """For what `make` gives in place of each batch of rows of `inputs`."""
         return on_host(self._over_rows(predict_batch, predictor, inputs, make))
 
-    def predict_attacked(self, predictor: Bound, split: Split, epsilon: float) -> Predictions:
+    def predict_attacked(
+        self, predictor: FittedPredictor, split: Split, epsilon: float
+    ) -> Predictions:
         """After one step of FGSM through the whole predictor, in normalised units, unclipped."""
         known = predictor.replace(state=predictor.predictor.known_to_attackers(predictor.state))
         known, attack = self.devices.replicate(known), jitted(_attack, self.devices, sharded=True)
@@ -82,7 +83,7 @@ class Inference:
         )
         return on_host(predictions)
 
-    def log_predictions(self, predictor: Bound, split: Split) -> Prediction:
+    def log_predictions(self, predictor: FittedPredictor, split: Split) -> Prediction:
         return self._log_predictions(predictor, split.inputs)
 
     def logits(self, model: Model, inputs: Inputs) -> np.ndarray:
@@ -105,7 +106,7 @@ class Inference:
             return encode(inputs)
         return self.cache.through(_identity(bare, inputs.shape[1:]), inputs, encode)
 
-    def _log_predictions(self, predictor: Bound, inputs: Inputs) -> Prediction:
+    def _log_predictions(self, predictor: FittedPredictor, inputs: Inputs) -> Prediction:
         if all(part.takes_vectors for part in predictor.predictor.parts()):
             model, inputs = self._past_the_encoder(predictor.model, inputs)
             predictor = predictor.replace(model=model)
@@ -119,13 +120,13 @@ class Inference:
     def _over_rows(
         self,
         function: Callable[[PyTree, Array], PyTree],
-        using: Bound | Model,
+        using: FittedPredictor | Model,
         inputs: Inputs,
         read: Callable[[np.ndarray], PyTree] | None = None,
         convert: Callable[[PyTree], Array] | None = None,
     ) -> PyTree:
         """`function(using, convert(read(rows)))` over all the rows of `inputs`."""
-        passes = using.predictor.passes if isinstance(using, Bound) else 1
+        passes = using.predictor.passes if isinstance(using, FittedPredictor) else 1
         batches = self._batches(inputs, passes, read, convert)
         return self._over_batches(function, self.devices.replicate(using), batches, len(inputs))
 
@@ -146,13 +147,13 @@ class Inference:
             return read(rows) if read else inputs[rows]
 
         starts, lazy = range(0, count, size), isinstance(inputs, LazyImages)
-        for share in mapped(own, starts, self.workers, ahead=1) if lazy else map(own, starts):
+        for share in thread_map(own, starts, self.workers, ahead=1) if lazy else map(own, starts):
             yield convert(devices.shard(share))
 
     def _over_batches(
         self,
         function: Callable[[PyTree, Array], PyTree],
-        using: Bound | Model,
+        using: FittedPredictor | Model,
         batches: Iterable[Array],
         count: int,
     ) -> PyTree:
@@ -194,17 +195,19 @@ def on_host(predictions: PyTree) -> Predictions:
     )
 
 
-def labelled(predictions: Predictions, split: Split) -> LabelledPredictions:
+def with_labels(predictions: Predictions, split: Split) -> LabelledPredictions:
     return LabelledPredictions(
         **vars(predictions), labels=split.labels, groups=split.groups, files=split.files
     )
 
 
-def predict_batch(predictor: Bound, inputs: Float[Array, "B ..."]) -> Prediction:
+def predict_batch(predictor: FittedPredictor, inputs: Float[Array, "B ..."]) -> Prediction:
     return predictor(jax.random.key(0), inputs)
 
 
-def _attack(predictor: Bound, inputs: Array, labels: Int[Array, " B"], epsilon: float) -> Array:
+def _attack(
+    predictor: FittedPredictor, inputs: Array, labels: Int[Array, " B"], epsilon: float
+) -> Array:
     def loss(x: Float[Array, "B ..."]) -> Float[Array, ""]:
         return -jnp.take_along_axis(predict_batch(predictor, x).log_probs, labels[:, None], 1).sum()
 

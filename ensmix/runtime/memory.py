@@ -4,10 +4,9 @@ import contextlib
 from collections.abc import Iterator
 
 import jax
-import psutil
 
 from ensmix.core.errors import InputError
-from ensmix.io.limits import memory_limit
+from ensmix.io.machine import free_host_bytes
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.processes import on_lead
 
@@ -26,7 +25,7 @@ def explaining_exhaustion() -> Iterator[None]:
             raise
         raise InputError(
             f"The device ran out of memory. {REMEDY} That is another experiment, so give it a new "
-            "--workdir. If it happened while predicting, lower evaluate.batch_size instead."
+            "`workdir`. If it happened while predicting, lower evaluate.batch_size instead."
         ) from error
 
 
@@ -46,17 +45,3 @@ def needed_bytes(compiled: jax.stages.Compiled) -> int:
         return 0
     not_donated = sizes.output_size_in_bytes - sizes.alias_size_in_bytes
     return sizes.argument_size_in_bytes + sizes.temp_size_in_bytes + not_donated
-
-
-def free_host_bytes() -> int:
-    """The least that the machine, a job's or container's limit and `ulimit -v` leave."""
-    process = psutil.Process()
-    used = process.memory_info()
-    free = [psutil.virtual_memory().available]
-    if (of_the_job := memory_limit()) is not None:
-        free.append(of_the_job - used.rss)
-    if hasattr(psutil, "RLIMIT_AS"):
-        limit, _ = process.rlimit(psutil.RLIMIT_AS)
-        if limit != psutil.RLIM_INFINITY:
-            free.append(limit - used.vms)
-    return max(0, min(free))

@@ -17,7 +17,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from ensmix.core.errors import InputError, LostProcessError
-from ensmix.runtime.plugins import visible_gpus
+from ensmix.runtime.host import visible_gpus
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -76,13 +76,13 @@ def _share_out_gpus(count: int, index: int) -> None:
     jax.config.update(_VISIBLE_GPUS, ",".join(map(str, range(first, first + share))))
 
 
-def several() -> bool:
+def is_multiprocess() -> bool:
     """Unlike `jax.process_count`, this does not start JAX's backend in a plain run."""
     return jax.distributed.is_initialized() and jax.process_count() > 1
 
 
 def is_lead() -> bool:
-    return not several() or jax.process_index() == 0
+    return not is_multiprocess() or jax.process_index() == 0
 
 
 def on_lead(function: Callable[P, T]) -> Callable[P, T]:
@@ -90,7 +90,7 @@ def on_lead(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def shared(*args: P.args, **kwargs: P.kwargs) -> T:
-        if not several() or getattr(_alone, "working", False):
+        if not is_multiprocess() or getattr(_alone, "working", False):
             return function(*args, **kwargs)
         result: Any = None
         failure = None
@@ -120,7 +120,7 @@ def alone() -> Iterator[None]:
 
 def from_lead(value: T) -> T:
     """The lead's `value`, in every process."""
-    if not several():
+    if not is_multiprocess():
         return value
     content = pickle.dumps(value) if is_lead() else b""
     # Padded to a power of two, since each length compiles.
@@ -132,7 +132,7 @@ def from_lead(value: T) -> T:
 
 def check_alike(what: str, value: object) -> None:
     """Stops every process if any has another `value` than the lead."""
-    if several():
+    if is_multiprocess():
         differs = multihost_utils.process_allgather(np.bool_(from_lead(value) != value))
         if differs.any():
             raise InputError(
@@ -158,7 +158,9 @@ def in_any(here: bool) -> bool:
 
 
 def _failures(here: bool) -> np.ndarray:
-    return multihost_utils.process_allgather(np.bool_(here)) if several() else np.array(here)
+    return (
+        multihost_utils.process_allgather(np.bool_(here)) if is_multiprocess() else np.array(here)
+    )
 
 
 @contextlib.contextmanager
@@ -166,7 +168,9 @@ def explaining_a_lost_process() -> Iterator[None]:
     try:
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if isinstance(error, InputError) or not (several() and _LOST_PEER.search(str(error))):
+        if isinstance(error, InputError) or not (
+            is_multiprocess() and _LOST_PEER.search(str(error))
+        ):
             raise
         raise LostProcessError(
             "Another process of this run has stopped; its own log may say why. Start them all "

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ensmix.core.dataset import LazyImages
 from ensmix.core.errors import cannot_write
-from ensmix.core.lazy_images import LazyImages
-from ensmix.io.console import tracked
+from ensmix.io.console import with_progress
 
 _INPUTS_AT_ONCE = 256
 _TABLE = "CREATE TABLE IF NOT EXISTS vectors (content BLOB PRIMARY KEY, vector BLOB)"
@@ -33,7 +33,7 @@ class VectorCache:
         """`encode(inputs)`, in float32, which is called only for those that it has not seen."""
         database, starts = self._database(encoder), range(0, len(inputs), _INPUTS_AT_ONCE)
         pieces = []
-        for start in tracked(starts, len(starts), "Encoding"):
+        for start in with_progress(starts, len(starts), "Encoding"):
             try:
                 pieces.append(_looked_up(database, inputs[start : start + _INPUTS_AT_ONCE], encode))
             except sqlite3.Error as error:

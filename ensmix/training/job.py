@@ -1,102 +1,89 @@
-"""A prepared experiment with its step compiled, and its examples ready to be fed to it."""
+"""A setup whose step is compiled, and whose examples are ready to be fed to it."""
 
 import dataclasses
 import functools
 from collections.abc import Callable, Generator, Mapping
-from typing import Self
 
 import jax
 import numpy as np
 
-from ensmix.core.dataset import Row, Split
+from ensmix.core.dataset import LazyImages, Split
 from ensmix.core.errors import InputError
-from ensmix.core.lazy_images import LazyImages
-from ensmix.core.model import LoadedEncoder
 from ensmix.core.types import Examples
-from ensmix.io.console import say
+from ensmix.io.console import logger
 from ensmix.metrics import LabelledPredictions
 from ensmix.predictors.members import Members
 from ensmix.runtime import memory
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import Feed, read_all
-from ensmix.runtime.inference import HeldBatches, labelled
+from ensmix.runtime.inference import HeldBatches, with_labels
 from ensmix.runtime.tuning import compiler_options
-from ensmix.training.prepare import Prepared
-from ensmix.training.progress import smaller_hint
-from ensmix.training.step import PackedState, Trainer
+from ensmix.training.setup import Setup, smaller_hint
+from ensmix.training.trainer import PackedState, Trainer
 
 _MOST_BYTES_HELD = 2**30
 _READ_EACH_EPOCH = ("train", "validation")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Job(Prepared):
+class Job:
+    setup: Setup
     step: jax.stages.Compiled
     """`Trainer.packed_step` for these devices. It consumes the state that it is given."""
+    epoch_summary: jax.stages.Wrapped
+    splits: Mapping[str, Split]
+    """The training and validation splits as the members get them: decoded, or as vectors."""
     feed: Feed
-    validation: Split | None
-    """As the members see it."""
+    rows_at: Callable[[int], np.ndarray]
+    """Gives the rows of the training split that a step takes."""
     validation_batches: HeldBatches | None
-    """Its inputs, if the devices have room to keep them."""
-    vectors: np.ndarray | None
-    """Of the training split, if there is an encoder."""
-    rows: dict[str, list[Row]]
-    """Images that are held in memory no longer have their names."""
-
-    @classmethod
-    def compile(cls, prepared: Prepared) -> Self:
-        step, spare_bytes = _compile_within_memory(prepared)
-        dataset, workers = prepared.dataset, prepared.experiment.runtime.workers
-        splits = {name: dataset.splits[name] for name in _READ_EACH_EPOCH if name in dataset.splits}
-        if prepared.encoder is None:
-            splits = _held_if_small(splits, prepared)
-            held = dataclasses.replace(dataset, splits={**dataset.splits, **splits})
-            prepared, vectors = dataclasses.replace(prepared, dataset=held), None
-        else:
-            encoder, splits = _encoded(splits, prepared)
-            prepared = dataclasses.replace(prepared, encoder=encoder)
-            vectors = np.asarray(splits["train"].inputs)
-        validation, batches = splits.get("validation"), None
-        if validation is not None and _is_worth_holding(validation.inputs, spare_bytes):
-            batches = prepared.scorer.inference.held(validation.inputs)
-        return cls(
-            **vars(prepared),
-            vectors=vectors,
-            rows=dataset.rows(),
-            step=step,
-            # Half the spare memory is left for evaluation.
-            feed=Feed(splits["train"], prepared.devices, spare_bytes // 2, workers),
-            validation=validation,
-            validation_batches=batches,
-        )
-
-    @functools.cached_property
-    def epoch_summary(self) -> jax.stages.Wrapped:
-        return jax.jit(
-            self.trainer.epoch_summary,
-            out_shardings=self.devices.replicated,
-            compiler_options=compiler_options(self.devices),
-        )
+    """The validation inputs, if the devices have room to keep them."""
 
     def examples(self, step: int) -> Examples:
-        return self.feed(self.sampler(self.experiment.seed, step))
+        return self.feed(self.rows_at(step))
 
     def batches(self, steps: range) -> Generator[Examples, None, None]:
-        """The `examples` of each step. Streamed ones are read ahead."""
-        return self.feed.batches(functools.partial(self.sampler, self.experiment.seed), steps)
+        """Yields the `examples` of each step. Streamed ones are read ahead."""
+        return self.feed.batches(self.rows_at, steps)
 
     def validate(self, state: PackedState, rows: np.ndarray | None = None) -> LabelledPredictions:
-        """The members' own predictions, whatever predictor the finished run will use."""
-        assert self.validation is not None
-        members = Members().bind(
-            self.trainer.model(self.trainer.unpacked(state, ["variables"])), {}
+        """Gives the members' own predictions, whatever predictor the finished run will use."""
+        split, members = (
+            self.splits["validation"],
+            Members().bind(self.setup.trainer.packed_model(state), {}),
         )
-        inference = dataclasses.replace(self.scorer.inference, keeps_logits=False)
+        inference = dataclasses.replace(self.setup.inference, keeps_logits=False)
         if rows is None and self.validation_batches:
-            predictions = inference.predict_held(members, self.validation_batches)
-            return labelled(predictions, self.validation)
-        split = self.validation if rows is None else self.validation.take(rows)
-        return inference.predict_split(members, split)
+            return with_labels(inference.predict_held(members, self.validation_batches), split)
+        return inference.predict_split(members, split if rows is None else split.take(rows))
+
+
+def compile_job(setup: Setup) -> Job:
+    """Compiles the step, checks that it fits in memory, and decodes or encodes the data."""
+    step, spare_bytes = _compile_within_memory(setup)
+    experiment, devices, every = setup.experiment, setup.devices, setup.dataset.splits
+    splits = {name: every[name] for name in _READ_EACH_EPOCH if name in every}
+    if setup.encoder is None:
+        splits = _decode_if_small(splits, setup)
+    else:
+        setup, splits = _encode(splits, setup)
+    validation, batches = splits.get("validation"), None
+    if validation is not None and _is_worth_holding(validation.inputs, spare_bytes):
+        batches = setup.inference.held(validation.inputs)
+    return Job(
+        setup=setup,
+        step=step,
+        epoch_summary=jax.jit(
+            setup.trainer.epoch_summary,
+            out_shardings=devices.replicated,
+            compiler_options=compiler_options(devices),
+        ),
+        splits=splits,
+        # Half the spare memory is left for evaluation.
+        feed=Feed(splits["train"], devices, spare_bytes // 2, experiment.runtime.workers),
+        rows_at=functools.partial(setup.sampler, experiment.seed),
+        validation_batches=batches,
+    )
 
 
 def sharded_step(trainer: Trainer, devices: Devices) -> jax.stages.Wrapped:
@@ -111,13 +98,13 @@ def sharded_step(trainer: Trainer, devices: Devices) -> jax.stages.Wrapped:
 
 
 def _is_worth_holding(inputs: np.ndarray | LazyImages, spare_bytes: int) -> bool:
-    """As floats, beside the training split and with most of the room left for predicting."""
+    """They must fit as floats beside the training split, and leave most room for predicting."""
     return isinstance(inputs, np.ndarray) and 4 * inputs.size <= spare_bytes // 16
 
 
-def _held_if_small(splits: Mapping[str, Split], prepared: Prepared) -> dict[str, Split]:
+def _decode_if_small(splits: Mapping[str, Split], setup: Setup) -> dict[str, Split]:
     """Decodes the images once, unless they are to be streamed."""
-    runtime = prepared.experiment.runtime
+    runtime = setup.experiment.runtime
     size = sum(s.inputs.nbytes for s in splits.values() if isinstance(s.inputs, LazyImages))
     if size > _MOST_BYTES_HELD if runtime.stream is None else runtime.stream:
         return dict(splits)
@@ -127,35 +114,34 @@ def _held_if_small(splits: Mapping[str, Split], prepared: Prepared) -> dict[str,
     }
 
 
-def _encoded(
-    splits: Mapping[str, Split], prepared: Prepared
-) -> tuple[LoadedEncoder, dict[str, Split]]:
-    """The splits as vectors, and the encoder that standardises them by the training split's."""
-    model = prepared.model(prepared.abstract_state)
+def _encode(splits: Mapping[str, Split], setup: Setup) -> tuple[Setup, dict[str, Split]]:
+    """Turns the splits into vectors. The encoder learns to standardise by the training split's."""
+    model = setup.model(setup.trainer.abstract_state)
     assert model.encoder is not None
-    say(f"Encoding {sum(map(len, splits.values())):,} images, unless their vectors are cached.")
-    raw = {name: prepared.scorer.inference.vectors(model, s.inputs) for name, s in splits.items()}
+    count = sum(map(len, splits.values()))
+    logger.info(f"Encoding {count:,} images, unless their vectors are cached.")
+    raw = {name: setup.inference.vectors(model, split.inputs) for name, split in splits.items()}
     mean, std = raw["train"].mean(axis=0, keepdims=True), raw["train"].std(axis=0, keepdims=True)
     encoder = model.encoder.replace(mean=mean, std=np.where(std > 1e-6, std, 1))
-    return encoder, {
+    return dataclasses.replace(setup, encoder=encoder), {
         name: dataclasses.replace(split, inputs=encoder.standardised(raw[name]))
         for name, split in splits.items()
     }
 
 
-def _compile_within_memory(prepared: Prepared) -> tuple[jax.stages.Compiled, int]:
-    """The compiled step, and the bytes that it leaves free on each device."""
-    jitted = sharded_step(prepared.trainer, prepared.devices)
-    lowered = jitted.lower(prepared.trainer.abstract_packed_state, prepared.abstract_examples)
+def _compile_within_memory(setup: Setup) -> tuple[jax.stages.Compiled, int]:
+    """Returns the compiled step, and the bytes that it leaves free on each device."""
+    jitted = sharded_step(setup.trainer, setup.devices)
+    lowered = jitted.lower(setup.trainer.abstract_packed_state, setup.abstract_examples)
     with memory.explaining_exhaustion():
         step = lowered.compile()
-    limit_gb = prepared.experiment.runtime.memory_limit_gb
-    free = memory.free_bytes(prepared.devices) if limit_gb is None else int(limit_gb * 1e9)
+    limit_gb = setup.experiment.runtime.memory_limit_gb
+    free = memory.free_bytes(setup.devices) if limit_gb is None else int(limit_gb * 1e9)
     needed = memory.needed_bytes(step)
     if needed > free:
         raise InputError(
             f"The training step needs {needed / 1e9:.3g} GB of memory on each device, "
             f"but only {free / 1e9:.3g} GB is available. {memory.REMEDY} "
-            f"{smaller_hint(prepared.experiment)}"
+            f"{smaller_hint(setup.experiment)}"
         )
     return step, free - needed

@@ -1,84 +1,89 @@
-"""The training loop: step, adapt, log, save."""
+"""The training loop. It needs no folder: whatever is logged or saved, a hook does."""
 
 import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from ensmix.core.errors import DivergedError, PreemptedError
-from ensmix.io.console import say
+from ensmix.core.errors import DivergedError
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.figures import headline
-from ensmix.runs import checkpoints
 from ensmix.runtime.processes import from_lead
-from ensmix.training.average import with_renewed_average
+from ensmix.runtime.tuning import compiler_options
 from ensmix.training.job import Job
-from ensmix.training.journal import open_journal, seconds_into_epoch
-from ensmix.training.preemption import Preemption
-from ensmix.training.progress import Progress
-from ensmix.training.step import PackedState, TrainState
+from ensmix.training.trainer import PackedState, TrainState
 
 
-def run_epochs(job: Job) -> TrainState:
-    """Trains from the folder's last checkpoint, or from the start, to the last epoch."""
-    state, seconds = _resumed_or_new(job)
-    step, total_steps = int(state.step), job.trainer.total_steps
+class Hook:
+    """Watches the loop. A state that it is given is valid only until the method returns."""
 
-    with Preemption(job.devices) as preemption:
-        with (
-            open_journal(job, step) as journal,
-            Progress(job.experiment, first_step=step, total_steps=total_steps) as progress,
-            contextlib.closing(job.batches(range(step, total_steps))) as batches,
-        ):
-            losses, epoch_began = _Losses(progress.step), time.monotonic() - seconds
-            for examples in batches:
-                state, loss = job.step(state, examples)
-                step += 1
-                losses.add(step, loss)
-                epoch, steps_into_next = divmod(step, job.sampler.steps_per_epoch)
-                if steps_into_next:
-                    journal.step(state, step, time.monotonic() - epoch_began)
-                else:
-                    losses.catch_up()
-                    state, figures = _end_epoch(job, state, step)
-                    if step == total_steps:
-                        state = with_renewed_average(job, state, job.examples)
-                    seconds = time.monotonic() - epoch_began
-                    record = {"epoch": epoch, "step": step, "seconds": seconds} | figures
-                    progress.epoch(record)
-                    journal.epoch(state, record, last=step == total_steps)
-                    epoch_began = time.monotonic()
-                if preemption.poll():
-                    losses.catch_up()
-                    journal.save(state, step, time.monotonic() - epoch_began)
-                    break
-        if preemption.has_come():
-            say(f"Stopped by SIGTERM, and saved at step {step:,}. The same command resumes it.")
-            raise PreemptedError
-    return job.trainer.unpacked(state)
+    def on_loss(self, loss: float) -> None:
+        """Gets each step's loss, one step late."""
+
+    def on_step(self, state: PackedState, step: int, seconds: float) -> None:
+        """Follows a step that does not end its epoch, `seconds` into that epoch."""
+
+    def on_epoch(self, state: PackedState, figures: Mapping[str, Any]) -> None:
+        """Follows an epoch. Its `figures` are a line of `metrics.jsonl`."""
+
+    def should_stop(self) -> bool:
+        return False
+
+    def on_stop(self, state: PackedState, step: int, seconds: float) -> None:
+        """Follows the step after which some hook asked to stop."""
 
 
-def _resumed_or_new(job: Job) -> tuple[PackedState, float]:
-    """The state, and the seconds that its epoch has already taken."""
-    state = checkpoints.restore_newest(job.folder.checkpoints, job.abstract_state)
-    if state is None:
-        return job.first_state().packed(), 0
-    epochs, steps = divmod(int(state.step), job.sampler.steps_per_epoch)
-    place = f"step {steps:,} of epoch {epochs + 1}" if steps else f"epoch {epochs}"
-    say(f"Resuming after {place}.")
-    seconds = seconds_into_epoch(job.folder, int(state.step)) if steps else 0
-    return job.devices.replicate(state).packed(), seconds
+def run_epochs(
+    job: Job, first: TrainState, hooks: Sequence[Hook] = (), seconds_into_epoch: float = 0
+) -> TrainState:
+    """Trains from the state `first` to the last step, or until a hook asks to stop.
+
+    Without hooks nobody reads an epoch's figures, so they are not computed.
+    """
+    trainer, steps_per_epoch = job.setup.trainer, job.setup.sampler.steps_per_epoch
+    state, step, losses = first.packed(), int(first.step), _LateLosses(hooks)
+    epoch_began = time.monotonic() - seconds_into_epoch
+    with contextlib.closing(job.batches(range(step, trainer.total_steps))) as batches:
+        for examples in batches:
+            state, loss = job.step(state, examples)
+            step += 1
+            losses.add(step, loss)
+            if step % steps_per_epoch:
+                for hook in hooks:
+                    hook.on_step(state, step, time.monotonic() - epoch_began)
+            else:
+                losses.catch_up()
+                state, figures = (
+                    _end_epoch(job, state, step) if hooks else (_adapt(job, state, step), {})
+                )
+                if step == trainer.total_steps:
+                    state = with_average_batch_stats(job, state)
+                seconds = time.monotonic() - epoch_began
+                figures = {
+                    "epoch": step // steps_per_epoch,
+                    "step": step,
+                    "seconds": seconds,
+                } | figures
+                for hook in hooks:
+                    hook.on_epoch(state, figures)
+                epoch_began = time.monotonic()
+            if any(hook.should_stop() for hook in hooks):
+                losses.catch_up()
+                for hook in hooks:
+                    hook.on_stop(state, step, time.monotonic() - epoch_began)
+                break
+    return trainer.unpacked(state)
 
 
-class _Losses:
+class _LateLosses:
     """Reads each loss one step late, so that the device never waits for the host."""
 
-    def __init__(self, listener: Callable[[float], None]) -> None:
-        self._listener = listener
+    def __init__(self, hooks: Sequence[Hook]) -> None:
+        self._hooks = hooks
         self._unread: tuple[int, jax.Array] | None = None
 
     def add(self, step: int, loss: jax.Array) -> None:
@@ -90,7 +95,8 @@ class _Losses:
             (step, loss), self._unread = self._unread, None
             if not math.isfinite(value := np.asarray(loss).item()):
                 raise _diverged(f"The loss became {value} at step {step}")
-            self._listener(value)
+            for hook in self._hooks:
+                hook.on_loss(value)
 
 
 def _end_epoch(job: Job, state: PackedState, step: int) -> tuple[PackedState, dict[str, Any]]:
@@ -104,50 +110,66 @@ def _end_epoch(job: Job, state: PackedState, step: int) -> tuple[PackedState, di
         "learning_rate": float(summary.learning_rate),
         "train": {name: float(value) for name, value in summary.train.items()},
     }
-
     if validation is not None:
-        figures["validation"] = headline(_finite(validation, step))
-    if validation is not None or job.trainer.augmentation.needs_validation:
-        state = adapted(job, state, step, validation)
-    figures["augment"] = {
-        name: np.asarray(value, np.float64).round(7).tolist()
-        for name, value in job.trainer.augmentation.summary(jax.device_get(state.augment)).items()
-    }
+        figures["validation"] = headline(_check_finite(validation, step))
+    state = _adapt(job, state, step, validation)
+    logged = job.setup.trainer.augmentation.summary(jax.device_get(state.augment))
+    figures["augment"] = {k: np.asarray(v, np.float64).round(7).tolist() for k, v in logged.items()}
     return state.replace(metrics=no_metrics), figures
 
 
-def adapted(
+def _adapt(
     job: Job, state: PackedState, step: int, whole: LabelledPredictions | None = None
 ) -> PackedState:
-    """The state after each augmentation has seen this epoch's part of the validation split.
+    """Shows each augmentation this epoch's part of the validation split.
 
     `whole` has the predictions for all of that split, if they have been made already.
     """
-    assert job.validation is not None
-    labels = job.validation.labels
-    if (parts := min(job.experiment.train.adapt_parts, len(labels))) == 1:
-        validation = whole or _finite(job.validate(state), step)
+    setup = job.setup
+    if whole is None and not setup.trainer.augmentation.needs_validation:
+        return state
+    labels = job.splits["validation"].labels
+    if (parts := min(setup.experiment.train.adapt_parts, len(labels))) == 1:
+        validation = whole or _check_finite(job.validate(state), step)
     else:
-        turn = step // job.sampler.steps_per_epoch % parts
+        turn = step // setup.sampler.steps_per_epoch % parts
         rows = np.sort(np.argsort(labels, kind="stable")[turn::parts])  # A share of every class.
-        validation = whole.take(rows) if whole else _finite(job.validate(state, rows), step)
+        validation = whole.take(rows) if whole else _check_finite(job.validate(state, rows), step)
     old = jax.device_get(state.augment)
-    new = job.trainer.augmentation.adapt(old, validation)
+    new = setup.trainer.augmentation.adapt(old, validation)
     # NumPy's arithmetic likes to widen types, and the compiled step takes only its own.
     new = jax.tree.map(lambda new, old: np.asarray(new, old.dtype), new, old)
     # From the lead, so that a method which draws on the host stays the same in every process.
-    return state.replace(augment=job.devices.replicate(from_lead(new)))
+    return state.replace(augment=setup.devices.replicate(from_lead(new)))
 
 
 def _is_time_to_validate(job: Job, step: int) -> bool:
-    """On the whole split. A method that adapts to all of it gives its figures for free."""
-    every = job.experiment.runtime.validate_every * job.sampler.steps_per_epoch
-    is_free = job.trainer.augmentation.needs_validation and job.experiment.train.adapt_parts == 1
-    is_due = is_free or step % every == 0 or step == job.trainer.total_steps
-    return is_due and job.validation is not None
+    """A method that adapts to the whole validation split gives its figures for free."""
+    experiment, trainer = job.setup.experiment, job.setup.trainer
+    every = experiment.runtime.validate_every * job.setup.sampler.steps_per_epoch
+    is_free = trainer.augmentation.needs_validation and experiment.train.adapt_parts == 1
+    is_due = is_free or step % every == 0 or step == trainer.total_steps
+    return is_due and "validation" in job.splits
 
 
-def _finite(validation: LabelledPredictions, step: int) -> LabelledPredictions:
+def with_average_batch_stats(job: Job, state: PackedState) -> PackedState:
+    """The mean of many networks' batch norm statistics is not the statistics of their mean."""
+    trainer, devices = job.setup.trainer, job.setup.devices
+    if trainer.averaging is None or "batch_stats" not in trainer.abstract_state.variables:
+        return state
+    update = jax.jit(
+        trainer.update_batch_stats,
+        out_shardings=devices.replicated,
+        donate_argnums=0,
+        compiler_options=compiler_options(devices),
+    )
+    whole = trainer.unpacked(state)
+    for step in range(trainer.averaging.batches):
+        whole = jax.block_until_ready(update(whole, job.examples(step), np.int32(step)))
+    return whole.packed()
+
+
+def _check_finite(validation: LabelledPredictions, step: int) -> LabelledPredictions:
     if not np.isfinite(validation.probs).all():
         raise _diverged(f"The predictions became NaN at step {step}")
     return validation
@@ -156,5 +178,5 @@ def _finite(validation: LabelledPredictions, step: int) -> LabelledPredictions:
 def _diverged(what: str) -> DivergedError:
     return DivergedError(
         f"{what}, so training has stopped. Any checkpoint in the run's folder is from before "
-        "that. Lower the rates under optimizer, and try again in another --workdir."
+        "that. Lower the rates under optimizer, and try again in another `workdir`."
     )

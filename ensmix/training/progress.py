@@ -8,7 +8,10 @@ from typing import Any, Self
 from rich import progress
 
 from ensmix.config.experiment import Experiment
-from ensmix.io.console import console, duration, say
+from ensmix.io.console import duration, logger, progress_bar
+from ensmix.training.loop import Hook
+from ensmix.training.setup import Setup, smaller_hint
+from ensmix.training.trainer import PackedState
 
 _DAY_SECONDS = 86400
 _STEPS_TO_JUDGE = 5
@@ -17,35 +20,27 @@ _MOST_LINES = 50
 _BAR_SECONDS = 0.1
 
 
-class Progress(contextlib.AbstractContextManager):
-    def __init__(self, experiment: Experiment, *, first_step: int, total_steps: int) -> None:
-        self._steps_to_do = total_steps - first_step
-        self._epochs = experiment.train.epochs
-        self._experiment = experiment
-        self._first, self._done = first_step, 0
+class Progress(Hook, contextlib.AbstractContextManager):
+    def __init__(self, setup: Setup, first_step: int) -> None:
+        self._experiment, self._epochs = setup.experiment, setup.experiment.train.epochs
+        self._first, self._done, self._total = first_step, 0, setup.trainer.total_steps
+        self._steps_to_do = self._total - first_step
         self._judged = False
         self._started = self._last = self._quiet_until = self._bar_is_stale_at = time.monotonic()
         self._fastest = float("inf")
-        self._bar = progress.Progress(
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TextColumn("steps  {task.description}"),
-            console=console,
-            transient=True,
-            refresh_per_second=2,
-            disable=not console.is_terminal,
-        )
-        self._task = self._bar.add_task("", total=total_steps, completed=first_step)
+        self._stack = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        self._bar.start()
+        text = progress.TextColumn("steps  {task.description}")
+        columns = progress.BarColumn(), progress.MofNCompleteColumn(), text
+        self._bar = self._stack.enter_context(progress_bar(*columns))
+        self._task = self._bar.add_task("", total=self._total, completed=self._first)
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
+        self._stack.close()
 
-    def step(self, loss: float) -> None:
+    def on_loss(self, loss: float) -> None:
         now = time.monotonic()
         self._done += 1
         self._fastest, self._last = min(self._fastest, now - self._last), now
@@ -59,31 +54,29 @@ class Progress(contextlib.AbstractContextManager):
         if enough and not self._judged:
             self._judged = True
             if warning := long_run_warning(self._fastest * self._steps_to_do, self._experiment):
-                say(warning)
+                logger.warning(warning)
 
-    def epoch(self, record: Mapping[str, Any]) -> None:
+    def on_epoch(self, state: PackedState, figures: Mapping[str, Any]) -> None:
         now = time.monotonic()
         # Hundreds of epochs of a few milliseconds would bury everything else.
         if (
             self._epochs > _MOST_LINES
-            and record["epoch"] < self._epochs
+            and figures["epoch"] < self._epochs
             and now < self._quiet_until
         ):
             return
-        train, self._quiet_until = record["train"], now + 1
+        train, self._quiet_until = figures["train"], now + 1
         parts = [
-            f"epoch {record['epoch']:>{len(str(self._epochs))}}/{self._epochs}",
+            f"epoch {figures['epoch']:>{len(str(self._epochs))}}/{self._epochs}",
             f"loss {train['loss']:.3f}",
         ]
-        if "validation" in record:
-            figures = record["validation"]["ensemble"]
-            parts.append(
-                f"validation accuracy {figures['accuracy']:5.1%} ECE {figures['ece']:5.1%}"
-            )
+        if "validation" in figures:
+            found = figures["validation"]["ensemble"]
+            parts.append(f"validation accuracy {found['accuracy']:5.1%} ECE {found['ece']:5.1%}")
         else:
             parts.append(f"training accuracy {train['accuracy']:5.1%}")
-        parts += [f"{key} {v:.2f}" for key, v in record["augment"].items() if isinstance(v, float)]
-        say("  ".join([*parts, self._left()]))
+        parts += [f"{key} {v:.2f}" for key, v in figures["augment"].items() if isinstance(v, float)]
+        logger.info("  ".join([*parts, self._left()]))
 
     def _left(self) -> str:
         seconds_per_step = (time.monotonic() - self._started) / self._done
@@ -96,12 +89,3 @@ def long_run_warning(seconds: float, experiment: Experiment) -> str | None:
     return (
         f"This run will take about {duration(seconds)} on this hardware. {smaller_hint(experiment)}"
     )
-
-
-def smaller_hint(experiment: Experiment) -> str:
-    if experiment.scale == "fit":
-        return "A smaller --size needs less of both time and memory."
-    if experiment.scale != "paper":
-        return "A narrower network needs less of both time and memory."
-    name = experiment.name
-    return f"The cpu scale ({name}:cpu) runs the same method on a small network in minutes."

@@ -1,6 +1,5 @@
-"""Trains an experiment, evaluates it, and writes its report."""
+"""One run, from its config to its report. `train_and_evaluate` has each of its stages."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -10,24 +9,45 @@ from ml_collections import ConfigDict
 from ensmix.config.experiment import Experiment
 from ensmix.config.identity import evaluation_differences
 from ensmix.config.loading import load_experiment
+from ensmix.core.dataset import Dataset, checksum
+from ensmix.core.errors import InputError
 from ensmix.evaluation.evaluate import add_missing
-from ensmix.evaluation.finished import put_in_order
-from ensmix.io.console import say
+from ensmix.evaluation.saving import render_report, save_scores
+from ensmix.evaluation.scoring import (
+    ScoringPlan,
+    check_predictor,
+    fit_predictor,
+    score,
+    warn_of_missing,
+    with_evaluators,
+)
+from ensmix.io.console import logger
 from ensmix.io.paths import PathLike
-from ensmix.runs import edits
-from ensmix.runs.folder import RunFolder
-from ensmix.runs.names import ENCODER_WEIGHTS
-from ensmix.runs.run import Run
-from ensmix.runs.weights import last_checkpoint
-from ensmix.runs.workdir import as_begun, check_same_data, earlier_record, folder_for
+from ensmix.runs import checkpoints
+from ensmix.runs.code import current_code, edited_classes, resumed_code, set_aside
+from ensmix.runs.folder import RunFolder, splits_file
+from ensmix.runs.run import Run, read_final_weights
+from ensmix.runs.workdir import (
+    as_begun,
+    check_same_data,
+    check_usable,
+    folder_for,
+    load_data,
+    matching_record,
+    next_action,
+)
+from ensmix.runtime.devices import start_devices
 from ensmix.runtime.fitting_splits import FittingSplits
 from ensmix.runtime.memory import explaining_exhaustion
+from ensmix.runtime.processes import check_alike
+from ensmix.stored import names
+from ensmix.stored.record import RunRecord
 from ensmix.training.folds import train_folds
-from ensmix.training.job import Job
+from ensmix.training.hooks import hooks_of_a_run, restore_last_state
+from ensmix.training.job import compile_job
 from ensmix.training.loop import run_epochs
-from ensmix.training.prepare import prepare
-from ensmix.training.trainer import say_if_fewer_groups
-from ensmix.training.warm_start import shared_start
+from ensmix.training.setup import Setup, build_setup, log_fewer_groups
+from ensmix.training.warm_start import check_start, first_state, shared_start
 
 
 def train(
@@ -59,63 +79,137 @@ def train(
 
 
 def train_experiment(experiment: Experiment, folder: RunFolder, *, retrain: bool = False) -> Run:
-    wanted, experiment = experiment, as_begun(folder.read_record(), experiment)
-    earlier = earlier_record(folder, experiment)
-    edited = ", ".join(edits.edited(earlier)) if earlier else ""
-    if earlier and edited and retrain:
-        if edits.edited_in_training(earlier):  # Or else it only needs to be scored again.
-            edits.set_aside(folder)
-            experiment = wanted
-    # Looking before locking lets a finished run be read from a folder that is not writable.
-    elif earlier and folder.read_results():
-        put_in_order(run := Run(folder.path), experiment)
-        say(
-            f"warning: The code of {edited} has changed since the run in {folder.path} was made, "
-            "so its figures are from the old code. To train again, add --retrain."
-            if edited
-            else f"{folder.path} holds this run, already finished."
-        )
-        if changed := "; ".join(evaluation_differences(earlier.experiment, experiment)):
-            say(f"Its results are from other settings: {changed}. Use `ensmix evaluate` for these.")
-            return run
-        return add_missing(run, experiment)
-    return finish(Job.compile(prepare(experiment, folder)))
+    """Does whatever is left to do in `folder`."""
+    begun = as_begun(folder.read_record(), experiment)
+    match action := next_action(folder, begun, retrain=retrain):
+        case "train" | "resume" | "rescore":
+            return train_and_evaluate(begun, folder)
+        case "retrain":
+            set_aside(folder)
+            return train_and_evaluate(experiment, folder)
+    verify_finished_run(run := Run(folder.path), begun)
+    if action == "evaluate":
+        changed = "; ".join(evaluation_differences(run.experiment, begun))
+        logger.info(f"Its results are from other settings: {changed}. Use `evaluate` for these.")
+    return add_missing(run, begun) if action == "complete" and not folder.is_export else run
 
 
-def finish(job: Job) -> Run:
+def train_and_evaluate(
+    experiment: Experiment, folder: RunFolder, dataset: Dataset | None = None
+) -> Run:
     """Trains the epochs that are left, and scores the run, even if it has been scored before."""
-    experiment, folder = job.experiment, job.folder
+    setup, plan = prepare(experiment, folder, dataset)
+    job = compile_job(setup)
+    setup = job.setup  # Any encoder now knows how to standardise its vectors.
     with folder.locked(), explaining_exhaustion():
-        # Another run may have used the folder since this one was prepared.
-        check_same_data(folder, earlier := earlier_record(folder, experiment), job.dataset.info)
-        folder.reopen()
-        record = job.record
-        if earlier:
-            record = dataclasses.replace(record, groups_by_default=earlier.groups_by_default)
-        if earlier and folder.holds("checkpoints"):
-            record = edits.resumed(earlier, record)
-        folder.write_record(record, job.devices)
-        folder.write_rows(job.rows)
-        if job.encoder is not None:
-            folder.write_weights(ENCODER_WEIGHTS, job.encoder.as_arrays())
+        record = _begin(setup, folder)
+        start_from = experiment.train.start_from
         if experiment.train.shared_epochs:
             train_experiment(shared_start(experiment, folder.start.read_record()), folder.start)
-        job.scorer.say_missing(folder)
-        say(
-            f"Training {experiment.name}:{experiment.scale} in {folder.path}: "
-            f"{job.num_parameters:,} parameters, {job.sampler.num_examples:,} examples, "
-            f"on {job.devices}."
-        )
-        say_if_fewer_groups(job.trainer, job.sampler)
-        model, folds = job.model(run_epochs(job)), None
-        last_checkpoint(
-            folder, record, model.variables
-        )  # It is not finished unless they read back.
-        if experiment.train.folds:
-            folder.write_folds(folds := train_folds(job))
-        splits = FittingSplits(job.dataset.splits, job.scorer.inference, folds)
-        predictor = job.scorer.fit_predictor(model, splits)
+            start_from = str(folder.start.path)
+
+        _announce(setup, plan, folder)
+        state, seconds = restore_last_state(setup, folder) or (first_state(setup, start_from), 0.0)
+        with hooks_of_a_run(setup, folder, int(state.step)) as hooks:
+            state = run_epochs(job, state, hooks, seconds)
+        model = setup.model(state)
+        read_final_weights(folder, record, model.variables)  # It is unfinished unless they read.
+
+        folds = train_folds(job, first_state(setup, start_from)) if experiment.train.folds else None
+        folder.write({names.FOLDS: folds.as_arrays()} if folds else {})
+
+        decoded = {} if setup.encoder else job.splits  # A predictor takes images, not vectors.
+        splits = FittingSplits({**setup.dataset.splits, **decoded}, setup.inference, folds)
+        predictor = fit_predictor(experiment, model, splits)
         epochs = (*folder.start.read_history(), *folder.read_history())
-        job.scorer.write(folder, predictor, sum(epoch["seconds"] for epoch in epochs), splits)
-    job.scorer.say_missing(folder)
+        scores = score(plan, predictor, sum(epoch["seconds"] for epoch in epochs), splits)
+        save_scores(folder, record, scores, setup.dataset, predictor.state)
+    warn_of_missing(plan)
     return Run(folder.path)
+
+
+def prepare(
+    experiment: Experiment, folder: RunFolder, dataset: Dataset | None = None
+) -> tuple[Setup, ScoringPlan]:
+    """Makes every check that needs no compiling, and writes nothing in the run's folder.
+
+    `dataset` is the experiment's own data, if that is already loaded.
+    """
+    earlier, runtime = matching_record(folder, experiment), experiment.runtime
+    check_usable(folder)
+    devices = start_devices(runtime.devices, deterministic=runtime.deterministic)
+    dataset = dataset or load_data(
+        folder, experiment.data.make(), needs_validation=experiment.needs_validation
+    )
+    check_alike("other data", (dataset.info.checksum, dataset.info.counts))
+    check_same_data(folder, earlier, dataset.info)
+    encoder = folder.read_weights(names.ENCODER_WEIGHTS) if earlier else None
+    setup = build_setup(experiment, dataset, devices, encoder and encoder.get("weights", {}))
+    plan = with_evaluators(ScoringPlan(experiment, dataset, setup.inference), after_training=True)
+    check_predictor(plan, setup.trainer.ensemble, setup.encoded_info)
+    if not folder.holds(names.CHECKPOINTS):
+        check_start(setup)
+    return setup, plan
+
+
+def verify_finished_run(run: Run, experiment: Experiment) -> None:
+    """Checks its weights, tidies its folder, and writes its report again if that is gone.
+
+    `experiment` is its own, but may say where the data now is.
+    """
+    folder = run.folder
+    checkpoints.check_newest(folder.checkpoints)
+    folder.tidy()
+    if not folder.is_export and not folder.holds(names.REPORT):
+        try:
+            folder.write({names.REPORT: render_report(run, _pictured_data(run, experiment))})
+        except InputError as error:  # The run is whole without it.
+            logger.warning(f"Its report is missing, and cannot be written again. {error}")
+    if edited := ", ".join(edited_classes(run.record)):
+        logger.warning(
+            f"The code of {edited} has changed since the run in {folder.path} was made, so its "
+            "figures are from the old code. To train again, add `retrain=True`."
+        )
+    else:
+        logger.info(f"{folder.path} holds this run, already finished.")
+
+
+def _begin(setup: Setup, folder: RunFolder) -> RunRecord:
+    """Marks the folder as unfinished, and writes all that is known before training."""
+    # Another run may have used the folder since this one was prepared.
+    earlier, code = matching_record(folder, setup.experiment), current_code(setup.experiment)
+    check_same_data(folder, earlier, setup.dataset.info)
+    record = RunRecord(
+        config=setup.experiment.to_dict(),
+        dataset=setup.dataset.info,
+        num_outputs=setup.trainer.ensemble.num_outputs,
+        total_steps=setup.trainer.total_steps,
+        code=resumed_code(earlier, code) if earlier and folder.holds(names.CHECKPOINTS) else code,
+        devices=setup.devices.describe(),
+        changed_defaults=earlier.changed_defaults if earlier else {},
+        migration_notes=earlier.migration_notes if earlier else (),
+    )
+    encoder = {names.ENCODER_WEIGHTS: setup.encoder.as_arrays()} if setup.encoder else {}
+    folder.reopen()
+    folder.write({names.CONFIG: record.to_json(), **splits_file(setup.dataset), **encoder})
+    return record
+
+
+def _announce(setup: Setup, plan: ScoringPlan, folder: RunFolder) -> None:
+    warn_of_missing(plan)
+    logger.info(
+        f"Training {setup.experiment.name}:{setup.experiment.scale} in {folder.path}: "
+        f"{setup.num_parameters:,} parameters, {setup.sampler.num_examples:,} examples, "
+        f"on {setup.devices}."
+    )
+    log_fewer_groups(setup.trainer, setup.sampler)
+
+
+def _pictured_data(run: Run, experiment: Experiment) -> Dataset | None:
+    """Only a report on safeguards shows images, and only those that the run was tested on."""
+    if "safeguards" not in run.results:
+        return None
+    dataset = load_data(
+        run.folder, experiment.data.make(), needs_validation=experiment.needs_validation
+    )
+    return dataset if checksum(dataset.splits["test"]) == run.results["data"]["checksum"] else None

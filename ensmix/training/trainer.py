@@ -1,109 +1,239 @@
-"""Puts an experiment's components together into what trains."""
+"""The train state, and the `Trainer` whose step is compiled."""
 
 import dataclasses
-import inspect
+import functools
+from typing import Any, NamedTuple
 
-from ensmix.config import build, registry
-from ensmix.config.experiment import Experiment
-from ensmix.core.dataset import DatasetInfo
-from ensmix.core.errors import InputError, some_of
-from ensmix.core.types import Problem, PyTree
-from ensmix.data.samplers import Sampler
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from clu import metrics
+from flax import struct, traverse_util
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
+
+from ensmix.augment.chain import Chain, ChainState
+from ensmix.averaging import Averaging
+from ensmix.core.dataset import Preprocess, to_float
+from ensmix.core.model import Model, initial_variables
+from ensmix.core.types import Batch, Examples, Problem, PyTree
 from ensmix.ensembles import Ensemble
-from ensmix.ensembles.factored import Factored
-from ensmix.io.console import say
-from ensmix.layers.batch_norm import groups_in
-from ensmix.runtime.devices import Devices
-from ensmix.runtime.tuning import context_for
-from ensmix.training.step import Trainer
+from ensmix.losses import Loss
+from ensmix.optim import Optimizer, Schedule
+from ensmix.training.packing import held_apart, pack, unpack
+
+_PACKED = ("variables", "optimizer", "average")
+Keys = dict[str, PRNGKeyArray]
+EpochMetrics = metrics.Collection.create(
+    loss=metrics.Average.from_output("loss"), accuracy=metrics.Average.from_output("correct")
+)
 
 
-def build_trainer(
-    experiment: Experiment, data: DatasetInfo, devices: Devices, converts_layers: bool = True
-) -> tuple[Trainer, Sampler]:
-    """Refuses parts that do not fit together. `data` is as the members see it."""
-    settings = experiment.train
-    context = dataclasses.replace(context_for(devices), converts_layers=converts_layers)
-    chain = build.augmentation(experiment, context)
-    num_outputs = len(data.class_names) + chain.extra_classes
-    members = build.ensemble(experiment, context, num_outputs)
-    origin = "the encoder's output" if build.encoder(experiment) else experiment.data.name
-    build.check_images(data, origin, members, members.network, *chain.parts)
-    sampler = registry.resolve("sampler", members.sampler)(
-        num_examples=data.counts["train"],
-        batch_size=settings.batch_size,
-        members=members.size,
-        **members.sampler_options(),
-    )
-    _check_divisible(sampler, devices.count, settings.accumulate)
+class TrainState(struct.PyTreeNode):
+    """Everything that changes in training. Random keys derive from `seed` and `step` alone."""
 
-    # The ensemble decides the sampler, and the sampler the run's length, which it may need too.
-    total_steps = settings.epochs * sampler.steps_per_epoch
-    context = dataclasses.replace(
-        context, num_examples=sampler.num_examples, total_passes=total_steps * settings.accumulate
-    )
-    loss = build.loss(experiment, context)
-    if loss and "criterion" not in inspect.signature(members.loss).parameters:
-        raise InputError(
-            f"{type(members).__name__}.loss would ignore loss.name, which is "
-            f"{experiment.loss.name}. Give it the argument `criterion`, as Ensemble.loss has."
-        )
-    return Trainer(
-        ensemble=build.ensemble(experiment, context, num_outputs),
-        augmentation=chain,
-        optimizer=experiment.optimizer.make(context),
-        schedule=experiment.schedule.make(context),
-        preprocess=data.preprocess,
-        problem=Problem(
-            members=members.size,
-            num_classes=len(data.class_names),
-            num_examples=sampler.num_examples,
-            input_shape=data.input_shape,
-            num_groups=len(data.group_names),
-        ),
-        total_steps=total_steps,
-        accumulate=settings.accumulate,
-        loss=loss,
-        averaging=build.averaging(experiment, context),
-    ), sampler
+    seed: UInt32[Array, ""]
+    step: Int[Array, ""]
+    variables: dict[str, PyTree]
+    optimizer: optax.OptState
+    augment: ChainState
+    metrics: metrics.Collection
+    average: dict[str, PyTree] | None = None
+    """Of `variables`, if the experiment keeps one."""
+
+    def packed(self) -> "PackedState":
+        arrays: dict[str, Any] = {name: pack(getattr(self, name)) for name in _PACKED}
+        return PackedState(**vars(self) | arrays)
 
 
-def warn_of_shared_weights(ensemble: Ensemble, params: PyTree) -> None:
-    if not isinstance(ensemble, Factored) or not (names := ensemble.unfactored(params)):
-        return
-    say(
-        f"warning: These weights have no factors, so they are the same in every member: "
-        f"{some_of(names)}. Make their layers with `layers.dense` and `layers.conv`, or use "
-        "ensemble.name=deep. In a new run, batch_ensemble also makes members of linen's own Dense "
-        "and Conv, where they are given the batch."
-    )
+class PackedState(TrainState):
+    """The state as it travels between steps. Each of its `_PACKED` fields is a few arrays."""
 
 
-def say_if_fewer_groups(trainer: Trainer, sampler: Sampler) -> None:
-    wanted, rows = trainer.ensemble.norm_groups, sampler.rows // trainer.accumulate
-    is_shared = not getattr(trainer.ensemble, "sync_batch_norm", False)
-    if is_shared and (groups := groups_in(rows, wanted)) != wanted:
-        say(
-            f"ensemble.norm_groups is {wanted}, which does not fit the {rows} examples that each "
-            f"member sees in a pass. Batch norm will use {groups}."
+class EpochSummary(NamedTuple):
+    is_finite: Bool[Array, ""]
+    """Whether every weight and statistic is."""
+    learning_rate: Float[Array, ""]
+    train: dict[str, Float[Array, ""]]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Trainer:
+    """The pure functions of training, `init` and `step`, with the components that they use."""
+
+    ensemble: Ensemble
+    augmentation: Chain
+    loss: Loss
+    optimizer: Optimizer
+    schedule: Schedule
+    preprocess: Preprocess
+    problem: Problem
+    total_steps: int
+    accumulate: int = 1
+    """The passes that a step is split into."""
+    averaging: Averaging | None = None
+
+    def init(self, seed: UInt32[Array, ""]) -> TrainState:
+        variables = initial_variables(self.ensemble, jax.random.key(seed), self.problem.input_shape)
+        return TrainState(
+            seed=seed,
+            step=jnp.zeros((), jnp.int32),
+            variables=variables,
+            optimizer=self._transformation(variables["params"]).init(variables["params"]),
+            augment=self.augmentation.init(self.problem),
+            metrics=EpochMetrics.empty(),
+            average=optax.tree.zeros_like(variables) if self.averaging else None,
         )
 
+    def step(
+        self, state: TrainState, examples: Examples, is_sharded: bool = False
+    ) -> tuple[TrainState, Float[Array, ""]]:
+        """The state after one update, and the loss before it."""
+        batch, keys = self._drawn(state, state.step, examples)
 
-def _check_divisible(sampler: Sampler, devices: int, accumulate: int) -> None:
-    parts = devices * accumulate
-    if sampler.rows % parts == 0:
-        return
+        params = state.variables["params"]
+        differentiate = self._one_pass if self.accumulate == 1 else self._several_passes
+        loss, logits, updated, grads = differentiate(state.variables, batch, keys)
+        grads = held_apart(grads) if is_sharded else grads
+        updates, optimizer = self._transformation(params).update(grads, state.optimizer, params)
 
-    def works(size: int) -> bool:
-        resized = dataclasses.replace(sampler, batch_size=size)
-        return resized.rows % parts == 0 and resized.examples_per_step == size
+        seen = EpochMetrics.single_from_model_output(
+            loss=optax.softmax_cross_entropy(logits, batch.targets),
+            correct=logits.argmax(axis=-1) == batch.labels,
+            mask=batch.mask,
+        )
+        state = state.replace(
+            step=state.step + 1,
+            variables={**updated, "params": optax.apply_updates(params, updates)},
+            optimizer=optimizer,
+            augment=self.augmentation.observe(state.augment, batch, logits),
+            metrics=state.metrics.merge(seen),
+        )
+        if self.averaging:
+            own = state.average, state.variables, state.step, self.total_steps
+            state = state.replace(average=self.averaging.update(*own))
+        return state, loss
 
-    size, reach = sampler.batch_size, parts * sampler.members
-    below, above = range(size, max(0, size - reach), -1), range(size, size + reach + 1)
-    choices = [str(n) for sizes in (below, above) if (n := next(filter(works, sizes), None))]
-    passes = f" over {accumulate} passes (train.accumulate)" if accumulate > 1 else ""
-    raise InputError(
-        f"train.batch_size is {size}, which gives each member {sampler.rows} examples a step, "
-        f"and {devices} device{'s' * (devices > 1)} cannot share those equally{passes}. "
-        f"Use {' or '.join(choices)}."
-    )
+    def packed_step(
+        self, state: PackedState, examples: Examples, is_sharded: bool = False
+    ) -> tuple[PackedState, Array]:
+        stepped, loss = self.step(self.unpacked(state), examples, is_sharded)
+        return stepped.packed(), loss
+
+    def unpacked(self, state: PackedState) -> TrainState:
+        trees = {f: unpack(getattr(state, f), getattr(self.abstract_state, f)) for f in _PACKED}
+        return TrainState(**vars(state) | trees)
+
+    def packed_model(self, state: PackedState) -> Model:
+        """Like `model`, but it leaves the rest of the state packed."""
+        return self.model(
+            state.replace(variables=unpack(state.variables, self.abstract_state.variables))
+        )
+
+    @property
+    def abstract_packed_state(self) -> PackedState:
+        return jax.eval_shape(TrainState.packed, self.abstract_state)
+
+    @functools.cached_property
+    def abstract_state(self) -> TrainState:
+        return jax.eval_shape(self.init, np.uint32(0))
+
+    def epoch_summary(self, state: PackedState) -> tuple[EpochSummary, metrics.Collection]:
+        """What an epoch's end reads of the state, and empty metrics for the next epoch."""
+        finite = [jnp.isfinite(array).all() for array in jax.tree.leaves(state.variables)]
+        summary = EpochSummary(
+            is_finite=jnp.array(finite).all(),
+            learning_rate=self.learning_rate(state.step - 1),
+            train=state.metrics.compute(),
+        )
+        return summary, optax.tree.zeros_like(state.metrics)
+
+    def update_batch_stats(
+        self, state: TrainState, examples: Examples, step: Int[Array, ""]
+    ) -> TrainState:
+        """After the average's batch norms have seen the batch of `step`, augmented as ever."""
+        assert state.average is not None
+        batch, keys = self._drawn(state, step, examples)
+        inputs = self.preprocess(batch.inputs[:: self.accumulate])
+        _, updated = self.ensemble.apply(
+            state.average, inputs, train=True, rngs=keys, mutable="batch_stats"
+        )
+        return state.replace(average={**state.average, **updated})
+
+    def augmented(self, state: ChainState, key: PRNGKeyArray, examples: Examples) -> Batch:
+        batch = Batch(
+            inputs=to_float(examples.inputs),
+            targets=jax.nn.one_hot(examples.labels, self.ensemble.num_outputs),
+            labels=examples.labels,
+            index=examples.index,
+            group=examples.group,
+            mask=jnp.ones_like(examples.labels, bool),
+        )
+        return self.augmentation.apply(state, key, batch)
+
+    def learning_rate(self, step: jax.typing.ArrayLike) -> Float[Array, ""]:
+        # Taken at the middle of the step, so that neither the first nor the last has rate 0.
+        progress = (jnp.asarray(step, jnp.float32) + 0.5) / self.total_steps
+        return self.optimizer.learning_rate * self.schedule(progress)
+
+    def model(self, state: TrainState) -> Model:
+        """With the weights that train."""
+        return Model(state.variables, self.ensemble, self.preprocess, self.problem.num_classes)
+
+    def final_variables(self, state: TrainState) -> PyTree:
+        """Those that a run which ends in `state` predicts with."""
+        is_averaged = self.averaging and self.averaging.use == "average"
+        return state.average if is_averaged else state.variables
+
+    def _drawn(self, state: TrainState, step: Array, examples: Examples) -> tuple[Batch, Keys]:
+        """The batch as the model sees it in that step, and the model's random keys."""
+        key = jax.random.fold_in(jax.random.key(state.seed), step)
+        augment_key, dropout_key, sample_key = jax.random.split(key, 3)
+        batch = self.augmented(state.augment, augment_key, examples)
+        return batch, {"dropout": dropout_key, "sample": sample_key}
+
+    def _one_pass(self, variables: PyTree, batch: Batch, keys: Keys) -> tuple[PyTree, ...]:
+        """The loss, the logits, the updated statistics and the gradients."""
+        (loss, (logits, updated)), grads = jax.value_and_grad(self._loss, has_aux=True)(
+            variables["params"], variables, batch, keys
+        )
+        return loss, logits, updated, grads
+
+    def _several_passes(self, variables: PyTree, batch: Batch, keys: Keys) -> tuple[PyTree, ...]:
+        """Pass i takes rows i, i + n, i + 2 n, ..., so that each has some on every device."""
+        passes, params = self.accumulate, variables["params"]
+
+        def add_pass(carry: PyTree, part: PyTree) -> tuple[PyTree, PyTree]:
+            statistics, total = carry
+            loss, logits, updated, grads = self._one_pass({**statistics, "params": params}, *part)
+            return (updated, optax.tree.add_scale(total, 1 / passes, grads)), (loss, logits)
+
+        parts = jax.tree.map(lambda x: x.reshape(-1, passes, *x.shape[1:]).swapaxes(0, 1), batch)
+        part_keys = {name: jax.random.split(key, passes) for name, key in keys.items()}
+        statistics = {name: value for name, value in variables.items() if name != "params"}
+        (updated, grads), (losses, logits) = jax.lax.scan(
+            add_pass, (statistics, optax.tree.zeros_like(params)), (parts, part_keys)
+        )
+        return losses.mean(), jax.lax.collapse(logits.swapaxes(0, 1), 0, 2), updated, grads
+
+    def _loss(
+        self, params: PyTree, variables: PyTree, batch: Batch, keys: Keys
+    ) -> tuple[Array, tuple[Array, dict[str, PyTree]]]:
+        logits, updated = self.ensemble.apply(
+            {**variables, "params": params},
+            self.preprocess(batch.inputs),
+            train=True,
+            rngs=keys,
+            mutable=[*(variables.keys() - {"params"}), "losses"],
+        )
+        updated = dict(updated)
+        sown = sum(jnp.sum(term) for term in jax.tree.leaves(updated.pop("losses", {})))
+        return self.ensemble.loss(params, logits, batch, criterion=self.loss.checked) + sown, (
+            logits,
+            updated,
+        )
+
+    def _transformation(self, params: PyTree) -> optax.GradientTransformation:
+        paths = traverse_util.flatten_dict(params)
+        roles = traverse_util.unflatten_dict({path: self.ensemble.role(path) for path in paths})
+        return self.optimizer.build(self.learning_rate, roles)

@@ -8,18 +8,15 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from ensmix.config.experiment import Experiment
-from ensmix.config.record import RunRecord
-from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError
 from ensmix.core.types import PyTree
 from ensmix.io import model_files
 from ensmix.networks import pretrained
-from ensmix.runs.folder import RunFolder
 from ensmix.runs.run import load_run
-from ensmix.runtime.devices import Devices
 from ensmix.runtime.processes import on_lead
-from ensmix.training.step import TrainState
-from ensmix.training.trainer import build_trainer
+from ensmix.stored.record import RunRecord
+from ensmix.training.setup import Setup, build_trainer
+from ensmix.training.trainer import TrainState
 
 Key = tuple[str, ...]
 _OF_ONE_RUN = "progress"  # The collection of counters, which start again.
@@ -29,49 +26,52 @@ def shared_start(experiment: Experiment, begun: RunRecord | None = None) -> Expe
     """The one network that `train.shared_epochs` trains first. It gets the plainest scoring."""
     left_out = {"predictor", "averaging", "paper", *experiment.evaluators}
     config = {key: value for key, value in experiment.to_dict().items() if key not in left_out}
-    groups = (begun.experiment if begun else experiment).ensemble.checked().keys["norm_groups"]
+    groups = (
+        (Experiment.stored(begun.config) if begun else experiment)
+        .ensemble.checked()
+        .keys["norm_groups"]
+    )
     config["name"] = f"{experiment.name}-start"
     config["ensemble"] = {"name": "single", "norm_groups": groups}
     config["train"] |= {"epochs": experiment.train.shared_epochs, "shared_epochs": 0, "folds": 0}
     return Experiment.parse(config)
 
 
-def check_start(
-    experiment: Experiment, data: DatasetInfo, variables: PyTree, devices: Devices
-) -> None:
-    """Refuses weights to start from that will not fit `variables`."""
+def check_start(setup: Setup) -> None:
+    """Refuses weights to start from that will not fit the model."""
+    experiment, variables = setup.experiment, setup.trainer.abstract_state.variables
     if experiment.train.shared_epochs:
-        first, _ = build_trainer(shared_start(experiment), data, devices)
+        first, _ = build_trainer(shared_start(experiment), setup.encoded_info, setup.devices)
         given = first.abstract_state.variables
-        _matched(variables, given, "The one network of train.shared_epochs")
+        match_weights(variables, given, "The one network of train.shared_epochs")
         variables = given
     if experiment.train.start_from is not None:
-        _matched(variables, *_weights(experiment.train.start_from))
+        match_weights(variables, *_read_weights(experiment.train.start_from))
 
 
-def warm_started(
-    state: TrainState, experiment: Experiment, folder: RunFolder, devices: Devices
-) -> TrainState:
-    """Whatever the other run lacks, such as a BatchEnsemble's factors, starts as usual."""
-    settings = experiment.train
-    source = str(folder.start.path) if settings.shared_epochs else settings.start_from
+def first_state(setup: Setup, source: str | None) -> TrainState:
+    """Returns the initial state, with the weights of any `source`: a run or a pretrained network.
+
+    Whatever the source lacks, such as a BatchEnsemble's factors, starts as usual.
+    """
+    state = setup.initial_state()
     if source is None:
         return state
     own = flatten_dict(state.variables)
-    for key, value in _matched(state.variables, *_weights(source)).items():
+    for key, value in match_weights(state.variables, *_read_weights(source)).items():
         own[key] = np.broadcast_to(value, own[key].shape).copy()
-    return state.replace(variables=devices.replicate(unflatten_dict(own)))
+    return state.replace(variables=setup.devices.replicate(unflatten_dict(own)))
 
 
-def _weights(source: str) -> tuple[PyTree, str]:
-    """And what to call their source in a message."""
+def _read_weights(source: str) -> tuple[PyTree, str]:
+    """Returns them, and what to call their source in a message."""
     if model_files.is_pretrained(source):
         return on_lead(pretrained.variables)(source), source
     return jax.device_get(load_run(source).model.variables), f"The run in {source}"
 
 
-def _matched(own: PyTree, given: PyTree, source: str) -> dict[Key, Any]:
-    """Given values by their place in `own`. One network's go to every member.
+def match_weights(own: PyTree, given: PyTree, source: str) -> dict[Key, Any]:
+    """Returns the given values by their place in `own`. One network's go to every member.
 
     A head that does not fit, being for other classes, starts afresh.
     """

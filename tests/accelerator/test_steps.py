@@ -8,7 +8,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 from ensmix import load_config
-from ensmix.config.registry import built_in
+from ensmix.config.spec import built_in
 from ensmix.core.types import Examples
 from ensmix.metrics import LabelledPredictions
 from ensmix.runtime.tuning import compiler_options, run_once_options

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import ensmix
-from ensmix.config import build
-from ensmix.config.registry import built_in
+from ensmix.config.spec import built_in
 from ensmix.runtime.fitting_splits import FittingSplits
 from ensmix.runtime.inference import Inference
 from tests.dinov2_files import write_dinov2
+from tests.jobs import data_of
 from tests.photo_files import write_photos
 from tests.tiny import train_tiny
 
@@ -30,7 +30,7 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def splits(run):
-    own = build.dataset(run.experiment).splits
+    own = data_of(run.experiment).splits
     return {**own, "calibration": own["validation"]}
 
 
@@ -44,7 +44,7 @@ def assert_same_answers(actual, expected, tolerance=5e-4):
 
 @pytest.mark.parametrize("name", built_in("predictor"))
 def test_each_predictor(accelerator, cpu, run, splits, name):
-    predictor = build.predictor(run.experiment.changed({"predictor.name": name}))
+    predictor = run.experiment.changed({"predictor.name": name}).make_predictor()
     model = jax.device_get(run.model)
 
     def predictions(devices):
@@ -65,7 +65,7 @@ def test_photos_through_an_encoder_are_exact_at_the_default_precision(accelerato
     fitted = ensmix.fit(photos, "run", weights="dinov2", size=10, overrides=keys)
     assert fitted.results["test"]["ensemble"]["accuracy"] > 0.6
     predictor = jax.device_get(fitted.predictor)
-    inputs = build.dataset(fitted.experiment).splits["test"].inputs
+    inputs = data_of(fitted.experiment).splits["test"].inputs
     actual, expected = (Inference(on, 64).predict(predictor, inputs) for on in (accelerator, cpu))
     assert "distance" in expected.scores
     assert_same_answers(actual, expected)

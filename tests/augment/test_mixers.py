@@ -5,7 +5,6 @@ import pytest
 
 from ensmix import InputError, load_config
 from ensmix.augment import CAMixup, CutMix, Mixer
-from ensmix.config import build
 from ensmix.config.experiment import Experiment
 from tests.batches import applied, batch_of
 from tests.jobs import trainer_of
@@ -54,7 +53,7 @@ def test_the_config_names_a_gates_mixer_and_sets_its_keys(key):
     config = load_config(
         "digits_camixup", {key: f"{__name__}:Swap", "augment.camixup.mixer.gain": "2"}
     )
-    gate = build.augmentation(Experiment.parse(config)).links["camixup"]
+    gate = Experiment.parse(config).make_augmentation().links["camixup"]
     assert gate == CAMixup(alpha=1, mixer=Swap(gain=2))
 
 

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +9,7 @@ import ensmix
 from ensmix.averaging import EMA, SWA
 from ensmix.data.digits import Digits
 from ensmix.runs import checkpoints
-from ensmix.training.average import with_renewed_average
+from ensmix.training.loop import with_average_batch_stats
 from tests.jobs import compiled
 from tests.tiny import train_tiny
 
@@ -55,12 +57,16 @@ def test_the_averages_batch_norm_statistics_are_those_of_its_own_weights():
     job = compiled(
         {"averaging.name": "ema", "averaging.batches": 150, "augment.chain": (), "ensemble.size": 1}
     )
-    state, examples = job.first_state(), job.examples(0)
+    state, examples = job.setup.initial_state(), job.examples(0)
     average = jax.device_get(jax.tree.map(lambda x: 2 * x, state.variables))
-    packed = with_renewed_average(job, state.replace(average=average).packed(), lambda _: examples)
-    renewed = job.trainer.unpacked(packed).average
+    one_batch = dataclasses.replace(job, rows_at=lambda _: job.rows_at(0))
+    packed = with_average_batch_stats(one_batch, state.replace(average=average).packed())
+    renewed = job.setup.trainer.unpacked(packed).average
 
-    inputs, apply = job.trainer.preprocess(examples.inputs / 255), job.trainer.ensemble.apply
+    inputs, apply = (
+        job.setup.trainer.preprocess(examples.inputs / 255),
+        job.setup.trainer.ensemble.apply,
+    )
     by_the_batch, _ = jax.jit(lambda v: apply(v, inputs, train=True, mutable=True))(average)
     by_the_statistics = jax.jit(lambda v: apply(v, inputs, train=False))(renewed)
     np.testing.assert_allclose(by_the_statistics, by_the_batch, rtol=1e-3, atol=1e-2)

@@ -5,7 +5,7 @@ import pytest
 
 from ensmix.cli import main
 from ensmix.data.cifar import Cifar10
-from ensmix.data.shift import published
+from ensmix.data.shift.sets import ARCHIVES
 from tests.cifar_files import write_cifar
 from tests.corrupted_files import write_corruptions
 from tests.dinov2_files import write_dinov2
@@ -22,7 +22,7 @@ def test_a_tables_files_are_fetched_once_and_nothing_trains(monkeypatch, capsys)
         serving(403, "file", content=corrupted, name="CIFAR-10-C.tar") as (sets, of_sets),
     ):
         monkeypatch.setattr(Cifar10, "layout", dataclasses.replace(Cifar10.layout, archive=data))
-        monkeypatch.setitem(published.ARCHIVES, Cifar10, sets)
+        monkeypatch.setitem(ARCHIVES, Cifar10, sets)
         command = ["download", "calibration-1", "--rows=cifar10", "--config.data.dir=here"]
         for status, word in ((2, "missing"), (0, "ready")):
             assert main(command) == status

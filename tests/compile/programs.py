@@ -8,13 +8,12 @@ import numpy as np
 
 from benchmarks.h100 import CIFAR10, compiled, h100s, traced_step
 from benchmarks.hlo import COLLECTIVES
-from ensmix.config import build
 from ensmix.config.loading import load_experiment
 from ensmix.core.dataset import Split
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.fitting_splits import FittingSplits
 from ensmix.runtime.inference import Inference, jitted
-from ensmix.training.trainer import build_trainer
+from ensmix.training.setup import build_trainer
 
 ROWS = 64
 SMALL = {
@@ -89,5 +88,5 @@ def fitted_predictor(name):
         ("train", "validation", "calibration"), Split(images, np.arange(40) % 10)
     )
     data = FittingSplits(splits, Inference(Devices.first(1), 40))
-    model, predictor = trainer.model(state), build.predictor(experiment)
+    model, predictor = trainer.model(state), experiment.make_predictor()
     return predictor.bind(model, predictor.prepare(model, data))

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.h100 import CIFAR10
-from ensmix.config.registry import built_in
+from ensmix.config.spec import built_in
 from ensmix.core.model import LoadedEncoder, Model
 from ensmix.runtime.inference import predict_batch
 from tests.compile.programs import assert_sound, fitted_predictor, over_rows

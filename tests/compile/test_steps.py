@@ -6,7 +6,7 @@ import jax
 import pytest
 
 from benchmarks.h100 import compiled, traced_step
-from ensmix.config.registry import built_in
+from ensmix.config.spec import built_in
 from tests.compile.programs import GRADIENTS, PARTNERS, SMALL, assert_sound, small_step
 
 on_one_and_eight = pytest.mark.parametrize("count", [1, 8])

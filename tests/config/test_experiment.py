@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import pytest
 
 from ensmix import InputError, load_config
-from ensmix.config import build
 from ensmix.config.experiment import Experiment
 from ensmix.config.values import config_fields
 from ensmix.core.context import Context
@@ -44,6 +43,6 @@ def test_derived_fields_are_filled_in_and_are_no_keys_even_in_a_subclass():
     with pytest.raises(InputError, match=r"Unknown config key ensemble\.num_outputs"):
         Experiment.parse({"ensemble": {"num_outputs": 3}})
     experiment = Experiment.parse({"train": {"dtype": "bfloat16"}, "network": {"name": "mlp"}})
-    ensemble = build.ensemble(experiment, Context(), 7)
+    ensemble = experiment.make_ensemble(Context(), 7)
     assert (ensemble.num_outputs, ensemble.dtype) == (7, jnp.bfloat16)
     assert ensemble.network.widths == (64, 64)

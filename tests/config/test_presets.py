@@ -5,6 +5,7 @@ from ensmix import InputError, load_config, recipes
 from ensmix.config.experiment import Experiment
 from ensmix.config.identity import training_keys
 from ensmix.ensembles import Deep
+from ensmix.losses.base import CrossEntropy
 from ensmix.networks import MLP
 from tests.batches import batch_of
 
@@ -48,5 +49,7 @@ def test_other_overrides_win_over_the_preset():
 
 def test_a_deep_ensemble_can_average_its_losses():
     logits = np.zeros((4, 3, 4), np.float32)
-    loss = Deep(MLP(), 4, size=3, average_losses=True).loss({}, logits, batch_of(logits))
+    loss = Deep(MLP(), 4, size=3, average_losses=True).loss(
+        {}, logits, batch_of(logits), CrossEntropy()
+    )
     assert loss == pytest.approx(np.log(4))

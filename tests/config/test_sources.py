@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ensmix.config.code import Code
-from ensmix.config.sources import source_fingerprint
+from ensmix.config.experiment import Experiment
+from ensmix.runs.code import Code, current_code, edited_among, source_fingerprint, sources_of
 
 FILES = {
     "mine/__init__.py": "raise SystemExit",
@@ -54,12 +54,13 @@ def test_a_loaded_class_keeps_its_fingerprint_until_it_is_loaded_again():
 
 def test_code_that_is_gone_or_was_never_recorded_has_not_changed():
     keys = {"augment.chain": ["mixup", "alone:A"], "train.start_from": "hf:name"}
-    code = Code.now(keys)
+    code = Code(sources_of(keys), None, None)
     assert list(code.sources) == ["alone:A"]
     Path("alone.py").write_text("class A: x = 2")
-    assert (code.changed(keys), Code().changed(keys)) == (["alone:A"], [])
+    assert edited_among(code, keys) == ["alone:A"]
+    assert edited_among(Code({}, None, None), keys) == []
     Path("alone.py").unlink()
-    assert code.changed(keys) == []
+    assert edited_among(code, keys) == []
 
 
 def test_the_commit_is_that_of_the_current_folder():
@@ -67,9 +68,10 @@ def test_the_commit_is_that_of_the_current_folder():
         who = ["-c", "user.name=a", "-c", "user.email=a@example.org"]
         return subprocess.check_output(["git", *who, *words], text=True).strip()
 
-    assert Code.now({}).commit is None
+    experiment = Experiment.parse({})
+    assert current_code(experiment).commit is None
     for command in (["init"], ["add", "."], ["commit", "-m", "Begin"], ["tag", "-am", "1", "v1"]):
         git(*command)
-    assert Code.now({}).commit == git("rev-parse", "HEAD")
+    assert current_code(experiment).commit == git("rev-parse", "HEAD")
     Path("alone.py").write_text("")
-    assert Code.now({}).commit == git("rev-parse", "HEAD") + "-dirty"
+    assert current_code(experiment).commit == git("rev-parse", "HEAD") + "-dirty"

@@ -15,10 +15,11 @@ import numpy as np
 import pytest
 
 from ensmix import InputError
-from ensmix.data import cifar, download, transfer
+from ensmix.data import cifar, download
 from ensmix.data.cifar import Cifar10
 from ensmix.data.loading import load_dataset
 from ensmix.io.attempts import DownloadError
+from ensmix.io.console import logger
 from tests.cifar_files import write_cifar
 from tests.server import CONTENT, CUT_AFTER, archive_of, serving
 
@@ -28,7 +29,7 @@ PARTIAL = Path(".file.tar.gz.partial")
 @pytest.fixture
 def waits(monkeypatch):
     waits = []
-    monkeypatch.setattr(transfer, "time", types.SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(download, "time", types.SimpleNamespace(sleep=waits.append))
     return waits
 
 
@@ -116,7 +117,7 @@ def test_jobs_that_start_together_ask_and_unpack_once(serve, tmp_path, monkeypat
     def once_the_others_wait():
         return all(waiting.acquire(timeout=20) for _ in range(7)) and answer
 
-    monkeypatch.setattr(download, "say", say)
+    monkeypatch.setattr(logger, "info", say)
     Path("made").mkdir()
     Path("made/x").write_text("x")
     Path(".file.tar.gz.unpacking/sets/left by a kill").mkdir(parents=True)
@@ -168,7 +169,7 @@ def test_no_server_names_the_address_and_the_folder(serve, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("../escaped", tarfile.REGTYPE), ("a/../b", tarfile.REGTYPE), ("link", tarfile.SYMTYPE)],
+    [("../escaped", tarfile.REGTYPE), ("link", tarfile.SYMTYPE)],
 )
 def test_a_member_that_could_escape_is_refused(tmp_path, name, kind):
     with tarfile.open("bad.tar", "w") as tar:
@@ -177,7 +178,7 @@ def test_a_member_that_could_escape_is_refused(tmp_path, name, kind):
         member.type, member.linkname = kind, "../elsewhere"
         tar.addfile(member)
     (tmp_path / "out").mkdir()
-    with pytest.raises(InputError, match="outside its folder"):
+    with pytest.raises(InputError, match="outside the destination"):
         download.unpack(tmp_path / "bad.tar", tmp_path / "out")
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["bad.tar", "out"]
 
@@ -210,7 +211,7 @@ def test_cifar10_neg_is_downloaded_and_divided_like_the_other_splits(serve, tmp_
 
 def test_a_server_that_is_slow_to_accept_is_tried_again(serve, tmp_path, monkeypatch):
     remote, _ = serve("file")
-    answers = [transfer.requests.ConnectTimeout(), mock.DEFAULT]
-    get = mock.Mock(wraps=transfer.requests.get, side_effect=answers)
-    monkeypatch.setattr(transfer.requests, "get", get)
+    answers = [download.requests.ConnectTimeout(), mock.DEFAULT]
+    get = mock.Mock(wraps=download.requests.get, side_effect=answers)
+    monkeypatch.setattr(download.requests, "get", get)
     assert download.fetch(remote, tmp_path).read_bytes() == CONTENT

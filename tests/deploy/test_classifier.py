@@ -49,7 +49,7 @@ def test_the_nearest_training_images_are_those_of_the_closest_vectors(frozen, lo
 
 def test_an_export_names_no_training_image(model, image, capsys):
     assert main(["predict", str(model), image, "--nearest=1"]) == 2
-    assert "give a run" in capsys.readouterr().err
+    assert "give the folder of a run" in capsys.readouterr().err
 
 
 def test_rank_puts_the_closest_calls_first(frozen, loaded):

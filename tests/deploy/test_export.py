@@ -51,7 +51,7 @@ def test_it_predicts_without_the_files_that_are_for_other_programs(model, image)
 
 def test_an_empty_mount_point_is_filled_and_not_replaced(model):
     Path("mounted/lost+found").mkdir(parents=True)
-    Path("mounted/.exporting1a2b/model").mkdir(parents=True)
+    Path("mounted/.ensmix.12.partial/model").mkdir(parents=True)
     before = Path("mounted").stat().st_ino
     ensmix.export(model, "mounted", onnx=False)
     assert Path("mounted").stat().st_ino == before
@@ -60,7 +60,7 @@ def test_an_empty_mount_point_is_filled_and_not_replaced(model):
 
 
 def test_it_removes_what_a_killed_export_left(model):
-    Path("out/.exportingab_3/model").mkdir(parents=True)
+    Path("out/.ensmix.34.partial/model").mkdir(parents=True)
     ensmix.export(model, "out/model", onnx=False)
     assert names("out") == {"model"}
 
@@ -71,7 +71,7 @@ def test_a_full_disk_leaves_nothing(model, monkeypatch, out):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     Path("empty").mkdir()
-    monkeypatch.setattr("ensmix.runs.folder.RunFolder.write_results", full)
+    monkeypatch.setattr("ensmix.runs.folder.RunFolder.write_description", full)
     with pytest.raises(InputError, match="No space left"):
         ensmix.export(model, out, onnx=False)
     assert not names("empty")

@@ -34,5 +34,5 @@ def test_an_int8_export_has_promises_of_its_own(frozen):
     probs = onnxruntime.InferenceSession("model/model.onnx").run(None, {"inputs": images})[0]
     assert np.median(np.abs(probs - rounded.predict(images).probs)) < 1e-5
     assert 1e-4 < np.abs(probs - frozen.predictions("test").probs).mean() < 0.03
-    with pytest.raises(ensmix.InputError, match="leave out --int8"):
+    with pytest.raises(ensmix.InputError, match="leave out `int8`"):
         ensmix.export("model", "again", int8=True)

@@ -32,8 +32,10 @@ def test_a_nan_from_an_export_without_checksums_is_an_error_and_referred(model, 
 
 
 def test_a_nan_anywhere_is_referred_in_onnx_too(fitted):
+    safeguards = fitted.predictor.safeguards
+
     def decide(rows):
-        return fitted.predictor.safeguards.decisions(rows[:, :3], {"distance": rows[:, 3]})
+        return safeguards.decisions(rows[:, :3], {"distance": rows[:, 3]})
 
     sure = np.float32([1, 0, 0, 0])
     rows = np.float32([sure, *np.where(np.eye(4), np.nan, sure), [np.nan] * 4])
@@ -57,10 +59,11 @@ def test_a_csv_that_was_edited_below_its_header_is_not_replaced(model, image, ca
 
 
 def test_a_csv_of_unknown_history_is_kept_beside_the_new_one(model, image, capsys):
-    released = "file,prediction,confidence,prediction_set,aleatoric,epistemic,refer,error\na.png\n"
-    Path("p.csv").write_text(released)
+    earlier = "file,prediction,confidence,prediction_set,aleatoric,epistemic,refer,error"
+    earlier += ",unfamiliar,reason\na.png\n"
+    Path("p.csv").write_text(earlier)
     Path("p-earlier1.csv").write_text("taken")
     assert main(["predict", str(model), image, "--out=p.csv"]) == 0
     assert "p-earlier2.csv" in capsys.readouterr().err
-    assert [Path(f"p-earlier{n}.csv").read_text() for n in (1, 2)] == ["taken", released]
+    assert [Path(f"p-earlier{n}.csv").read_text() for n in (1, 2)] == ["taken", earlier]
     assert image in Path("p.csv").read_text()

@@ -15,6 +15,8 @@ from ensmix.io import dinov2
 from ensmix.networks import pretrained
 from ensmix.networks.vit import ViT
 from ensmix.runtime.onnx import encoding
+from ensmix.runtime.onnx.session import Session
+from ensmix.training.warm_start import match_weights
 from tests.dinov2_files import random_tensors, write_dinov2
 
 IMAGE = np.random.default_rng(1).normal(size=(8, 20, 3)).astype(np.float32)
@@ -72,27 +74,28 @@ def test_the_encoder_gives_the_class_token_and_the_mean_at_each_depth():
 
 
 def test_so_does_onnx_runtime_with_a_session_that_lasts_as_long_as_the_weights():
-    gc.collect()
-    encoder, known = DINOv2(weights=write_dinov2("tiny"), depths=(1, 0.5)), len(encoding._sessions)
+    def sessions():
+        gc.collect()
+        return sum(type(thing) is Session for thing in gc.get_objects())
+
+    encoder, known = DINOv2(weights=write_dinov2("tiny"), depths=(1, 0.5)), sessions()
     model = Model({}, None, UNCHANGED, 2, LoadedEncoder(encoder, jax.device_put(encoder.load())))
     images = np.float32([IMAGE * 0] * 300 + [IMAGE])  # More than one call takes.
     for some in (images, images[-1:]):
         vectors = encoding.encoded(model, some)
         np.testing.assert_allclose(vectors[-1], np.append(POOLED[3], POOLED[1]), atol=1e-4)
-        assert (len(vectors), len(encoding._sessions)) == (len(some), known + 1)
+        assert len(vectors) == len(some)
+    assert sessions() == known + 1
     del model
-    gc.collect()
-    assert len(encoding._sessions) <= known
+    assert sessions() <= known
 
 
 def test_members_share_the_pretrained_weights_and_frozen_blocks_get_no_gradient():
-    from ensmix.training.warm_start import _matched
-
     source, x = write_dinov2("tiny"), np.stack([IMAGE] * 2)[None]
     network = ViT(**dinov2.architecture(source), frozen_blocks=3)
     ensemble = BatchEnsemble(network, 2, size=2, random_sign_init=0)
     shapes = jax.eval_shape(lambda: ensemble.init(jax.random.key(0), x, train=False))
-    given = _matched(shapes, pretrained.variables(source), "")
+    given = match_weights(shapes, pretrained.variables(source), "")
     variables = jax.tree.map_with_path(
         lambda path, leaf: np.ones(leaf.shape, "f4") * given.get(tuple(p.key for p in path), 1),
         shapes,

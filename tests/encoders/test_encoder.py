@@ -15,14 +15,13 @@ from scipy.special import softmax
 import ensmix
 from ensmix import InputError
 from ensmix.cli import main
-from ensmix.config import build
 from ensmix.core.dataset import UNCHANGED
 from ensmix.core.model import LoadedEncoder, Model
 from ensmix.data.digits import Digits
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.inference import Inference
 from ensmix.runtime.vector_cache import VectorCache
-from tests.jobs import compiled, prepared
+from tests.jobs import compiled, data_of, prepared
 from tests.outside import Projection
 from tests.tiny import train_tiny
 
@@ -38,7 +37,7 @@ IMAGES = Digits().read()[0]["test"].inputs[:5]
 
 def vectors(run, images):
     (mean,), (std,) = run.data.preprocess.mean, run.data.preprocess.std
-    matrix, train = Projection().load()["matrix"], build.dataset(run.experiment).splits["train"]
+    matrix, train = Projection().load()["matrix"], data_of(run.experiment).splits["train"]
     own, trained = (
         np.tanh((x.reshape(-1, 64) / 255 - mean) / std @ matrix) for x in (images, train.inputs)
     )
@@ -81,7 +80,10 @@ def test_the_members_train_on_vectors_and_scores_reach_every_answer(monkeypatch)
 def test_each_input_is_encoded_once_for_all_members_and_epochs():
     job = compiled(ENCODED | {"optimizer.l2": 0.01})
     assert job.examples(0).inputs.shape == (16, 2, 32)
-    model, images = job.model(job.abstract_state), np.zeros((3, 8, 8, 1), np.float32)
+    model, images = (
+        job.setup.model(job.setup.trainer.abstract_state),
+        np.zeros((3, 8, 8, 1), np.float32),
+    )
     traced = jax.make_jaxpr(lambda model: model.forward(images))(model)
     assert [e.outvars[0].aval.shape for e in traced.eqns if e.primitive.name == "tanh"] == [(3, 32)]
 
@@ -110,4 +112,6 @@ def test_what_trains_on_pixels_is_refused(changes):
 
 
 def test_a_predictor_still_gets_images():
-    assert prepared(ENCODED | {"predictor.name": "mirror"}).scorer.predictor.passes == 2
+    assert (
+        prepared(ENCODED | {"predictor.name": "mirror"})[0].experiment.make_predictor().passes == 2
+    )

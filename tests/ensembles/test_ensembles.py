@@ -19,12 +19,13 @@ from ensmix.ensembles.multi_view import MultiView
 from ensmix.ensembles.rank1_bayesian import Rank1Bayesian
 from ensmix.ensembles.repelling import Repelling
 from ensmix.ensembles.single import Single
+from ensmix.losses.base import CrossEntropy
 from ensmix.networks.convnet import ConvNet
 from ensmix.networks.mlp import MLP
 from ensmix.optim.schedules import StepDecay
 from ensmix.optim.sgd import SGD
 from ensmix.predictors.members import Members
-from ensmix.training.step import Trainer
+from ensmix.training.trainer import Trainer
 
 NETWORK = ConvNet((4,))
 RNG = np.random.default_rng(0)
@@ -36,6 +37,7 @@ def trainer_of(ensemble):
     return Trainer(
         ensemble=ensemble,
         augmentation=Chain({}),
+        loss=CrossEntropy(),
         optimizer=SGD(learning_rate=0.5, l2=0.01),
         schedule=StepDecay(),
         preprocess=Preprocess((0,), (1,)),

@@ -4,7 +4,6 @@ import csv
 import json
 import shutil
 from pathlib import Path
-from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ from ensmix import InputError
 from ensmix.cli import main
 from ensmix.core.corruption_names import CORRUPTIONS
 from ensmix.data.digits import Digits
-from ensmix.data.shift import published
+from ensmix.data.shift import sets
 from tests.corrupted_files import write_corruptions
 from tests.jobs import prepared
 from tests.server import serving
@@ -29,7 +28,7 @@ SETS = Path("data/digits-C")
 @pytest.fixture(autouse=True)
 def requests(monkeypatch):
     with serving(403, name="digits-C.tar") as (remote, requests):
-        monkeypatch.setitem(published.ARCHIVES, Digits, remote)
+        monkeypatch.setitem(sets.ARCHIVES, Digits, remote)
         yield requests
 
 
@@ -51,7 +50,7 @@ def test_a_run_trains_without_them_and_the_same_command_adds_them(tiny_run, caps
     output, errors = capsys.readouterr()
     for part in errors.split("Training digits_camixup"):
         assert "answered 403" in part
-        assert "`ensmix evaluate 'my run'`" in part
+        assert "`ensmix download`" in part
     assert "cA and cE are missing" in output
     assert "cA and cE are missing" in Path("my run/report.html").read_text()
     assert not Path("data/generated-corruptions").exists()
@@ -65,7 +64,7 @@ def test_a_run_trains_without_them_and_the_same_command_adds_them(tiny_run, caps
     run = ensmix.load_run("my run")
     assert_same_run(run, tiny_run)
     shift = run.results.pop("shift")
-    assert run.results | {"missing": ["shift"], "key_count": before["key_count"]} == before
+    assert run.results | {"missing": ["shift"]} == before
     images = np.concatenate([np.load(SETS / f"{name}.npy") for name in CORRUPTIONS])
     right = run.predict(images).classes == np.tile(np.load(SETS / "labels.npy"), 15)
     assert shift["ensemble"]["accuracy"] == pytest.approx(right.mean())
@@ -85,7 +84,7 @@ def test_evaluate_gives_them_to_the_run_too_and_never_drops_them(tiny_run):
     write_corruptions(SETS)
     done = ensmix.evaluate(lacking(tiny_run, "run"), {"runtime.devices": 1})
     run = ensmix.Run("run")
-    assert run.results == tiny_run.results | {"shift": done.results["shift"], "key_count": ANY}
+    assert run.results == tiny_run.results | {"shift": done.results["shift"]}
     assert len(run.shift["sets"]) == 75
     shutil.rmtree(SETS)
     with pytest.raises(InputError, match="would lose its shift figures"):

@@ -76,8 +76,8 @@ def test_a_folder_an_archive_and_a_source_give_the_same_inputs(tiny_run):
 
 
 def test_the_classes_that_were_left_out_are_a_set():
-    job = prepared({"data.in_domain_classes": 5, "ood.data": "left_out"})
-    assert set(job.scorer.measured["ood"].others["left_out"].labels) == {5, 6, 7, 8, 9}
+    _, plan = prepared({"data.in_domain_classes": 5, "ood.data": "left_out"})
+    assert set(plan.prepared["ood"].others["left_out"].labels) == {5, 6, 7, 8, 9}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from huggingface_hub import constants
 
 from ensmix import InputError
-from ensmix.io.hub import hub_file
+from ensmix.io.model_files import hub_file
 
 WEIGHTS = b"the weights"
 REFUSALS = {

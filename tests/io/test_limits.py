@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ensmix.io.limits import memory_limit, usable_cores
+from ensmix.io.machine import memory_limit, usable_cores
 
 VERSION_2 = {
     "proc/self/cgroup": "0::/slurm/job_7/step_0\n",

@@ -20,8 +20,7 @@ from ensmix.networks import Network
 from ensmix.networks.plain import as_network
 from ensmix.runs.folder import RunFolder
 from ensmix.runtime.onnx.conversion import to_onnx
-from ensmix.training import prepare
-from ensmix.training.trainer import build_trainer
+from ensmix.training import train
 
 IMAGES = np.random.default_rng(0).normal(size=(5, 3, 4, 4, 2)).astype(np.float32)
 ANY_BATCH = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("B"), *IMAGES.shape[1:]), np.float32)
@@ -119,7 +118,7 @@ def test_a_layer_that_is_given_the_members_axis_is_converted_too_and_exported():
 )
 def test_weights_that_stay_shared_are_named_in_a_warning(network, ensemble, shared, capsys):
     config = ensmix.load_config("digits_be", {"network.name": network, "ensemble.name": ensemble})
-    prepare.prepare(Experiment.parse(config), RunFolder(Path("run")))
+    train.prepare(Experiment.parse(config), RunFolder(Path("run")))
     assert re.findall(r"network\.([\w.]*\w)", capsys.readouterr().err) == shared
 
 
@@ -141,17 +140,16 @@ def test_a_module_that_cannot_be_a_network_is_refused(module, message):
         BatchEnsemble(as_network(module)(), 2, size=3).init(jax.random.key(0), IMAGES, train=False)
 
 
-def test_a_run_from_before_layers_were_converted_keeps_its_model(monkeypatch, capsys):
+def test_a_run_from_before_layers_were_converted_keeps_its_model(capsys):
     changes = {"network.name": f"{__name__}:WithBias", "augment.chain": (), "data.test_size": 50}
-    config = ensmix.load_config(
-        "digits_be:smoke", changes | {"runtime.checkpoint_seconds": 0, "runtime.devices": 1}
+    changes |= {"runtime.checkpoint_seconds": 0, "runtime.devices": 1}
+    config = ensmix.load_config("digits_be:smoke", changes)
+    unconverted = ensmix.load_config(
+        "digits_be:smoke", changes | {"ensemble.converts_layers": False}
     )
-    with monkeypatch.context() as then:
-        then.setattr(WithBias, "shares_flax_layers", True)
-        then.setattr(prepare, "build_trainer", build_trainer)  # So that no trace is shared.
-        expected = ensmix.train(config, "run").predictions("test").probs
-    record = json.loads(Path("run/config.json").read_text())
-    del record["converts_layers"]
+    expected = ensmix.train(unconverted, "run").predictions("test").probs
+    record = json.loads(Path("run/config.json").read_text()) | {"format": 1}
+    del record["ensemble"]["converts_layers"]
     Path("run/config.json").write_text(json.dumps(record))
     shutil.rmtree(max(Path("run/checkpoints").iterdir(), key=lambda step: int(step.name)))
     Path("run/results.json").unlink()

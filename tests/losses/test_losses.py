@@ -52,8 +52,8 @@ class Unreduced(Loss):
 
 class OwnLoss(BatchEnsemble):
     @nn.nowrap
-    def loss(self, params, logits, batch):
-        return super().loss(params, logits, batch) + 7
+    def loss(self, params, logits, batch, criterion):
+        return super().loss(params, logits, batch, criterion) + 7
 
 
 def first_loss(changes):
@@ -69,10 +69,10 @@ def test_the_step_minimises_the_configs_loss():
     assert first_loss(changes) == pytest.approx(np.log(2) / 8)
 
 
-def test_an_ensemble_with_its_own_loss_still_trains_but_never_ignores_the_configs():
+def test_an_ensemble_with_its_own_loss_is_given_the_configs():
     assert first_loss({"ensemble.name": f"{__name__}:OwnLoss"}) == pytest.approx(np.log(2) + 7)
-    with pytest.raises(InputError, match=r"would ignore loss\.name"):
-        first_loss({"ensemble.name": f"{__name__}:OwnLoss", "loss.name": "focal"})
+    focal = first_loss({"ensemble.name": f"{__name__}:OwnLoss", "loss.name": "focal"})
+    assert focal == pytest.approx(np.log(2) / 4 + 7)
 
 
 def test_a_loss_of_the_wrong_shape_is_refused():

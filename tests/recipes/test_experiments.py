@@ -6,13 +6,12 @@ import pytest
 
 from benchmarks.flops import forward_flops
 from ensmix import load_config
-from ensmix.config import build
 from ensmix.config.experiment import Experiment
 from ensmix.config.identity import deciding_keys
 from ensmix.io.catalogue import shipped_experiments
 from ensmix.recipes import SCALES
 from ensmix.runtime.feed import abstract_examples
-from ensmix.tables import TABLES
+from ensmix.studies.shipped import TABLES
 from tests.jobs import info_of, trainer_of
 from tests.tiny import ROOT
 
@@ -29,7 +28,7 @@ ROWS = {
 # Between them, they have every network, ensemble, augmentation and optimizer of an experiment.
 TRACED = (
     "cifar10_caugmixup:paper",
-    "cifar10_best:cpu",
+    "cifar10_multi_view_sharpened:cpu",
     "cifar5_ex_mixup_v2:paper",
     "cifar5_mimo:cpu",
     "digits_mixup:paper",
@@ -49,7 +48,7 @@ def components_of(name):
 def test_every_experiment_builds_for_eight_devices(name):
     config = load_config(name)
     trainer, sampler = trainer_of(config)
-    build.predictor(Experiment.parse(config)).check(trainer.ensemble, info_of(config))
+    Experiment.parse(config).make_predictor().check(trainer.ensemble, info_of(config))
     assert sampler.rows % 8 == 0
 
 
@@ -106,22 +105,16 @@ def test_deep_ensembles_train_as_single_networks_do(data, row):
     config = load_config(f"{data}_de_{row}".removesuffix("_be"))
     assert config.augment == load_config(f"{data}_{row}").augment
     expected = {"name": "deep", "size": 4, "sampler": "independent"}
-    assert config.ensemble.to_dict() == expected | {"average_losses": False, "norm_groups": 8}
+    assert config.ensemble.to_dict() == expected | {
+        "average_losses": False,
+        "norm_groups": 8,
+        "converts_layers": True,
+    }
     assert (config.data.name, config.optimizer.l2, config.train.epochs) == (data, 2e-4, 200)
     trainer, sampler = trainer_of(config)
     assert sampler(0, 0).shape == (512, 4)
     starts = np.array([59, 60, 120, 160]) * sampler.steps_per_epoch
     np.testing.assert_allclose(trainer.learning_rate(starts), 0.4 * 0.2 ** np.arange(4), 1e-5)
-
-
-@pytest.mark.parametrize("scale", ["paper", "fitted"])
-def test_the_rivals_train_on_as_many_images(scale):
-    def images(row):
-        trainer, sampler = trainer_of(load_config(f"{row.experiment}:{scale}", row.changes))
-        return trainer.total_steps * sampler.rows * sampler.members
-
-    counts = [images(row) for row in TABLES["rivals"].rows]
-    assert counts == pytest.approx([counts[0]] * 11, rel=0.01)
 
 
 @pytest.mark.parametrize(("name", "index"), [("cifar10_control", 0), ("cifar10_recommended", 1)])

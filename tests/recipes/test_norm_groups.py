@@ -12,12 +12,12 @@ import ensmix
 from ensmix import InputError, PreemptedError, load_config
 from ensmix.cli import main
 from ensmix.config.loading import load_experiment
-from ensmix.config.registry import built_in
+from ensmix.config.spec import built_in
 from ensmix.io.catalogue import shipped_experiments
 from ensmix.layers.batch_norm import SharedBatchNorm, groups_in
 from ensmix.runtime.devices import Devices
-from ensmix.tables.plan import plan
-from ensmix.tables.rows import Row
+from ensmix.studies.plan import plan
+from ensmix.studies.rows import LoadedRow
 from tests.cifar_files import write_cifar
 from tests.jobs import trainer_of
 from tests.tiny import assert_same_run, stopping_at
@@ -76,8 +76,7 @@ def begun(tmp_path):
         train("runs/begun", ONE_GROUP)
     file = Path("runs/begun/config.json")
     record = json.loads(file.read_text())
-    del record["groups_by_default"]
-    file.write_text(json.dumps(record))
+    file.write_text(json.dumps(record | {"format": 1}))
     return file.parent
 
 
@@ -87,7 +86,7 @@ def test_a_run_that_began_without_them_goes_on_without_them(begun, capsys):
     assert main([*command, "--config.ensemble.norm_groups=8"]) == 2
     assert "norm_groups (1 there, 8 here)" in capsys.readouterr().err
     assert main(command) == 0
-    assert "began with ensemble.norm_groups=1, and keeps that" in capsys.readouterr().err
+    assert "keeps the old value: ensemble.norm_groups" in capsys.readouterr().err
     assert_same_run(train(begun), train("unbroken", ONE_GROUP))
     with pytest.raises(InputError, match=r"norm_groups \(1 there, 8 here\)"):
         train("unbroken")
@@ -95,7 +94,9 @@ def test_a_run_that_began_without_them_goes_on_without_them(begun, capsys):
 
 def test_so_does_the_whole_of_its_table_unless_a_row_asks_otherwise(begun):
     def planned(*rows):
-        loaded = [Row(name, load_experiment(name, SMALL | changes), name) for name, changes in rows]
+        loaded = [
+            LoadedRow(name, load_experiment(name, SMALL | changes), name) for name, changes in rows
+        ]
         steps = plan(loaded, 2, begun.parent)
         return [(step.action, step.experiment.ensemble.keys["norm_groups"]) for step in steps]
 

@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 from ensmix.report import columns as c
-from ensmix.report import formats
-from ensmix.report.latex import as_latex
-from ensmix.report.sheet import Column, Sheet
+from ensmix.report.sheet import Column, Sheet, as_csv, as_markdown
+from ensmix.studies.latex import as_latex
 
 SHEET = Sheet(
     "50% & more",
@@ -37,7 +36,7 @@ def test_a_papers_value_keeps_our_column_beside_it():
 
 
 def test_csv_holds_fractions_and_no_formula():
-    assert list(csv.reader(io.StringIO(formats.as_csv(SHEET)))) == [
+    assert list(csv.reader(io.StringIO(as_csv(SHEET)))) == [
         ["method", "accuracy", "accuracy_sd", "ece_low", "ece_high", "confidence_gap"],
         ["'=SUM(A1)", "0.5", "0.012", "", "", "-0.1"],
         ["<b>x|a_b", "0.25", "", "0.01", "0.02", ""],
@@ -45,7 +44,7 @@ def test_csv_holds_fractions_and_no_formula():
 
 
 def test_markdown_and_latex_keep_text_as_text():
-    assert r"| \<b\>x\|a_b |" in formats.as_markdown(SHEET)
+    assert r"| \<b\>x\|a_b |" in as_markdown(SHEET)
     latex = as_latex(SHEET, "my table")
     assert "\\caption{50\\% \\& more}\n\\label{tab:my-table}" in latex
     assert r"\textless{}b\textgreater{}x\textbar{}a\_b & 25.00\% & 1.00 to 2.00\% &  \\" in latex

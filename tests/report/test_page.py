@@ -8,10 +8,12 @@ import pytest
 
 from ensmix import Run
 from ensmix.metrics import LabelledPredictions, calibration
-from ensmix.report import tabulate
 from ensmix.report.entry import Entry, Series
-from ensmix.report.page import run_page
-from ensmix.report.plots import gate, reliability, style
+from ensmix.report.plots import reliability, style
+from ensmix.report.run_page import run_page
+from ensmix.studies.plots import at_the_end
+from ensmix.studies.row_runs import RowRuns
+from ensmix.studies.tabulate import by_class
 
 TWO_BINS = LabelledPredictions(
     probs=np.repeat([[0.7, 0.3], [0.9, 0.1]], 20, axis=0),
@@ -51,7 +53,7 @@ def test_the_reliability_plot_shows_accuracy_minus_confidence_and_counts_for_one
     run.test_bins = {
         name: calibration.by_confidence(*view) for name, view in TWO_BINS.views().items()
     }
-    entry = Entry("a", run.experiment, [run] * 3)
+    entry = Entry("a", [run] * 3)
     gaps, counts = reliability.reliability([entry], style.looks_of("a")).axes
     ensemble = next(line for line in gaps.lines if line.get_label() == "a, ensemble")
     assert ensemble.get_xydata() == pytest.approx(np.array([[0.7, 0.3], [0.9, -0.4]]))
@@ -61,7 +63,7 @@ def test_the_reliability_plot_shows_accuracy_minus_confidence_and_counts_for_one
 def test_the_gate_plot_shows_the_share_of_seeds_and_of_epochs():
     by_seed = [[[[1, 0]], [[1, 1]]], [[[0, 0]], [[1, 0]]]]
     seeds = [Series(values=0.2 * np.array(v), kind="class", names="ab") for v in by_seed]
-    last, overall, _ = gate.at_the_end(seeds).axes
+    last, overall, _ = at_the_end(seeds).axes
     assert last.collections[0].get_array().tolist() == [[1, 0.5]]
     assert overall.collections[0].get_array().tolist() == [[0.75, 0.25]]
 
@@ -69,7 +71,7 @@ def test_the_gate_plot_shows_the_share_of_seeds_and_of_epochs():
 def test_each_class_stands_beside_the_papers_value(run, tiny_run):
     accuracies = [n / 10 for n in range(10)]
     paper = dataclasses.replace(run.experiment, paper={"class_accuracy": accuracies})
-    row = tabulate.by_class([Entry("a", paper, [run])], "").rows[3]
+    row = by_class([RowRuns("a", [run], paper)], "").rows[3]
     saved = np.load(tiny_run.workdir / "predictions/test.npz")
     expected = np.mean(saved["probs"][saved["labels"] == 3].argmax(axis=1) == 3)
     assert (row["name"], row["paper_accuracy"], row["accuracy"]) == ("3", 0.3, expected)

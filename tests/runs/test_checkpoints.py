@@ -77,8 +77,8 @@ def test_what_the_first_release_wrote_under_brackets_is_read(monkeypatch):
 def test_a_newer_format_is_refused_and_not_removed_as_damaged(monkeypatch):
     saved("saved", 1)
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT", 2)
+        patch.setattr(checkpoints, "FORMAT", 3)
         folder = saved("saved", 2)
-    with pytest.raises(InputError, match=r"saved/2 has format 2.*Upgrade"):
+    with pytest.raises(InputError, match=r"saved/2 has format 3.*Upgrade"):
         checkpoints.restore_newest(folder, TREE)
     assert checkpoints.latest_step(folder) == 2

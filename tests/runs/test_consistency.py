@@ -3,7 +3,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from flax import serialization
 
 import ensmix
 from ensmix import InputError
@@ -11,7 +10,7 @@ from ensmix import InputError
 LOST = object()
 
 
-def edited(run, file, key, value, *, as_released=False):
+def edited(run, file, key, value):
     """A copy of the run with one key changed."""
     copy = Path(shutil.copytree(run.workdir, "run"))
     section = content = json.loads((copy / file).read_text())
@@ -22,10 +21,6 @@ def edited(run, file, key, value, *, as_released=False):
         del section[last]
     else:
         section[last] = value
-    if as_released:
-        content.pop("key_count", None)
-        state = {"format": 1, "state": run.folder.read_predictor_state()}
-        (copy / "predictor.msgpack").write_bytes(serialization.msgpack_serialize(state))
     (copy / file).write_text(json.dumps(content))
     return copy
 
@@ -34,26 +29,30 @@ def edited(run, file, key, value, *, as_released=False):
     ("file", "key", "value", "message"),
     [
         ("config.json", "predictor", LOST, "lost its key predictor.name"),
-        ("config.json", "num_outputs", LOST, "lacks the key 'num_outputs'"),
+        ("config.json", "num_outputs", LOST, "lost its key num_outputs"),
         ("config.json", "dataset.class_names", ["a", "b"], "names 2 classes, of 3"),
         ("config.json", "dataset.class_names", [*"abcd"], "names 4 classes, of 3"),
         ("config.json", "network.widths", [5], "Restore the run's config.json"),
-        ("results.json", "cost", LOST, "lost its key cost.parameters"),
+        ("results.json", "cost", LOST, "lost its key cost"),
         ("results.json", "test.classes.1.count", LOST, "lost its key test.classes"),
         ("results.json", "safeguards", LOST, "only one of them has safeguards"),
         ("results.json", "cost.parameters", 7, "results.json is about 7"),
     ],
 )
-def test_any_release_of_a_run_is_checked(fitted, file, key, value, message):
+def test_a_run_whose_files_were_changed_is_refused(fitted, file, key, value, message):
     with pytest.raises(InputError, match=message):
-        ensmix.load_run(edited(fitted, file, key, value, as_released=True))
+        ensmix.load_run(edited(fitted, file, key, value))
 
 
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
         ("predictor.inner", LOST, r"predictor.inner.name was \w+, and is now missing"),
-        ("dataset.preprocess.mean", [0, 0, 0], r"preprocess.mean was .*, and is now \[0, 0, 0\]"),
+        (
+            "dataset.preprocess.mean",
+            [0, 0, 0],
+            r"preprocess.mean was .*, and is now \[0.0, 0.0, 0.0\]",
+        ),
     ],
 )
 def test_a_change_that_alters_no_shape_is_noticed(fitted, key, value, message):
@@ -64,8 +63,8 @@ def test_a_change_that_alters_no_shape_is_noticed(fitted, key, value, message):
 @pytest.mark.parametrize(
     "key", ["least_confidences", "test.choices", "test.choices.1.accepted_error"]
 )
-def test_the_loss_of_a_key_that_the_release_lacked_is_noticed(fitted, key):
-    with pytest.raises(InputError, match=r"has lost \d+ of its keys"):
+def test_the_loss_of_a_key_at_any_depth_is_noticed(fitted, key):
+    with pytest.raises(InputError, match=f"has lost its key safeguards.{key}"):
         ensmix.Run(edited(fitted, "results.json", f"safeguards.{key}", LOST))
 
 

@@ -70,7 +70,7 @@ def test_an_exports_files_do_not_replace_a_runs_weights(tiny_run, copy):
     (copy / "model.json").write_text("mine")
     run = ensmix.Run(copy)
     zeros = jax.tree.map(np.zeros_like, tiny_run.model.variables)
-    run.folder.write_weights("model.safetensors", zeros)
+    run.folder.write({"model.safetensors": zeros})
     assert_same_run(ensmix.load_run(copy), tiny_run)
 
 
@@ -95,7 +95,7 @@ def test_a_full_disk_leaves_the_old_promises(fitted, fit_again, monkeypatch, las
 
 def test_the_same_command_writes_a_deleted_report_and_tidies_up(fitted, fit_again):
     Path("run/report.html").unlink()
-    (left := Path("run/predictions/.test.npz.4711.partial")).touch()
+    (left := Path("run/predictions/.ensmix.4711.partial")).mkdir()
     fit_again()
     pages = (Path(run, "report.html").read_text() for run in ("run", fitted.workdir))
     again, first = (re.sub(r'svg\+xml;base64,[^"]*', "", page) for page in pages)  # Blank in tests.

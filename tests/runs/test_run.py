@@ -61,6 +61,6 @@ def test_a_damaged_checkpoint_is_named(copy):
 
 def test_a_newer_format_asks_for_an_upgrade(copy):
     path = copy / "config.json"
-    path.write_text(path.read_text().replace('"format": 1', '"format": 2'))
+    path.write_text(path.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(InputError, match="Upgrade"):
         load_run(copy)

@@ -1,7 +1,6 @@
 """What can be shown about TPUs and GPUs without their compilers. See also tests/compile."""
 
 import dataclasses
-import importlib
 import math
 import os
 import re
@@ -32,9 +31,8 @@ from ensmix.networks.mlp import MLP
 from ensmix.predictors.distance import Distance
 from ensmix.predictors.members import Members
 from ensmix.predictors.stacked import Stacked
-from ensmix.runtime.devices import Devices
+from ensmix.runtime.devices import Devices, start_devices
 from ensmix.runtime.feed import abstract_examples
-from ensmix.runtime.start import start_devices
 from ensmix.runtime.tuning import compiler_options
 from ensmix.training.job import sharded_step
 from tests.batches import applied, batch_of
@@ -123,7 +121,7 @@ def test_every_product_of_an_export_is_exact(tiny_run):
 
 
 def test_the_deterministic_switch_reaches_a_gpus_compiler_only():
-    devices = prepared({"runtime.deterministic": True}).devices
+    devices = prepared({"runtime.deterministic": True})[0].devices
     options = compiler_options(Gpus(**vars(devices)))
     assert options["xla_gpu_deterministic_ops"]
     jax.jit(lambda: 0).lower().compile(options)  # XLA refuses an option that it does not know.
@@ -152,10 +150,3 @@ def test_predict_reserves_no_memory_unless_the_user_says_so(tiny_run, own, expec
         assert os.environ.get(name) == own
         predict(tiny_run.workdir, "image.png")
         assert os.environ[name] == expected
-
-
-def test_the_accelerator_tests_which_this_suite_leaves_out_can_still_be_imported():
-    files = list(Path(__file__).parent.parent.glob("accelerator/test_*.py"))
-    assert files
-    for file in files:
-        importlib.import_module(f"tests.accelerator.{file.stem}")

@@ -130,8 +130,8 @@ def test_wrong_flags(flags, message, capsys):
 
 _JOINS = """
 import sys, jax
-from ensmix.runtime import plugins, processes
-plugins.may_use_accelerator = lambda: True
+from ensmix.runtime import host, processes
+host.may_use_accelerator = lambda: True
 processes.join(sys.argv[1], 3, int(sys.argv[2]))
 print(jax.config.values["jax_cuda_visible_devices"])
 """

@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from ensmix.runtime.start import trim
+from ensmix.runtime.devices import trim
 
 
 def test_the_compilation_cache_keeps_what_was_read_last_up_to_its_limit():

@@ -81,5 +81,5 @@ def test_onnxruntime_gives_what_jax_does(ensemble, predictor):
 
 
 def test_an_operation_that_it_does_not_know_is_named():
-    with pytest.raises(InputError, match=r"JAX's sin.*--no-onnx"):
+    with pytest.raises(InputError, match=r"JAX's sin.*onnx=False"):
         to_onnx(lambda x: {"sine": jnp.sin(to_float(x))}, "inputs", ANY_BATCH)

@@ -1,6 +1,6 @@
-"""Lists the public API, a fact on each line: `python -m tests.stored.public_api`.
+"""Lists the documented API, a fact on each line: `python -m tests.stored.public_api`.
 
-A release adds its lines to `public_api.txt`, and no line is ever removed.
+`public_api.txt` is its output. A line may leave that file only with a step in `CHANGELOG.md`.
 """
 
 import argparse
@@ -12,9 +12,17 @@ from pathlib import Path
 
 from ensmix import cli
 
-_MODULES = "metrics recipes layers augment data networks ensembles predictors optim encoders"
-_WIRING = {"parent", "scope", "supplied"}  # Flax's and ours, which no page offers to users.
-_KEYS = Path(__file__).parents[2] / "docs/keys.md"  # Another test holds it equal to the code.
+_ROOT = Path(__file__).parents[2]
+_KEYS = _ROOT / "docs/keys.md"  # Another test holds it equal to the code.
+_MANUAL = "".join(
+    page.read_text("utf-8")
+    for page in (_ROOT / "README.md", *_ROOT.glob("docs/*.md"))
+    if page.name not in ("code.md", "keys.md")
+)
+_MODULES = re.findall(r"^\| `(ensmix[\w.]*)` \|", _MANUAL, re.MULTILINE)
+_NAMES_IN_CODE = set(
+    re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", _MANUAL, re.DOTALL)))
+)
 
 
 def facts():
@@ -22,7 +30,7 @@ def facts():
 
 
 def _of_python():
-    for name in ("ensmix", *(f"ensmix.{module}" for module in _MODULES.split())):
+    for name in _MODULES:
         module = importlib.import_module(name)
         for public in module.__all__:
             yield from _of_object(f"{name}.{public}", getattr(module, public))
@@ -33,14 +41,16 @@ def _of_object(path, thing):
     if inspect.isclass(thing):
         own = [base for base in thing.__mro__ if base.__module__.startswith("ensmix")]
         names = {name for base in own for name in vars(base) if name[0] != "_"}
-        for name in sorted(names - _WIRING):
+        for name in sorted(names):
             member = inspect.getattr_static(thing, name)
             if inspect.isfunction(member) and member.__module__.startswith("ensmix"):
                 yield from _of_object(f"{path}.{name}", member)
             else:
                 yield f"{path}.{name}"
-        if dataclasses.is_dataclass(thing) or "__init__" in vars(thing):
-            yield from _of_arguments(path, thing)
+        if dataclasses.is_dataclass(thing):
+            yield from (
+                f"{path}.{f.name}" for f in dataclasses.fields(thing) if f.name not in names
+            )
     elif callable(thing):
         yield from _of_arguments(path, thing)
 
@@ -55,7 +65,9 @@ def _of_arguments(path, function):
 
 
 def _of_commands():
-    (commands,) = (a for a in cli._parser()._actions if isinstance(a, argparse._SubParsersAction))
+    (commands,) = (
+        a for a in cli.make_parser()._actions if isinstance(a, argparse._SubParsersAction)
+    )
     for name, parser in commands.choices.items():
         for action in parser._actions:
             for flag in action.option_strings or [action.dest.upper()]:
@@ -71,5 +83,11 @@ def _of_config():
             yield f"config: {heading}: {key[1]} = {key[2].strip('`')}"
 
 
+def _is_documented(fact):
+    """Of a public class, only the members that the manual shows are."""
+    member = re.match(r"ensmix[\w.]*\.[A-Z]\w*\.(\w+)", fact)
+    return member is None or member[1] in _NAMES_IN_CODE
+
+
 if __name__ == "__main__":
-    print(*facts(), sep="\n")
+    print(*filter(_is_documented, facts()), sep="\n")

@@ -22,8 +22,8 @@ def expected(request):
 )
 def test_it_answers_the_same(expected, name, like):
     answers = [(a.confidence, a.refer, a.unfamiliar) for a in ensmix.predict(name, "photos")]
-    # A few lie on a threshold, or on a step of the rounding to 8 bits.
-    assert np.isclose(answers, expected[like], atol=1e-3).all(axis=1).mean() > 0.9
+    # In 8 bits, another processor may round a few values to the next step.
+    np.testing.assert_allclose(answers, expected[like], atol=0.02 if name == "int8" else 1e-4)
 
 
 def test_its_promises_can_be_changed_and_it_knows_its_images(expected):

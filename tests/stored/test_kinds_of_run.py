@@ -14,6 +14,7 @@ import pytest
 import ensmix
 from ensmix.cli import main
 from tests.stored.write_archive import TABLE
+from tests.stored.write_photo_rules_archive import DATA
 
 
 @pytest.fixture
@@ -60,3 +61,16 @@ def test_repeated_commands_find_their_work_done(expected, capsys):
     assert main([*TABLE, "--dry-run"]) == 0
     action, _, _, folder, _ = capsys.readouterr().out.splitlines()[1].split()
     assert (action, "/evaluations/" in folder) == ("done", True)
+
+
+@pytest.mark.parametrize("name", DATA)
+def test_photos_are_listed_and_split_as_the_first_release_did(name):
+    with tarfile.open(Path(__file__).with_name("format-1-photo-rules.tar.xz")) as archive:
+        archive.extractall(filter="data")
+    Path(name, "results.json").unlink()
+    run = ensmix.fit(DATA[name], name, overrides={"runtime.devices": 1, "data.path": DATA[name]})
+    np.testing.assert_allclose(
+        run.predictions("test").probs, np.load("expected.npz")[name], atol=1e-3
+    )
+    assert sum(map(len, run.folder.read_rows().values())) == (95 if name == "masks" else 100)
+    assert ensmix.evaluate(name).results["data"] == run.results["data"]

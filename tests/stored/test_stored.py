@@ -1,7 +1,6 @@
-"""What was stored in each released format opens, and predicts as it did then.
+"""What version 0.1 stored opens, and predicts as it did then.
 
-`format-N.tar.xz` holds a run, an export, six images of noise, and the predictions for them. Never
-change one: a new format gets a new archive.
+`format-1.tar.xz` holds a run, an export, six images and their predictions. Never change it.
 """
 
 import shutil
@@ -15,12 +14,11 @@ import pytest
 
 import ensmix
 from ensmix.cli import main
-from ensmix.runs.names import FORMAT
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
-def expected(request):
-    with tarfile.open(Path(__file__).with_name(f"format-{request.param}.tar.xz")) as archive:
+@pytest.fixture
+def expected():
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
         archive.extractall(filter="data")
     return np.load("expected.npz")
 

@@ -14,11 +14,12 @@ from ensmix.core.dataset import Preprocess
 from ensmix.core.types import Examples, Problem
 from ensmix.ensembles import Ensemble
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
+from ensmix.losses.base import CrossEntropy
 from ensmix.networks.convnet import ConvNet
 from ensmix.networks.mlp import MLP
 from ensmix.optim.schedules import StepDecay
 from ensmix.optim.sgd import SGD
-from ensmix.training.step import Trainer
+from ensmix.training.trainer import Trainer
 
 
 class Biases(Ensemble):
@@ -44,6 +45,7 @@ def test_a_step_follows_the_gradient_of_the_loss(kind, penalty, weight):
     trainer = Trainer(
         ensemble=kind(None, 3, size=2, penalty=penalty),
         augmentation=Chain({}),
+        loss=CrossEntropy(),
         optimizer=SGD(learning_rate=0.5, momentum=0),
         schedule=StepDecay(),
         preprocess=Preprocess((0,), (1,)),
@@ -70,6 +72,7 @@ def compiled(network, shape, accumulate):
     trainer = Trainer(
         ensemble=BatchEnsemble(network, 3, size=2, sync_batch_norm=True),
         augmentation=Chain({}),
+        loss=CrossEntropy(),
         optimizer=SGD(learning_rate=0.5, l2=0.01),
         schedule=StepDecay(),
         preprocess=Preprocess((0,), (1,)),

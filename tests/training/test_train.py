@@ -15,8 +15,8 @@ from ensmix.metrics import score
 from ensmix.runs import checkpoints
 from ensmix.runs.folder import RunFolder
 from ensmix.training import progress
+from ensmix.training.hooks import Checkpoints, seconds_between_checkpoints
 from ensmix.training.job import Job
-from ensmix.training.journal import seconds_between_checkpoints
 from ensmix.training.loop import run_epochs
 from tests.cifar_files import write_cifar
 from tests.jobs import compiled
@@ -31,14 +31,14 @@ def test_the_runs_folder(tiny_run):
     folder = tiny_run.workdir
     results = json.loads((folder / "results.json").read_text())
     config = json.loads((folder / "config.json").read_text())
-    assert (results["format"], config["format"], config["train"]["epochs"]) == (1, 1, 4)
+    assert (results["format"], config["format"], config["train"]["epochs"]) == (2, 2, 4)
     assert (config["versions"]["jax"], config["devices"]["count"]) == (jax.__version__, 1)
     assert [record["epoch"] for record in tiny_run.history] == [1, 2, 3, 4]
     assert b"validation/ensemble/ece" in next((folder / "tensorboard").iterdir()).read_bytes()
 
     for split, count in {"test": 450, "validation": 250}.items():
         saved = np.load(folder / "predictions" / f"{split}.npz")
-        assert (saved["format"], saved["member_probs"].shape) == (1, (count, 2, 10))
+        assert (saved["format"], saved["member_probs"].shape) == (2, (count, 2, 10))
         rescored = score(saved["labels"], probs=saved["member_probs"])
         assert results[split]["count"] == count
         for view in ("ensemble", "individual"):
@@ -88,7 +88,7 @@ def test_more_devices_reach_the_same_run(tiny_run, devices):
 
 def test_the_batch_is_sharded_and_the_state_replicated_and_donated():
     job = compiled({"runtime.devices": 8})
-    state, examples = job.initial_state().packed(), job.examples(0)
+    state, examples = job.setup.initial_state().packed(), job.examples(0)
     after, _ = job.step(state, examples)
     assert examples.inputs.dtype == np.uint8
     assert examples.inputs.addressable_shards[0].data.shape == (2, 2, 8, 8, 1)
@@ -96,15 +96,22 @@ def test_the_batch_is_sharded_and_the_state_replicated_and_donated():
     assert all(leaf.is_deleted() for leaf in jax.tree.leaves(state.variables))
 
 
+def test_the_loop_alone_needs_no_folder_and_gives_the_runs_weights(tiny_run):
+    job = compiled()
+    state = run_epochs(job, job.setup.initial_state())
+    jax.tree.map(np.testing.assert_array_equal, state.variables, tiny_run.model.variables)
+    assert not [*Path().iterdir()]
+
+
 def interrupted(workdir, monkeypatch, changes=None):
     """A run that stopped after it logged epoch 3, but before it saved it."""
 
-    def stop(_, record):
+    def stop(_, state, record):
         if record["epoch"] == 3:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(progress.Progress, "epoch", stop)
+        patch.setattr(progress.Progress, "on_epoch", stop)
         with pytest.raises(KeyboardInterrupt):
             train_tiny(workdir, changes)
 
@@ -195,14 +202,17 @@ def test_weights_that_the_loss_does_not_show_to_be_infinite_are_never_saved(mid_
 
     def overflowing(packed, examples):
         packed, loss = job.step(packed, examples)
-        state = job.trainer.unpacked(packed)
+        state = job.setup.trainer.unpacked(packed)
         if next(steps) == 8:  # Training does not read the running statistics.
             statistics = jax.tree.map(lambda x: x + np.inf, state.variables["batch_stats"])
             state = state.replace(variables=state.variables | {"batch_stats": statistics})
         return state.packed(), loss
 
-    with pytest.raises(DivergedError, match="weights became NaN or infinite at step 12"):
-        run_epochs(dataclasses.replace(job, step=overflowing))
+    with (
+        pytest.raises(DivergedError, match="weights became NaN or infinite at step 12"),
+        Checkpoints(job.setup, Path("run/checkpoints"), 0) as saving,
+    ):
+        run_epochs(dataclasses.replace(job, step=overflowing), job.setup.initial_state(), [saving])
     assert checkpoints.latest_step(Path("run/checkpoints")) == (6 if mid_epoch_seconds else 8)
 
 

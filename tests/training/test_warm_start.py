@@ -6,6 +6,7 @@ import pytest
 
 import ensmix
 from ensmix import InputError
+from ensmix.training.warm_start import first_state
 from tests.jobs import prepared
 from tests.tiny import train_tiny
 
@@ -13,7 +14,11 @@ DEEP = {"ensemble.name": "deep", "augment.chain": "", "train.epochs": 1}
 
 
 def started(changes, workdir="run"):
-    return jax.device_get(prepared(changes, workdir).first_state().variables)
+    setup, _ = prepared(changes, workdir)
+    source = (
+        f"{workdir}/start" if changes.get("train.shared_epochs") else changes["train.start_from"]
+    )
+    return jax.device_get(first_state(setup, str(source)).variables)
 
 
 def test_a_soups_members_start_from_one_network_that_is_trained_first():

@@ -15,7 +15,7 @@ from ensmix.core.corruption_names import CORRUPTIONS, SEVERITIES
 from ensmix.core.dataset import DatasetInfo, Split
 from ensmix.core.errors import InputError, writing_to
 from ensmix.data.shift.sets import GENERATED_MARK, CorruptedSets
-from ensmix.io.console import say
+from ensmix.io.console import logger
 from ensmix.io.paths import move_unless_there
 
 _VERSION = 1  # Part of a cached folder's name. Raise it when a corruption changes.
@@ -67,7 +67,7 @@ def _write_whole(folder: Path, images: np.ndarray, labels: np.ndarray, seed: int
                 f"The corruptions of {len(images):,} images need {needed / 1e9:.3g} GB in "
                 f"{folder.parent}, which has {free / 1e9:.3g} GB free. Lower shift.size."
             )
-        say(f"Generating 75 corruptions of {len(images):,} images, once, in {folder}.")
+        logger.info(f"Generating 75 corruptions of {len(images):,} images, once, in {folder}.")
         with tempfile.TemporaryDirectory(prefix=".making", dir=folder.parent) as temporary:
             (staging := Path(temporary, "sets")).mkdir()
             for name in CORRUPTIONS:

@@ -1,4 +1,7 @@
-"""From a JAX function to ONNX, by way of its jaxpr. It knows no network, so it suits any."""
+"""From a JAX function to ONNX, by way of its jaxpr. It knows no network, so it suits any.
+
+The library jax2onnx would do, but version 0.20 needs an older Orbax than ensmix does.
+"""
 
 import collections
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +12,7 @@ import numpy as np
 from jax.export import is_symbolic_dim
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
-from ensmix.core.errors import InputError
+from ensmix.core.errors import UnsupportedOnnxError
 from ensmix.runtime.onnx.graph import Graph
 from ensmix.runtime.onnx.rules import RULES
 
@@ -24,14 +27,17 @@ def to_onnx(
     """The first size of the argument, and of each named output, is the symbolic batch size."""
     # JAX would sort the keys of a plain dictionary, and the order of the outputs is promised.
     ordered = jax.make_jaxpr(lambda x: collections.OrderedDict(function(x)), return_shape=True)
-    traced, outputs = ordered(argument)
+    try:
+        traced, outputs = ordered(argument)
+    except (TypeError, ValueError, jax.core.InconclusiveDimensionOperation) as error:
+        reason = str(error).partition("\n")[0]
+        raise UnsupportedOnnxError(f"This model cannot take any batch size ({reason}).") from error
     graph = Graph(name, argument)
     try:
         values = _convert(graph, traced, [name])
     except NotImplementedError as error:
-        raise InputError(
-            f"This model uses {error}, which ensmix cannot write in ONNX. Export it with --no-onnx."
-        ) from error
+        reason = f"This model uses {error}, which ensmix cannot write in ONNX."
+        raise UnsupportedOnnxError(reason) from error
     pairs = zip(outputs.items(), values, strict=True)
     model = graph.finish({key: (_plain(value), kind) for (key, kind), value in pairs})
     return model.SerializeToString()
@@ -54,7 +60,7 @@ def _convert(graph: Graph, traced: ClosedJaxpr, arguments: Sequence[Any]) -> lis
 def _equation(graph: Graph, equation: JaxprEqn, inputs: Sequence[Any]) -> Sequence[Any]:
     primitive, outputs = equation.primitive, [variable.aval for variable in equation.outvars]
     called = str(equation.params.get("name"))
-    name = called if called.startswith("ensmix.") else primitive.name  # See `kept_whole`.
+    name = called if called.startswith("ensmix.") else primitive.name  # See `keep_whole`.
     if name in _CALLS:
         return _convert(graph, equation.params[_CALLS[primitive.name]], inputs)
     has_batch = any(

@@ -7,8 +7,7 @@ from collections.abc import Hashable
 import jax
 import numpy as np
 
-from ensmix.core.dataset import to_float
-from ensmix.core.lazy_images import LazyImages
+from ensmix.core.dataset import LazyImages, to_float
 from ensmix.core.model import Model
 from ensmix.runtime.onnx.session import Session
 

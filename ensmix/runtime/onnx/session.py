@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ensmix.core.lazy_images import LazyImages
-from ensmix.io.threads import mapped
+from ensmix.core.dataset import LazyImages
+from ensmix.core.errors import UnsupportedOnnxError
+from ensmix.io.machine import thread_map
 
 _VALUES_A_CALL = 200_000  # Two photos. With more, their activations leave a core's own cache.
 
@@ -23,7 +24,11 @@ class Session:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3  # Errors only.
         options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        errors = onnxruntime.capi.onnxruntime_pybind11_state
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except (errors.InvalidGraph, errors.NotImplemented) as error:  # As for Max of booleans.
+            raise UnsupportedOnnxError(f"ONNX Runtime cannot run this model: {error}.") from error
         self._input = self._session.get_inputs()[0].name
         self._outputs = [output.name for output in self._session.get_outputs()]
 
@@ -34,5 +39,5 @@ class Session:
         def run(start: int) -> list[np.ndarray]:
             return self._session.run(None, {self._input: inputs[start : start + rows]})
 
-        pieces = zip(*mapped(run, range(0, len(inputs), rows)), strict=True)
+        pieces = zip(*thread_map(run, range(0, len(inputs), rows)), strict=True)
         return dict(zip(self._outputs, map(np.concatenate, pieces), strict=True))

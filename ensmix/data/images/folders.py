@@ -1,0 +1,168 @@
+"""Images in a folder for each class, and folders that only look like classes."""
+
+import collections
+from collections.abc import Iterator, Sequence
+
+from ensmix.core.errors import some_of
+from ensmix.data.images import names
+from ensmix.data.images.listing import Layout, Listing, Photo, clean, name_of
+from ensmix.data.images.tree import Folder
+from ensmix.data.splits import SPLIT_NAMES
+
+Classes = list[tuple[str, Folder]]
+"""Each class folder, after its split."""
+_REMEDY = "Put each class's images in a folder named after it, or give a CSV of file and label."
+_OR_ELSE = "If they really are the classes, give `class_level=1`."
+
+
+def class_folders(root: Folder, layout: Layout) -> Classes:
+    top = _unwrapped(root)
+    splits = _split_folders(top) or [("train", top)]
+    trained = _classes_in([_unwrapped(f) for split, f in splits if split == "train"], layout)
+    known = {folder.name for folder in trained}
+    found: Classes = []
+    for split, folder in splits:
+        is_wrapped = split == "train" or known.isdisjoint(inner.name for inner in folder.folders)
+        classes = _classes_in([_unwrapped(folder) if is_wrapped else folder], layout)
+        # A split with none of the classes, such as val/images, has not been sorted.
+        if not known or not known.isdisjoint(inner.name for inner in classes):
+            found += [(split, inner) for inner in classes]
+    return found
+
+
+def list_folders(root: Folder, classes: Classes, layout: Layout) -> Listing:
+    photos, masks = [], []
+    are_splits_inside = has_splits_inside(classes)
+    for split, folder in classes:
+        files = folder.images()
+        left_out = names.masks_among(files, folder.path)
+        masks += [name_of(file, root.path) for file in files if file in left_out]
+        for file in (file for file in files if file not in left_out):
+            inside = are_splits_inside and names.split_in(file.parts[len(folder.path.parts)])
+            photos.append(Photo(name_of(file, root.path), file, folder.name, inside or split))
+
+    notes = [*_notes_on_the_rest(root, {folder for _, folder in classes})]
+    if masks:
+        notes.append(
+            f"{len(masks):,} of the {len(masks) + len(photos):,} files seem to be masks of the "
+            f"others, and are left out: {some_of(masks)}."
+        )
+    if odd := sorted(
+        {folder.name for _, folder in classes if names.may_be_unlabelled(folder.name)}
+    ):
+        notes.append(
+            f"Warning: these are taken as classes, though their names suggest otherwise: "
+            f"{some_of(odd)}. If one holds unlabelled images and is not a class, move it away."
+        )
+    nested = {folder.name for _, folder in classes if len(folder.folders) > 1}
+    if nested and not (are_splits_inside or masks or layout.class_level):
+        notes.append(
+            f"Each of these is one class, with all its folders: {some_of(sorted(nested))}."
+        )
+    return Listing(photos, notes)
+
+
+def _unwrapped(folder: Folder) -> Folder:
+    """An archive often unpacks into one more folder."""
+    while len(folder.folders) == 1 and _holds_classes(folder.folders[0]):
+        folder = folder.folders[0]
+    return folder
+
+
+def _holds_classes(folder: Folder) -> bool:
+    return len(folder.folders) > (1 if folder.loose else 0)
+
+
+def _split_folders(top: Folder) -> Classes:
+    """A class may be called "train". It holds images, where a split holds folders."""
+    exact = {folder: SPLIT_NAMES.get(folder.name.lower()) for folder in top.folders}
+    found = dict(exact)
+    if names.mention_several_splits(f.name for f in top.folders):
+        mentioned = {folder: names.split_in(folder.name) for folder in top.folders}
+        found |= {f: split for f, split in mentioned.items() if split not in exact.values()}
+    named = [(split, folder) for folder, split in found.items() if split]
+    is_likely = len(named) > 1 or len(top.folders) <= 3
+    return named if is_likely and any(_holds_classes(folder) for _, folder in named) else []
+
+
+def _classes_in(folders: list[Folder], layout: Layout) -> list[Folder]:
+    for _ in range(layout.class_level or 1):
+        folders = [inner for folder in folders for inner in folder.folders]
+    return folders
+
+
+def has_splits_inside(classes: Classes) -> bool:
+    """As in cats/train and cats/test."""
+    return all(
+        split == "train"
+        and not folder.loose
+        and all(inner.name.lower() in SPLIT_NAMES for inner in folder.folders)
+        for split, folder in classes
+    )
+
+
+def _notes_on_the_rest(root: Folder, classes: set[Folder]) -> Iterator[str]:
+    above = {path for folder in classes for path in folder.path.parents}
+    on_the_way = [folder for folder in root.walk() if folder.path in above or folder is root]
+    beside = (inner for folder in on_the_way for inner in folder.folders)
+    if unused := [f.path for f in beside if f not in classes and f.path not in above]:
+        shown = some_of([name_of(path, root.path) for path in unused])
+        yield f"These folders are not classes or splits of them, and are left out: {shown}."
+    if loose := [name_of(file, root.path) for folder in on_the_way for file in folder.loose]:
+        yield f"These images are in no class's folder, and are left out: {some_of(loose)}."
+
+    others = (file for top in classes for folder in top.walk() for file in folder.other_files)
+    if kinds := collections.Counter(clean(f.suffix) for f in others):
+        counts = [f"{n:,} {kind or 'with no suffix'}" for kind, n in sorted(kinds.items())]
+        yield (
+            f"{kinds.total():,} files in class folders are not named as images, and are passed "
+            f"over: {some_of(counts)}. Give any that is an image the suffix of its format."
+        )
+
+
+def check_class_folders(classes: Classes, layout: Layout) -> str | None:
+    """Why they may not be classes, to follow the name of the folder that they are in."""
+    if not classes:
+        return f"has no images in class folders. {_REMEDY}"
+    if layout.class_level:
+        return None
+    folders = [folder for split, folder in classes if split == classes[0][0]]
+    called = [folder.name for folder in folders]
+    holds = f"holds {some_of(called)}"
+    if _are_pictures_and_masks(folders):
+        return f"{holds}: pictures and their masks, and not classes. {_REMEDY} {_OR_ELSE}"
+    if len(shared := _shared_inner_names(folders)) > 1:
+        return (
+            f"{holds}, and each holds the same folders: {some_of(shared)}. Give `class_level=2` if "
+            f"{shared[0]} is a class, or `class_level=1` if {called[0]} is."
+        )
+    are_splits = all(map(names.split_in, called)) and names.mention_several_splits(called)
+    if are_splits or all(map(names.means_a_part, called)) or any(map(names.means_images, called)):
+        return f"has no class folders: it {holds}. {_REMEDY} {_OR_ELSE}"
+    for folder in () if has_splits_inside(classes) else folders:
+        inner = [each.name for each in folder.folders]
+        if names.mention_several_splits(inner) or len({*inner} & {*called}) > 1:
+            return (
+                f"{holds}, and {folder.name} holds {some_of(inner)}, as if it were a data set of "
+                f"its own. Give that folder instead, or move it away. {_OR_ELSE}"
+            )
+    return None
+
+
+def _are_pictures_and_masks(folders: Sequence[Folder]) -> bool:
+    """Not so for two classes such as with_mask and no_mask."""
+    if len(folders) != 2 or sum(names.ends_in_masks(folder.name) for folder in folders) != 1:
+        return False
+    first, second = ({*map(names.masked_stem, folder.images())} for folder in folders)
+    return 2 * len(first & second) > min(len(first), len(second))
+
+
+def _shared_inner_names(folders: Sequence[Folder]) -> list[str]:
+    """Those in most of the folders, as the classes are in each fold or site."""
+    counts = collections.Counter(inner.name for folder in folders for inner in folder.folders)
+    return [
+        name
+        for name, count in counts.items()
+        if count > max(1, len(folders) / 2)
+        and not (names.means_images(name) or names.means_masks(name) or name.lower() in SPLIT_NAMES)
+    ]

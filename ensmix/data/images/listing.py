@@ -1,0 +1,100 @@
+"""What was found, whichever way the images were given."""
+
+import dataclasses
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence, Set
+from pathlib import Path
+
+from ensmix.core.component import PositiveInt
+from ensmix.core.errors import InputError
+from ensmix.io.paths import PathLike
+from ensmix.io.pictures import Content
+
+MOST_IMAGES = 5_000_000
+MOST_CLASSES = 10_000
+IN_MEMORY = "arrays"
+"""The `data.path` of a run whose images were not given by a path."""
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Photo:
+    name: str
+    """Its path from the data's folder, or from the table's. An array's is like x_train[3]."""
+    content: Content
+    label: str
+    split: str = "train"
+    group: str | None = None
+    unit: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Listing:
+    photos: Sequence[Photo]
+    notes: Sequence[str] = ()
+    """What the user should know."""
+    labelled_by: Set[str] = frozenset()
+    """The plain headings of a table's columns of labels."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Layout:
+    """What the user says of how the data is laid out. Whatever is None is worked out."""
+
+    file_column: str | None = None
+    """The heading of a table's column of files."""
+    label_column: str | None = None
+    """The heading of its column of labels."""
+    images: str | None = None
+    """The folder in which a table's images are; by default the table's own."""
+    class_level: PositiveInt | None = None
+    """With 1 the outer folders are the classes, and with 2 the folders inside them."""
+    encoding: str | None = None
+    """The encoding of a table, such as cp1252; by default UTF-8."""
+
+    @classmethod
+    def of(
+        cls,
+        file_column: str | None,
+        label_column: str | None,
+        images: PathLike | None,
+        class_level: int | None,
+        encoding: str | None,
+    ) -> "Layout":
+        """Checks a public function's arguments."""
+        if class_level is not None and class_level < 1:
+            raise InputError(f"`class_level` is {class_level}. The outer folders are level 1.")
+        return Layout(
+            file_column=file_column,
+            label_column=label_column,
+            images=None if images is None else str(Path(images).expanduser().absolute()),
+            class_level=class_level,
+            encoding=encoding,
+        )
+
+    @property
+    def is_of_a_table(self) -> bool:
+        return bool(self.file_column or self.label_column or self.images)
+
+
+def check_count(count: int, source: Path | str) -> None:
+    if count > MOST_IMAGES:
+        raise InputError(f"{source} has more than {MOST_IMAGES:,} images, the limit. Give fewer.")
+
+
+def clean(name: str) -> str:
+    """The same text for a name from macOS, which decomposes accents, and one that is not UTF-8."""
+    return unicodedata.normalize("NFC", name.encode(errors="replace").decode()).strip()
+
+
+def name_of(file: Path, root: Path) -> str:
+    return clean((file.relative_to(root) if file.is_relative_to(root) else file).as_posix())
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """With 2 before 10."""
+
+    def key(name: str) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
+
+    return sorted(names, key=key)

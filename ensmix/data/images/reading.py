@@ -1,0 +1,166 @@
+"""From a folder, a CSV or an `.npz` to images of one size."""
+
+import dataclasses
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ensmix.core.dataset import LazyImages, Levels
+from ensmix.core.errors import EncodingError, InputError, some_of
+from ensmix.data.arrays import Arrays, origin_of
+from ensmix.data.images.decoded import Decoded, decode_once
+from ensmix.data.images.folders import check_class_folders, class_folders, list_folders
+from ensmix.data.images.in_memory import list_arrays
+from ensmix.data.images.listing import MOST_CLASSES, Layout, Listing, Photo, name_of
+from ensmix.data.images.names import mention_several_splits
+from ensmix.data.images.tables import list_table, list_tables, tables_in
+from ensmix.data.images.tree import IMAGE_SUFFIXES, Folder, scan
+from ensmix.io.deep_pictures import levels_for
+
+_MOST_SKIPPED_NAMED = 200
+_USUAL_SHARE_OF_DARK = 0.05
+_SCALE = "In all of them, {:g} is black and {:g} is white."
+
+
+@dataclasses.dataclass(frozen=True)
+class Readable:
+    """The photos that could be decoded."""
+
+    photos: Sequence[Photo]
+    images: LazyImages
+    digests: Sequence[str]
+    notes: Sequence[str]
+
+
+def list_examples(given: Path | Arrays | Listing, layout: Layout | None = None) -> Listing:
+    """Finds the labelled images in class folders, a CSV, an `.npz` or arrays. It decodes none."""
+    origin = "The data" if isinstance(given, Listing) else origin_of(given)
+    layout = layout or Layout()
+    if isinstance(given, Listing):
+        listing = given
+    elif isinstance(given, Path) and _is_folder(given):
+        listing = _list_folder(scan(given), layout)
+    elif isinstance(given, Path) and given.name.lower().endswith(IMAGE_SUFFIXES):
+        raise InputError(f"{given} is one image. Give a folder of class folders, or a CSV.")
+    elif isinstance(given, Path) and given.suffix.lower() != ".npz":
+        listing = list_table(given, layout, given.parent, given.parent)
+    elif layout.is_of_a_table:
+        raise InputError(f"{origin} is not a table. Leave out the options that are for one.")
+    else:
+        listing = list_arrays(given, layout.encoding)
+    labels = {photo.label for photo in listing.photos}
+    if not 0 < len(labels) <= MOST_CLASSES:
+        raise InputError(
+            f"{origin} has {len(labels):,} classes, and there may be from 2 to {MOST_CLASSES:,}. "
+            "Check that its labels are the classes."
+        )
+    _check_spellings(labels, origin)
+    return listing
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except FileNotFoundError:
+        remedy = "Give a folder of class folders, a CSV or an .npz."
+        raise InputError(f"There is no {path}. {remedy}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _list_folder(root: Folder, layout: Layout) -> Listing:
+    """Class folders go first. Where they are in doubt, a table may have the labels."""
+    if layout.is_of_a_table:
+        return list_tables(root, layout)
+    classes, tables = class_folders(root, layout), tables_in(root)
+    doubt, called = check_class_folders(classes, layout), {folder.name for _, folder in classes}
+    is_unsure = len(called) < 2 or mention_several_splits(called)
+    if tables and (doubt or (is_unsure and not layout.class_level)):
+        try:
+            return list_tables(root, layout)
+        except InputError as error:
+            if isinstance(error, EncodingError):
+                raise
+            if doubt:
+                raise InputError(f"{root.path} {doubt}\nIts tables do not help: {error}") from error
+    if doubt:
+        raise InputError(f"{root.path} {doubt}")
+    listing = list_folders(root, classes, layout)
+    if not tables:
+        return listing
+    unread = some_of([name_of(table, root.path) for table in tables])
+    note = (
+        f"The folders are the classes. To take the labels from a table, give it instead: {unread}."
+    )
+    return Listing(listing.photos, [note, *listing.notes])
+
+
+def _check_spellings(labels: set[str], origin: str) -> None:
+    seen: dict[str, str] = {}
+    for label in sorted(labels):
+        spelling = " ".join(label.casefold().split()).removesuffix(".0")
+        if (other := seen.setdefault(spelling, label)) != label:
+            raise InputError(
+                f"{origin} has the labels {other!r} and {label!r}. If they are one class, spell "
+                "them alike; if not, name them further apart."
+            )
+
+
+def read_photos(
+    listing: Listing,
+    shape: tuple[int, ...],
+    cache: Path,
+    *,
+    crop: bool = False,
+    levels: Levels | None = None,
+) -> Readable:
+    """Without `levels`, deep images get one scale, which suits those that are for training."""
+    decoded = decode_once(listing.photos, shape, cache, crop=crop, levels=levels or "own")
+    of_photos = zip(listing.photos, decoded.facts, strict=True)
+    spans = [facts.span for photo, facts in of_photos if facts.span and photo.split == "train"]
+    if levels is None and spans:
+        levels = levels_for(min(low for low, _ in spans), max(high for _, high in spans))
+        decoded = decode_once(listing.photos, shape, cache, crop=crop, levels=levels)
+    problems = [facts.problem for facts in decoded.facts]
+    pairs = zip(listing.photos, problems, strict=True)
+    skipped = [f"{photo.name} ({problem})" for photo, problem in pairs if problem]
+    rows = [row for row, problem in enumerate(problems) if not problem]
+    if not rows:
+        raise InputError(
+            f"None of the images can be read: {some_of(skipped)}. Check the files. For a table, "
+            "name their folder with `images`."
+        )
+    notes = [*listing.notes]
+    if skipped:
+        named = some_of(skipped, most=_MOST_SKIPPED_NAMED)
+        notes.append(f"Skipped {len(skipped):,} that cannot be read: {named}.")
+    return Readable(
+        photos=[listing.photos[row] for row in rows],
+        images=decoded.images.subset(np.array(rows)),
+        digests=[decoded.facts[row].digest for row in rows],
+        notes=[*notes, *_notes_on_pictures(listing.photos, decoded)],
+    )
+
+
+def _notes_on_pictures(photos: Sequence[Photo], decoded: Decoded) -> Iterator[str]:
+    pairs, levels = [*zip(photos, decoded.facts, strict=True)], decoded.images.levels
+    if deep := sum(facts.span is not None for facts in decoded.facts):
+        scales = {
+            "own": "Each is scaled by its own range, since the training images had 8.",
+            "full": "As in training, they are scaled by all that their files could hold.",
+        }
+        how = scales[levels] if isinstance(levels, str) else _SCALE.format(*levels)
+        yield f"{deep:,} images have more than 8 bits. {how}"
+    if paged := [photo.name for photo, facts in pairs if facts.has_more_pages]:
+        yield (
+            f"Warning: {len(paged):,} files have several pages or frames, and only the first is "
+            f"read: {some_of(paged)}. Save any other that matters as a file of its own."
+        )
+    dark = [photo.name for photo, facts in pairs if facts.is_dark]
+    if len(dark) > _USUAL_SHARE_OF_DARK * len(photos):
+        yield (
+            f"Warning: {len(dark):,} images are so dark that little can be seen in them: "
+            f"{some_of(dark)}. Check that all were saved on the same scale."
+        )

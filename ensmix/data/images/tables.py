@@ -1,0 +1,232 @@
+"""Images that a CSV lists with their labels, and folders that hold such tables."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ensmix.core.errors import EncodingError, InputError, some_of
+from ensmix.data.images import table_labels
+from ensmix.data.images.finder import Finder
+from ensmix.data.images.listing import Layout, Listing, Photo, check_count, clean, name_of
+from ensmix.data.images.names import split_in
+from ensmix.data.images.table_labels import LABELS, Columns
+from ensmix.data.images.tree import IMAGE_SUFFIXES, Folder
+from ensmix.data.splits import SPLIT_NAMES
+from ensmix.io.delimited import find_headings, normalise_heading, open_table, require_heading
+
+FILES = (
+    *("file", "path", "filepath", "filename", "image"),
+    *("image_path", "image_name", "image_id", "img", "id"),
+)
+_MISSING_VALUES = {"NA", "N/A", "#N/A", "nan", "NaN", "NULL", "null"}
+_LIKE_A_UNIT = re.compile(r"(patient|subject|lesion|case|study)(id)?")
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")  # The last two, only to say that they need saving.
+_DEEPEST = 3
+_MOST_TABLES = 20
+
+
+def list_table(path: Path, layout: Layout, root: Path, home: Path, split: str = "train") -> Listing:
+    """Its images are below `home`, and named from `root`. `split` is for rows that name none."""
+    return list_columns(read_columns(path, layout), path, layout, root, home, split)
+
+
+def list_columns(
+    columns: Columns, path: Path, layout: Layout, root: Path, home: Path, split: str = "train"
+) -> Listing:
+    """For a table that has been read. `path` is what messages call it."""
+    finder = Finder(Path(layout.images).expanduser().absolute() if layout.images else home)
+    if not finder.folder.is_dir():
+        raise InputError(f"There is no folder {finder.folder}. Check `images`.")
+    file = _file_heading(columns, finder, layout, path)
+    optional = _optional_headings(columns, layout)
+    others = {h: cells for h, cells in columns.items() if h not in (file, *optional.values())}
+    labelled_by, labels = _labels(columns, others, file, layout, path)
+
+    cells, blank = columns[file], [""] * len(labels)
+    named, groups, units = (
+        [*map(clean, columns[optional[key]])] if key in optional else blank
+        for key in ("split", "group", "unit")
+    )
+    rows = [row for row, label in enumerate(labels) if label]
+    if not rows:
+        raise InputError(f"No row of {path} has a label. Fill them in, or give `label_column`.")
+    for row in (row for row in rows if not cells[row]):
+        whole = ", ".join(column[row] for column in columns.values())
+        raise InputError(f"{path} has a row with no file: {whole}. Mend or drop it.")
+    splits = [_split_named(named[row] or split, cells[row], path) for row in rows]
+    files = finder.files([cells[row] for row in rows], [labels[row] for row in rows], splits)
+    photos = [
+        Photo(name_of(found, root), found, labels[row], of_row, unit=units[row])
+        for row, found, of_row in zip(rows, files, splits, strict=True)
+    ]
+    if "group" in optional:
+        pairs = zip(photos, rows, strict=True)
+        photos = [dataclasses.replace(p, group=groups[row] or "(none)") for p, row in pairs]
+
+    notes = []
+    if [*map(normalise_heading, (file, *labelled_by))] != ["file", "label"] or photos[
+        0
+    ].name != cells[rows[0]]:
+        notes.append(
+            f"In {name_of(path, root)}, the files are in the column {file} and the labels in "
+            f"{some_of(labelled_by)}. So {photos[0].name} is of the class {photos[0].label}."
+        )
+    if unlabelled := [cell for cell, label in zip(cells, labels, strict=True) if not label]:
+        notes.append(f"These files have no label, and are left out: {some_of(unlabelled)}.")
+    if missing := sorted({*labels} & _MISSING_VALUES):
+        notes.append(f"Warning: {missing[0]} is taken as a class. If it means no label, clear it.")
+    if repeats := len(photos) - len(distinct := dict.fromkeys(photos)):
+        notes.append(f"{repeats:,} rows of {path.name} repeat another, and are left out.")
+        photos = [*distinct]
+    unused = [heading for heading in others if heading not in labelled_by]
+    return Listing(
+        photos, [*notes, *_notes_on_unused(unused)], {*map(normalise_heading, labelled_by)}
+    )
+
+
+def read_columns(path: Path, layout: Layout) -> dict[str, list[str]]:
+    """Without those that are empty. With no header, they are called 1, 2 and so on."""
+    given = [name for name in (layout.file_column, layout.label_column) if name]
+    table = open_table(path, [*given, *FILES], [*given, *LABELS], encoding=layout.encoding)
+    if _is_a_row(table.headings):  # Perhaps not the first, but one of a class called "image".
+        table = open_table(path, encoding=layout.encoding)
+    is_headless = _is_a_row(table.headings)
+    columns = {
+        str(number + 1) if is_headless else heading or f"#{number + 1}": [heading] * is_headless
+        for number, heading in enumerate(table.headings)
+    }
+    for block in dataclasses.replace(table, headings=[*columns]).blocks():
+        for heading, cells in block.items():
+            columns[heading] += cells.to_pylist()
+        check_count(len(columns[heading]), path)
+    return {clean(heading): cells for heading, cells in columns.items() if any(cells)}
+
+
+def _is_a_row(cells: Sequence[str]) -> bool:
+    return any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells)
+
+
+def _file_heading(columns: Columns, finder: Finder, layout: Layout, path: Path) -> str:
+    """The first usual heading under which images are found, or else the only other."""
+    if layout.file_column:
+        return require_heading("`file_column`", layout.file_column, columns, path)
+    usual = find_headings(columns, FILES)
+    named = [h for h, cells in columns.items() if cells[0].lower().endswith(IMAGE_SUFFIXES)]
+    # A row's number may happen to be a file's id too, so whole names go first.
+    for heading in sorted(
+        dict.fromkeys([*usual, *named]), key=lambda h: normalise_heading(h) == "id"
+    ):
+        if finder.share_found(columns[heading]):
+            return heading
+    distinct = (h for h, cells in columns.items() if 2 * len(set(cells)) > len(cells))
+    found = [heading for heading in distinct if finder.share_found(columns[heading]) > 0.5]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(f"The files in {path} could be {some_of(found)}. Give `file_column`.")
+    likeliest = [*named, *usual, *columns][0]
+    raise InputError(
+        f"None of the images in {path} are in {finder.folder} or below it: its column {likeliest} "
+        f"begins with {columns[likeliest][0]!r}. Name their folder with `images`, or the column "
+        "of files with `file_column`."
+    )
+
+
+def _optional_headings(columns: Columns, layout: Layout) -> dict[str, str]:
+    found = {key: h for key in ("split", "group", "unit") for h in find_headings(columns, [key])}
+    for heading, cells in columns.items():
+        if len(splits := {SPLIT_NAMES.get(c.lower()) for c in set(cells)}) > 1:
+            found = found if None in splits else {"split": heading} | found
+    return {
+        key: h
+        for key, h in found.items()
+        if normalise_heading(h) != normalise_heading(layout.label_column or "")
+    }
+
+
+def _labels(
+    columns: Columns, others: Columns, file: str, layout: Layout, path: Path
+) -> tuple[list[str], list[str]]:
+    """The headings that they come from, and each row's label, which may be empty."""
+    if layout.label_column:
+        headings = [require_heading("`label_column`", layout.label_column, columns, path)]
+    elif len(headings := table_labels.label_headings(others, path)) > 1:
+        marks = {heading: columns[heading] for heading in headings}
+        return headings, table_labels.marked_classes(marks, columns[file], path)
+    else:
+        table_labels.refuse_lists(columns[headings[0]], headings[0], path)
+    return headings, [clean(cell) for cell in columns[headings[0]]]
+
+
+def _split_named(name: str, file: str, path: Path) -> str:
+    if name.lower() not in SPLIT_NAMES:
+        raise InputError(
+            f"{path} gives {file} the split {name!r}. Use train, validation, calibration or test."
+        )
+    return SPLIT_NAMES[name.lower()]
+
+
+def _notes_on_unused(headings: Sequence[str]) -> Iterator[str]:
+    if headings:
+        yield f"These columns are not used: {some_of(headings)}."
+    for heading in [h for h in headings if _LIKE_A_UNIT.fullmatch(normalise_heading(h))][:1]:
+        yield (
+            f"Images with the same {heading} may now be in different splits, which would flatter "
+            "the figures. To keep them together, head that column unit."
+        )
+
+
+def tables_in(root: Folder) -> list[Path]:
+    """Those near the top, apart from a competition's sample of an answer."""
+    near = (f for f in root.walk() if len(f.path.parts) < len(root.path.parts) + _DEEPEST)
+    tables = (file for f in near for file in f.other_files if file.suffix.lower() in _SUFFIXES)
+    return [file for file in tables if "submission" not in file.name.lower() and file.is_file()]
+
+
+def list_tables(root: Folder, layout: Layout) -> Listing:
+    """There may be one for each split, which its name or its folder's gives."""
+    tables = tables_in(root)
+    if not 0 < len(tables) <= _MOST_TABLES:
+        raise InputError(
+            f"{root.path} holds {len(tables)} tables. Give the table of labels itself."
+        )
+    has_images = {folder.path for folder in root.walk() if folder.count}
+    found: dict[str, tuple[Path, Listing]] = {}
+    failures: dict[Path, InputError] = {}
+    for table in tables:
+        split = _split_of(table, root.path)
+        home = table.parent if table.parent in has_images else root.path
+        try:
+            listing = list_table(table, layout, root.path, home, split)
+        except EncodingError:
+            raise
+        except InputError as error:
+            failures[table] = error
+            continue
+        if split in found:
+            raise InputError(f"Both {found[split][0]} and {table} label images. Give one of them.")
+        found[split] = table, listing
+    if "train" not in found and failures:
+        raise failures[min(failures, key=lambda table: _split_of(table, root.path) != "train")]
+
+    photos: list[Photo] = []
+    notes = [f"{name_of(t, root.path)} is left out. {e}" for t, e in failures.items()]
+    for table, listing in found.values():
+        if "train" in found and not _is_labelled_alike(listing, found["train"][1]):
+            notes.append(f"{name_of(table, root.path)} lacks the training labels, and is left out.")
+        else:
+            photos += listing.photos
+            notes += listing.notes
+    used = some_of([name_of(table, root.path) for table, _ in found.values()])
+    return Listing(photos, [f"The labels are read from {used}.", *dict.fromkeys(notes)])
+
+
+def _is_labelled_alike(listing: Listing, training: Listing) -> bool:
+    """A competition's test table has no labels, but may have another column of 0 and 1."""
+    its, trained = ({photo.label for photo in each.photos} for each in (listing, training))
+    return bool(its & trained and listing.labelled_by & training.labelled_by)
+
+
+def _split_of(table: Path, root: Path) -> str:
+    return next(filter(None, map(split_in, table.relative_to(root).parts[::-1])), "train")

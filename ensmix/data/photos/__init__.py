@@ -1,5 +1,0 @@
-"""A user's own labelled images: finding them, decoding them once, and dividing them."""
-
-from ensmix.data.photos.source import Photos
-
-__all__ = ["Photos"]

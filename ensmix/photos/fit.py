@@ -1,0 +1,197 @@
+"""From the user's own labelled images to a calibrated run, with no config file."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from types import EllipsisType
+from typing import Any
+
+import numpy as np
+
+from ensmix.config.experiment import Experiment
+from ensmix.core.dataset import Dataset, checksum
+from ensmix.core.errors import InputError
+from ensmix.data.images.in_memory import as_listing
+from ensmix.data.images.listing import Layout
+from ensmix.io import dinov2, model_files
+from ensmix.io.console import log_notes, logger
+from ensmix.io.paths import PathLike
+from ensmix.metrics import class_mix
+from ensmix.photos.plan import DINOV2, Data, Options, plan_fit
+from ensmix.photos.update import (
+    add_changes,
+    change_promises,
+    differs_only_in_promises,
+    next_workdir,
+    options_for_update,
+)
+from ensmix.report.sheet import Column, Sheet, as_text
+from ensmix.runs.folder import RunFolder
+from ensmix.runs.run import Run, load_run
+from ensmix.runs.workdir import (
+    OtherDataError,
+    check_same_data,
+    check_usable,
+    matching_record,
+    next_action,
+)
+from ensmix.stored.names import CHECKPOINTS
+from ensmix.training.train import train_and_evaluate, train_experiment
+
+_MOST_CLASSES_SHOWN = 20
+
+
+def fit(
+    data: Any,
+    workdir: PathLike | None = None,
+    *,
+    labels: Any = None,
+    update: PathLike | Run | None = None,
+    weights: PathLike | EllipsisType | None = ...,
+    fine_tune: bool = False,
+    size: int | None = None,
+    flip: bool = True,
+    coverage: float | None = None,
+    per_class: bool | None = None,
+    max_error: float | None = None,
+    per_class_error: bool | None = None,
+    class_shares: Mapping[str, float] | None = None,
+    file_column: str | None = None,
+    label_column: str | None = None,
+    images: PathLike | None = None,
+    class_level: int | None = None,
+    encoding: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Run:
+    """Trains an ensemble on labelled images, calibrates it and reports. It resumes as `train` does.
+
+    Args:
+        data: A folder of class folders, a CSV or a DataFrame of `file,label`, an `.npz`, a
+            dictionary of the arrays that an `.npz` would hold, or images as `predict` takes them.
+        workdir: The run's folder; by default `runs/NAME-fit-seed0`, or `RUN-2` for an update.
+        labels: A name or a number for each of those images.
+        update: An earlier run, which stays as it is. The new one has its settings and its splits,
+            and says what got better or worse.
+        weights: A DINOv2 or a ResNet: its name on the Hugging Face hub, its folder, or its
+            `.safetensors` file. By default it is facebook/dinov2-small; None trains from scratch.
+        fine_tune: Whether to train DINOv2 too, and not only heads on it. A ResNet always is.
+        size: The side of the square that each image is stretched to; by default it is chosen.
+        flip: Whether a mirror image is of the same class.
+        coverage: How often a prediction set should hold the true class.
+        per_class: Whether that should hold within each class, and not only overall.
+        max_error: The error rate to allow among images that are not referred to a person.
+        per_class_error: Whether that should hold within each predicted class.
+        class_shares: By name, the shares that classes are expected to have in use.
+            These five are by default as the run last had them, or else 0.9, False, 0.05, False
+            and as in the data.
+        file_column, label_column: The headings of a table's files and labels, if in doubt.
+        images: The folder of a table's images; by default they are looked for below its own.
+        class_level: 1 if the outer folders are the classes, 2 if the folders inside them are.
+        encoding: The encoding of a table, such as "cp1252"; by default UTF-8.
+        overrides: Values for any other config keys, by dotted key.
+    """
+    if not isinstance(workdir, str | os.PathLike | None):
+        raise InputError("The second argument is the run's folder. Give labels as `labels=`.")
+    layout = Layout.of(file_column, label_column, images, class_level, encoding)
+    data, overrides = as_listing(data, labels, layout), dict(overrides or {})
+    if overrides.get("predictor.name", "calibrated") == "calibrated":
+        promises = {"coverage": coverage, "per_class": per_class, "max_error": max_error}
+        promises["per_class_error"] = per_class_error
+        overrides = {f"predictor.{k}": v for k, v in promises.items() if v is not None} | overrides
+    options = Options.of(
+        data, layout, weights, overrides, fine_tune=fine_tune, size=size, flip=flip
+    )
+
+    old = update if isinstance(update, Run | None) else load_run(update)
+    folder = options.folder(next_workdir(old) if old and workdir is None else workdir)
+    check_usable(folder)
+    previous_run = None
+    if old is not None:
+        options, previous_run = options_for_update(old, options, folder)
+
+    experiment, dataset = plan_fit(data, options, folder, previous_run)
+    experiment = _with_class_shares(experiment, dataset, class_shares, previous_run or folder)
+    _check_same_photos(folder, experiment, dataset)
+    logger.info(class_counts(dataset))
+    log_notes([*dataset.info.notes, _describe_training(experiment, dataset)])
+    run = _do_what_is_left(folder, experiment, dataset)
+    return run if old is None else add_changes(run, dataset, old, data, options)
+
+
+def dry_run(data: Data, workdir: PathLike | None, options: Options) -> Dataset:
+    """Returns the data set that `fit` would train on. It downloads nothing, and makes no run."""
+    if (weights := options.weights) and not options.fine_tune and _looks_like_dinov2(weights):
+        options = dataclasses.replace(options, weights=DINOV2)
+    elif weights:
+        # Its recipe may need a download. Training from scratch holds out the same splits.
+        keys = {k: v for k, v in options.overrides.items() if "." not in k.removeprefix("data.")}
+        options = dataclasses.replace(options, weights=None, fine_tune=False, overrides=keys)
+    return plan_fit(data, options, options.folder(workdir))[1]
+
+
+def class_counts(dataset: Dataset) -> str:
+    """Tabulates how many images each class has in each split."""
+    info, names = dataset.info, dataset.info.class_names
+    counts = {n: np.bincount(s.labels, minlength=len(names)) for n, s in dataset.splits.items()}
+    rows = [
+        {"class": name} | {split: counts[split][number] for split in counts}
+        for number, name in enumerate(names[:_MOST_CLASSES_SHOWN])
+    ]
+    rows.append({"class": f"all {len(names):,} classes"} | info.counts)
+    columns = [Column("class", "images of", ""), *(Column(split, split, ",d") for split in counts)]
+    return as_text(Sheet("", columns, rows))
+
+
+def _do_what_is_left(folder: RunFolder, experiment: Experiment, dataset: Dataset) -> Run:
+    """Unlike `train`, it scores a finished run again if its settings or test images are new."""
+    test_checksum = checksum(dataset.splits["test"])
+    action = next_action(folder, experiment, test_checksum=test_checksum)
+    if action == "evaluate" and folder.holds(CHECKPOINTS):
+        run = Run(folder.path)
+        is_same_test = run.results["data"]["checksum"] == test_checksum
+        if is_same_test and differs_only_in_promises(run, experiment):
+            return change_promises(run, experiment, dataset)
+    elif action not in ("train", "resume"):
+        return train_experiment(experiment, folder)  # It checks the run, and leaves it alone.
+    return train_and_evaluate(experiment, folder, dataset)
+
+
+def _check_same_photos(folder: RunFolder, experiment: Experiment, dataset: Dataset) -> None:
+    try:
+        check_same_data(folder, matching_record(folder, experiment), dataset.info)
+    except OtherDataError as error:
+        raise InputError(
+            f"{error} For a new model that follows it, give that folder as `update`, in place of "
+            "`workdir`."
+        ) from error
+
+
+def _with_class_shares(
+    experiment: Experiment, dataset: Dataset, named: Mapping[str, float] | None, earlier: RunFolder
+) -> Experiment:
+    """The config has the shares in the order of the classes, which only the data can tell."""
+    names, record = dataset.info.class_names, earlier.read_record()
+    is_renumbered = record is not None and record.dataset.class_names != names
+    if named is None and is_renumbered and experiment.predictor.keys.get("class_shares"):
+        raise InputError("The classes have changed, so give `class_shares` again.")
+    if named is None:
+        return experiment
+    named = {str(name): share for name, share in named.items()}
+    shares = named and class_mix.in_class_order(named, names, dataset.splits["train"].labels)
+    return experiment.changed({"predictor.class_shares": tuple(shares)})
+
+
+def _looks_like_dinov2(weights: str) -> bool:
+    is_on_hub = weights.startswith(model_files.HUB)
+    return "dinov2" in weights.lower() if is_on_hub else dinov2.is_dinov2(weights)
+
+
+def _describe_training(experiment: Experiment, dataset: Dataset) -> str:
+    if frozen := experiment.encoder.keys.get("weights"):
+        how = f"Training heads on the frozen {frozen.removeprefix(model_files.HUB)}"
+    elif start := experiment.train.start_from:
+        how = f"Fine-tuning {start.removeprefix(model_files.HUB)}"
+    else:
+        how = "Training from scratch"
+    side = dataset.info.input_shape[0]
+    return f"{how} at {side} x {side} pixels, for {experiment.train.epochs} epochs."

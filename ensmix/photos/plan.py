@@ -1,0 +1,198 @@
+"""What `fit` is to do: the experiment that suits its options and its images, and the data set."""
+
+import contextlib
+import dataclasses
+import os
+import statistics
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import EllipsisType
+from typing import Any, cast
+
+from ensmix.config.experiment import Experiment
+from ensmix.config.overrides import overridden
+from ensmix.config.values import checked_section, config_fields
+from ensmix.core.dataset import Dataset
+from ensmix.core.errors import InputError
+from ensmix.data.arrays import Arrays
+from ensmix.data.images import Photos
+from ensmix.data.images.listing import IN_MEMORY, Layout, Listing, Photo, clean
+from ensmix.data.images.reading import list_examples
+from ensmix.data.loading import load_dataset
+from ensmix.io import dinov2, model_files, pictures
+from ensmix.io.paths import PathLike
+from ensmix.networks import pretrained
+from ensmix.photos import recipes
+from ensmix.runs.folder import RunFolder
+from ensmix.runs.workdir import folder_for, load_data
+
+Data = PathLike | Arrays | Listing
+
+DINOV2 = "hf:facebook/dinov2-small"
+_SIZES_SAMPLED = 100
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """What the user asked of `fit`."""
+
+    weights: str | None
+    """The source of the pretrained weights, or None to train from scratch."""
+    are_weights_chosen: bool
+    """Whether the user gave `weights`, which otherwise is only the default."""
+    fine_tune: bool = False
+    size: int | None = None
+    flip: bool = True
+    overrides: Mapping[str, Any]
+    """The config's values that the data and the user decide, by dotted key."""
+
+    @classmethod
+    def of(
+        cls,
+        data: Data,
+        layout: Layout,
+        weights: PathLike | EllipsisType | None,
+        overrides: Mapping[str, Any] | None,
+        **others: Any,
+    ) -> "Options":
+        """Takes the arguments of `fit` as they are given."""
+        in_memory = isinstance(data, Mapping | Listing)
+        path = Path(IN_MEMORY) if in_memory else Path(cast(PathLike, data)).expanduser().absolute()
+        keys = {"name": clean(Path(os.path.realpath(path)).stem) or "photos", "scale": "fit"}
+        keys |= {"data.path": str(path), **_layout_keys(vars(layout))}
+        source = DINOV2 if weights is ... else model_files.source_of(weights) if weights else None
+        return cls(
+            weights=source,
+            are_weights_chosen=weights is not ...,
+            overrides=keys | dict(overrides or {}),
+            **others,
+        )
+
+    def folder(self, workdir: PathLike | None) -> RunFolder:
+        top_level = {key: value for key, value in self.overrides.items() if "." not in key}
+        return folder_for(Experiment.stored(top_level), workdir)
+
+
+def plan_fit(
+    data: Data,
+    options: Options,
+    folder: RunFolder | None = None,
+    previous_run: RunFolder | None = None,
+) -> tuple[Experiment, Dataset]:
+    """Chooses the experiment and reads its data.
+
+    A run that has begun in `folder` keeps its recipe and its splits. An update takes them from
+    its `previous_run` instead.
+    """
+    earlier = previous_run or folder
+    record = earlier.read_record() if earlier else None
+    stored = Experiment.stored(record.config) if record else None
+    keys = _layout_keys(stored.data.keys if stored else {}) | dict(options.overrides)
+    options = dataclasses.replace(options, overrides=keys)
+
+    if stored and can_continue(stored, options):
+        experiment = _continue_recipe(stored, options)
+        listing = _list_images(data, options) if isinstance(data, Mapping | Listing) else None
+    else:
+        listing = _list_images(data, options)
+        experiment = choose_recipe(options, listing.photos)
+
+    if isinstance(source := experiment.data.make(), Photos):
+        source = dataclasses.replace(source, listing=listing)
+    needs_validation = experiment.needs_validation
+    if folder and not previous_run:
+        return experiment, load_data(folder, source, needs_validation=needs_validation)
+    splits = previous_run.read_stored_splits() if previous_run else None
+    return experiment, load_dataset(source, needs_validation=needs_validation, stored=splits)
+
+
+def weights_of(experiment: Experiment) -> str | None:
+    return experiment.encoder.keys.get("weights", experiment.train.start_from)
+
+
+def _layout_keys(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"data.{key}": values[key] for key in config_fields(Layout) if values.get(key)}
+
+
+def _list_images(data: Data, options: Options) -> Listing:
+    keys = options.overrides
+    given = {key: keys[f"data.{key}"] for key in config_fields(Layout) if f"data.{key}" in keys}
+    place = data if isinstance(data, Mapping | Listing) else Path(keys["data.path"]).expanduser()
+    return list_examples(place, Layout(**checked_section(Layout, given, "data.")))
+
+
+def can_continue(stored: Experiment, options: Options) -> bool:
+    """The stored recipe wins, unless an option asks for another."""
+    flips = any(link.keys.get("flip") for link in stored.augment.values())
+    if stored.scale != "fit" or (flips and not options.flip):
+        return False
+    if not (options.are_weights_chosen or options.fine_tune):
+        return True
+    named = (options.overrides.get(key) for key in ("train.start_from", "encoder.weights"))
+    is_frozen, is_vit = stored.encoder.name != "none", stored.network.name == "vit"
+    is_other_way = is_frozen if options.fine_tune else is_vit
+    return weights_of(stored) in [options.weights, *filter(None, named)] and not is_other_way
+
+
+def _continue_recipe(stored: Experiment, options: Options) -> Experiment:
+    config = stored.to_dict()
+    config["runtime"] = {}  # It may be on another machine now.
+    config["data"] |= {"dir": None} | ({} if options.size is None else {"size": options.size})
+    return Experiment.parse(overridden(config, options.overrides))
+
+
+def choose_recipe(options: Options, photos: Sequence[Photo]) -> Experiment:
+    config = _recipe(options, photos)
+    if photos[0].group is not None and "camixup" in config.get("augment", {}).get("chain", ()):
+        config = overridden(config, {"augment.camixup.by": "group"})
+    if any(key.startswith("shift.") for key in options.overrides):
+        config["shift"] = {"source": "generated", "size": 10 if options.weights else 100}
+    try:
+        return _with_the_splits_it_needs(Experiment.parse(overridden(config, options.overrides)))
+    except InputError as error:
+        if options.are_weights_chosen or options.fine_tune:
+            raise
+        raise InputError(
+            f"{error} By default, only heads on a frozen DINOv2 are trained. For the keys of a "
+            "whole network, give `weights='timm/resnet18.a1_in1k'`."
+        ) from error
+
+
+def _recipe(options: Options, photos: Sequence[Photo]) -> dict[str, Any]:
+    weights, flip = options.weights, options.flip
+    count = max(1, sum(photo.split == "train" for photo in photos))
+    is_dinov2 = weights == DINOV2 or (weights is not None and dinov2.is_dinov2(weights))
+    if (size := options.size) is None and is_dinov2:
+        size = recipes.DINOV2_SIDE
+    elif size is None:
+        size = recipes.side_for(_median_side(photos), is_pretrained=weights is not None)
+    if weights is None:
+        return recipes.from_scratch(size, flip, count)
+    if not is_dinov2:
+        network = pretrained.network_section(weights)
+        return recipes.fine_tuned_resnet(weights, network, size, flip, count)
+    if options.fine_tune:
+        return recipes.fine_tuned_vit(weights, dinov2.architecture(weights), size, flip, count)
+    return recipes.frozen(weights, size, count)
+
+
+def _with_the_splits_it_needs(experiment: Experiment) -> Experiment:
+    """Overrides may ask for a gate, or for no folds, where the recipe holds nothing out."""
+    source, without_folds = experiment.data.make(), not experiment.train.folds
+    if not isinstance(source, Photos):
+        return experiment
+    needed = {
+        "validation_share": without_folds or experiment.needs_validation,
+        "calibration_share": without_folds,
+    }
+    needed["keeps_validation"] = needed["validation_share"] or source.validation_share > 0
+    missing = [key for key, is_needed in needed.items() if is_needed and not getattr(source, key)]
+    return experiment.changed({f"data.{key}": getattr(Photos, key) for key in missing})
+
+
+def _median_side(photos: Sequence[Photo]) -> float:
+    sides = []
+    for photo in photos[:: 1 + len(photos) // _SIZES_SAMPLED]:
+        with contextlib.suppress(pictures.UnreadableError):
+            sides.append(max(pictures.size_of(photo.content)))
+    return statistics.median(sides or [0])

@@ -1,0 +1,123 @@
+"""A run's `report.html`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ensmix.core.corruption_names import CORRUPTIONS, SEVERITIES
+from ensmix.core.dataset import Dataset, LazyImages
+from ensmix.metrics.audit import Suspect
+from ensmix.metrics.predictions import VIEWS
+from ensmix.report import audit, html, tabulate
+from ensmix.report import columns as c
+from ensmix.report.entry import Entry, series_of
+from ensmix.report.ood_sheet import ood_sheet
+from ensmix.report.plots import diagnostics, reliability, style
+from ensmix.report.sheet import Column, Sheet
+from ensmix.report.trust import Evidence, trust_content
+from ensmix.runs.run import ScoredRun
+from ensmix.stored.names import AUDIT
+from ensmix.stored.record import flatten
+
+
+def run_page(
+    run: ScoredRun,
+    dataset: Dataset | None = None,
+    test_inputs: np.ndarray | LazyImages | None = None,
+) -> str:
+    """A model that makes promises opens with the report for someone who will rely on it."""
+    config, data, test = run.experiment.to_dict(), run.data, run.results["test"]
+    entries, looks = [Entry("run", [run])], style.looks_of(["run"])
+    with style.styled():
+        plots = {
+            "reliability": _source(reliability.reliability(entries, looks)),
+        }
+        if run.history:
+            plots["curves"] = _source(diagnostics.curves(run.history))
+        if run.shift is not None:
+            plots["shift"] = _source(diagnostics.by_severity(entries, looks))
+        if run.maps:
+            plots["plane"] = _source(diagnostics.maps({"": run.maps}, "near", "uncertainty"))
+        grids = {
+            name: _source(diagnostics.over_epochs(series, name.partition("/")[2]))
+            for name, series in series_of(run).items()
+        }
+    subsets = [tabulate.subsets(test["classes"], "class", data.class_names)]
+    if "groups" in test:
+        subsets.append(tabulate.subsets(test["groups"], "group", data.group_names))
+    return html.page(
+        "run.html",
+        trust="safeguards" in run.results and trust_content(_evidence(run, dataset, test_inputs)),
+        config=config,
+        counts=data.counts,
+        results=run.results,
+        summary=_summary(run),
+        errors=_errors(test),
+        subsets=subsets,
+        probe=tabulate.probe_sheet(run.results) if "probe" in run.results else None,
+        ood=ood_sheet([("", [run.results])]),
+        corruptions=_corruptions(run.shift) if run.shift else None,
+        shift_notes=tabulate.shift_notes([run.results]),
+        plots=plots,
+        grids=grids,
+        settings=flatten({key: value for key, value in config.items() if key != "paper"}),
+    )
+
+
+def _evidence(
+    run: ScoredRun, dataset: Dataset | None, test_inputs: np.ndarray | LazyImages | None
+) -> Evidence:
+    suspects = []
+    if dataset and "audit" in run.results:
+        suspects = [Suspect(**one) for one in run.read_file(AUDIT)["suspects"]]
+    return Evidence(
+        predictions=run.predictions("test"),
+        results=run.results,
+        class_names=run.class_names,
+        group_names=run.data.group_names,
+        inputs=test_inputs,
+        shift=run.shift,
+        damaged=run.predictions("damaged") if "damage" in run.results else None,
+        notes=run.data.notes,
+        suspects=audit.sections(suspects, dataset) if dataset and suspects else (),
+    )
+
+
+def _summary(run: ScoredRun) -> Sheet:
+    experiment, results = run.experiment, dict[str, Any](run.results)
+    rows = [{"row": f"test, {view}"} | tabulate.figures_of(results, view) for view in VIEWS]
+    if "validation" in results:
+        rows += [{"row": f"validation, {view}"} | results["validation"][view] for view in VIEWS]
+    if "ensemble" in experiment.paper:
+        scale = "" if experiment.scale == "paper" else ", at another scale"
+        rows.append({"row": f"the paper's ensemble{scale}"} | experiment.paper["ensemble"])
+    columns = (
+        *(Column("row", "", ""), c.ACCURACY, c.NLL, c.ECE, c.ECE_INTERVAL),
+        *(c.ECE_FLOOR, c.CORRUPTED_ACCURACY, c.CORRUPTED_ECE),
+    )
+    notes = (
+        '"Individual" pools the members\' own predictions.',
+        f"{tabulate.ONE_SEED_NOTE} {tabulate.FLOOR_NOTE}",
+    )
+    return Sheet("Results", columns, rows, (*notes, *tabulate.missing_note(results)))
+
+
+def _errors(test: Mapping[str, Any]) -> Sheet:
+    rows = [{"view": view} | test[view] for view in VIEWS]
+    columns = (Column("view", "test", ""), c.BRIER, c.GAP, *c.ERRORS, c.AURC)
+    return Sheet("Other measures", columns, rows, tabulate.on_diversity(test))
+
+
+def _corruptions(shift: Mapping[str, Any]) -> Sheet:
+    rows: dict[str, dict[str, Any]] = {name: {"name": name} for name in CORRUPTIONS}
+    for one in shift["sets"]:
+        rows[one["corruption"]][str(one["severity"])] = one["ensemble"]["accuracy"]
+    columns = [Column(str(severity), f"severity {severity}", ".1%") for severity in SEVERITIES]
+    title = "Accuracy under each corruption"
+    return Sheet(title, [Column("name", "corruption", ""), *columns], list(rows.values()))
+
+
+def _source(figure: Figure) -> str:
+    return html.embedded(style.rendered(figure, "svg"))

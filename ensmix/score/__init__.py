@@ -1,0 +1,1 @@
+"""Reads and scores predictions that any framework saved. Nothing here imports JAX."""

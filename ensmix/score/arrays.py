@@ -1,0 +1,97 @@
+"""Saved predictions as arrays, and how they are read from an `.npz`."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ensmix.core.errors import InputError
+from ensmix.io.archives import read_arrays
+from ensmix.io.delimited import find_headings, require_heading
+from ensmix.metrics import LabelledPredictions
+from ensmix.metrics.figures import checked_predictions
+from ensmix.score import headings
+
+MOST_CLASSES = 25_000
+_PROBS = ("probs", "probabilities", "prob", "proba", "y_prob", "y_proba")
+
+
+class TopOnly(NamedTuple):
+    """Each example's label, its predicted class, and the probability of that class alone."""
+
+    labels: np.ndarray
+    classes: np.ndarray
+    confidence: np.ndarray
+
+    def padded(self, num_classes: int) -> LabelledPredictions:
+        """With 0 for the other classes: enough for a report's plots, but for no figure."""
+        probs = np.zeros((len(self.labels), num_classes))
+        probs[np.arange(len(probs)), self.classes] = self.confidence.clip(1e-300)
+        return LabelledPredictions(probs=probs, member_probs=probs[:, None], labels=self.labels)
+
+
+@dataclasses.dataclass(frozen=True)
+class Saved:
+    predictions: LabelledPredictions | TopOnly
+    class_names: Sequence[str]
+    notes: Sequence[str] = ()
+    """What was understood, where that may not be obvious."""
+
+
+def of_two_classes(second: np.ndarray, logits: bool) -> np.ndarray:
+    return np.stack([np.zeros_like(second) if logits else 1 - second, second], axis=1)
+
+
+def check_classes(count: int, path: Path) -> None:
+    if count > MOST_CLASSES:
+        raise InputError(
+            f"{path} has {count:,} classes, and the limit is {MOST_CLASSES:,}. "
+            "Check that it has a row for each example."
+        )
+
+
+@contextlib.contextmanager
+def naming(path: Path, hint: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}{hint}") from error
+
+
+def read_npz(path: Path, logits: bool, label: str | None) -> Saved:
+    arrays, notes = read_arrays(path), []
+    names = {
+        "logits": find_headings(arrays, ["logits"]),
+        "probs": [] if logits else find_headings(arrays, _PROBS),
+    }
+    kinds = [kind for kind in names if names[kind]]
+    found = [require_heading("`label_column`", label, arrays, path)] if label else []
+    found = found or (["labels"] if "labels" in arrays else find_headings(arrays, headings.LABELS))
+    if len(found) != 1 or len(kinds) != 1:
+        raise InputError(
+            f"{path} holds the arrays {list(arrays)}. Give it labels, and either probs or logits. "
+            "`logits` chooses the second where there are both."
+        )
+    kind, labels = kinds.pop(), arrays[found[0]]
+    values = arrays.pop(names[kind][0])
+    if labels.dtype.kind in "US":
+        raise InputError(f"{path} has text as {found[0]}. Give each class's position, from 0.")
+    if values.shape in ((labels.size,), (labels.size, 1)) and values.dtype.kind == "f":
+        values = of_two_classes(values.ravel(), kind == "logits")
+        notes.append(f"{kind} has one value for each example, which is taken to be class 1's.")
+    check_classes(values.shape[-1] if values.ndim else 0, path)
+    with naming(path, ""):
+        saved = checked_predictions(labels, **{kind: values}, overwrite=True)
+        if kind == "probs" and "member_probs" in arrays:
+            # A run's own file. Its predictor may do more than average the members.
+            members = checked_predictions(labels, probs=arrays["member_probs"]).member_probs
+            if members.shape[::2] != values.shape:
+                raise InputError("probs and member_probs differ in shape. Drop one of them.")
+            saved = dataclasses.replace(saved, probs=saved.member_probs[:, 0], member_probs=members)
+    groups = arrays.get("groups", np.zeros(0))
+    if groups.shape == saved.labels.shape and groups.dtype.kind in "iu" and groups.min() >= 0:
+        saved = dataclasses.replace(saved, groups=groups)
+    return Saved(saved, [str(number) for number in range(saved.probs.shape[1])], notes)

@@ -1,0 +1,91 @@
+"""Scores a file of predictions, and writes its report."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ensmix.core.errors import InputError
+from ensmix.io.console import log_notes
+from ensmix.io.own_file import OwnFile
+from ensmix.io.paths import PathLike
+from ensmix.metrics.calibration import ECE_BINS
+from ensmix.metrics.checks import check_bins
+from ensmix.metrics.figures import summarise, summarise_top
+from ensmix.score.arrays import Saved, TopOnly, read_npz
+from ensmix.score.csv_file import read_csv
+
+_REPORT = re.compile(rb"<!doctype html>.*<title>[^<]* - ensmix</title>", re.DOTALL)
+
+
+def score_file(
+    file: PathLike,
+    *,
+    logits: bool = False,
+    report: PathLike | None = None,
+    label_column: str | None = None,
+    class_columns: Sequence[str] | str = (),
+    bins: int = ECE_BINS,
+    encoding: str | None = None,
+) -> dict[str, Any]:
+    """What a run's `results.json` has under "test". It says how it read the file.
+
+    Args:
+        file: An `.npz` with `labels` and either `probs` or `logits`; or a CSV with a `label`
+            column and a column for each class. docs/photo_reference.md has the other forms.
+        logits: Whether the CSV's columns are logits. That is never guessed.
+        report: An `.html` file to write a report into.
+        label_column: The heading of the true labels, if that is in doubt.
+        class_columns: Likewise the headings of the classes, or patterns such as "prob_*".
+        bins: How many bins the ECE has.
+        encoding: The CSV's encoding, such as "cp1252"; by default UTF-8.
+    """
+    check_bins(bins)
+    path, page = Path(file).expanduser(), None if report is None else _checked_page(report)
+    if isinstance(class_columns, str):
+        class_columns = [name.strip() for name in class_columns.split(",") if name.strip()]
+    try:
+        saved = _read(path, logits, label_column, class_columns, encoding)
+        log_notes(saved.notes)
+        found = saved.predictions
+        summary = (
+            summarise_top(*found, bins) if isinstance(found, TopOnly) else summarise(found, bins)
+        )
+        if page is not None:
+            page.write_text(_report(path.name, saved, summary))
+    except MemoryError:
+        raise InputError(
+            f"The memory ran out while scoring {path}. Free some, or score fewer rows at a time."
+        ) from None
+    return summary
+
+
+def _read(
+    path: Path, logits: bool, label: str | None, classes: Sequence[str], encoding: str | None
+) -> Saved:
+    if path.suffix.lower() not in (".npz", ".npy"):
+        return read_csv(path, logits, label, classes, encoding)
+    if classes:
+        raise InputError(f"{path} has no columns. Leave out `class_columns`.")
+    return read_npz(path, logits, label)
+
+
+def _checked_page(report: PathLike) -> OwnFile:
+    if Path(report).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report would be {report}. Give a name that ends in .html.")
+    (page := OwnFile(Path(report).expanduser(), _REPORT, "`report`")).check()
+    return page
+
+
+def _report(title: str, saved: Saved, summary: dict[str, Any]) -> str:
+    from ensmix.report.trust import Evidence, trust_page  # Matplotlib is slow to import.
+
+    found, names = saved.predictions, saved.class_names
+    evidence = Evidence(
+        predictions=found.padded(len(names)) if isinstance(found, TopOnly) else found,
+        results={"test": summary},
+        class_names=names,
+        group_names=(),
+        notes=saved.notes,
+    )
+    return trust_page(title, evidence)

@@ -1,0 +1,1 @@
+"""The format of what a run or an export stores, and how to read it. Nothing here imports JAX."""

@@ -20,7 +20,7 @@ from ensmix.evaluation.scoring import caching_inference
 from ensmix.io import pictures
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.safeguards import Safeguards
-from ensmix.predictors.calibrator import Calibrator
+from ensmix.predictors.base import Calibrator
 from ensmix.predictors.distance import Distance
 from ensmix.runs.run import Run, load_run
 from ensmix.runtime.devices import Devices

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.pool import Pool
-from ensmix.predictors.calibrator import Calibrator, uncalibrated
+from ensmix.predictors.base import Calibrator, uncalibrated
 from ensmix.runtime.fitting_splits import FittingSplits
 
 _TRAINED, _HELD_OUT = 600, 300

@@ -24,7 +24,7 @@ _INTRODUCTION = """\
 
 `python docs/write_keys.py` writes this page from the code. The defaults are the components' own;
 experiment files change many, and a run's `config.json` has the values that it used.
-[Configs](experiments.md) says how to set a key."""
+[Experiments](experiments.md) says how to set a key."""
 _HEADER = ("| key | default | takes | meaning |", "|---|---|---|---|")
 _WORDS = {int: "integer", float: "number", bool: "true or false", str: "text", dict: "section"}
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
@@ -53,7 +53,10 @@ def _family(family: str, base: type) -> Iterator[str]:
             yield f"It wraps the predictor under `{family}.inner`."
         if issubclass(cls, Gate):
             yield f"`augment.{name}.mixer` names its mixer. By default it is `mixup`."
-        yield _table({f"augment.{name}" if family == "augment" else family: cls}, beyond=base)
+        parent = next((c for c in cls.__mro__[1:] if "short_name" in vars(c)), base)
+        if parent is not base:
+            yield f"It also has the keys of `{vars(parent)['short_name']}`."
+        yield _table({f"augment.{name}" if family == "augment" else family: cls}, beyond=parent)
 
 
 def _table(sections: Mapping[str, type], beyond: type | None = None) -> str:

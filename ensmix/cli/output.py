@@ -130,9 +130,9 @@ class _Output:
 
 
 def print_results(run: "Run") -> None:
-    from ensmix.report import audit, changes, tabulate
-    from ensmix.report.ood_sheet import ood_sheet
+    from ensmix.report import audit, tabulate
     from ensmix.report.promises import Decision, trade_off
+    from ensmix.report.tabulate import ood_sheet
     from ensmix.report.verdict import verdict
     from ensmix.runs.code import edited_classes
 
@@ -152,7 +152,7 @@ def print_results(run: "Run") -> None:
     if "audit" in results:
         print("", textwrap.fill(" ".join(audit.summary(results["audit"])), WIDTH), sep="\n")
     if "changes" in results:
-        sheet = changes.sheet(results["changes"])
+        sheet = tabulate.changes_sheet(results["changes"])
         print("", f"{sheet.title}:", as_text(sheet), sep="\n")
     if "probe" in results:
         print("", as_text(tabulate.probe_sheet(results)), sep="\n")

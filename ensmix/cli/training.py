@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ensmix.cli.options import add_experiment_arguments, add_retrain_argument, refuse_overrides
 from ensmix.cli.output import print_results
 from ensmix.core.errors import InputError
-from ensmix.io import catalogue
+from ensmix.io import lookup
 from ensmix.io.attempts import remembering_failures
 from ensmix.io.console import duration, logger
 from ensmix.report import columns as c
@@ -146,9 +146,9 @@ def add_list_arguments(parser: argparse.ArgumentParser) -> None:
 def run_list(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     """List the experiments and tables that ship with ensmix."""
     refuse_overrides("list", overrides)
-    experiments = catalogue.shipped_experiments()
+    experiments = lookup.shipped_experiments()
     sections = {
-        "Experiments": {name: catalogue.description(path) for name, path in experiments.items()},
+        "Experiments": {name: lookup.description(path) for name, path in experiments.items()},
         "Tables": {name: table.title for name, table in TABLES.items()},
     }
     width = max(map(len, experiments))

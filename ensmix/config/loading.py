@@ -20,8 +20,8 @@ from ensmix.config.schema import TopLevel
 from ensmix.config.values import to_dicts
 from ensmix.core.errors import InputError, nearest
 from ensmix.io import outside_code
-from ensmix.io.catalogue import shipped_experiments
 from ensmix.io.console import logger
+from ensmix.io.lookup import shipped_experiments
 from ensmix.stored.names import CONFIG
 from ensmix.stored.reader import Reader
 from ensmix.stored.record import RunRecord

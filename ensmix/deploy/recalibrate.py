@@ -14,8 +14,8 @@ from ensmix.evaluation.other_data import other_data
 from ensmix.evaluation.scoring import ScoringPlan, score
 from ensmix.io.paths import PathLike
 from ensmix.predictors import Predictor
+from ensmix.predictors.base import Calibrator, uncalibrated
 from ensmix.predictors.calibrated import Calibrated
-from ensmix.predictors.calibrator import Calibrator, uncalibrated
 from ensmix.runs.run import load_run, make_inference
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.fitting_splits import FittingSplits

@@ -18,8 +18,8 @@ from ensmix.data.splits import subset
 from ensmix.evaluators.base import Evaluator, Findings
 from ensmix.io.console import logger, with_progress
 from ensmix.metrics import LabelledPredictions, calibration, noise
-from ensmix.metrics.estimate import Estimate
 from ensmix.metrics.figures import figures
+from ensmix.metrics.noise import Estimate
 from ensmix.metrics.predictions import VIEWS
 from ensmix.predictors.base import FittedPredictor
 from ensmix.stored.names import SHIFT

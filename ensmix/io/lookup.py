@@ -1,18 +1,22 @@
-"""From a component's name to its class.
+"""Finds a component's class, or a shipped experiment, by its name.
 
-A built-in one is found by its `short_name`, in any module of its base class's package, so adding
-one takes only its own file. Any other is named `module:Class`.
+A built-in component is found by its `short_name`, in any module of its base class's package, so
+adding one takes only its own file. Any other is named `module:Class`.
 """
 
+import ast
 import dataclasses
 import functools
 import importlib
 import pkgutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ensmix.core.errors import InputError, nearest
 from ensmix.io import outside_code
+
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def resolve(
@@ -71,3 +75,17 @@ def _checked(component: Any, base: type, family: str, name: str) -> type:
             "Decorate it with @dataclasses.dataclass(frozen=True, kw_only=True)."
         )
     return component
+
+
+def shipped_experiments() -> dict[str, Path]:
+    """Each file by its name, such as "cifar10_be"; one in a subfolder is "folder/name"."""
+    in_wheel, in_checkout = _PACKAGE / "experiments", _PACKAGE.parent / "experiments"
+    folder = in_wheel if in_wheel.is_dir() else in_checkout
+    paths = sorted(folder.rglob("[!_.]*.py"))
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
+
+
+def description(path: Path) -> str:
+    """The first line of the file's docstring, read without running the file."""
+    docstring = ast.get_docstring(ast.parse(path.read_bytes())) or ""
+    return docstring.partition("\n")[0]

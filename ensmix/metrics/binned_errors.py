@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from ensmix.metrics.calibration import equal_width_edges, most_probable
-from ensmix.metrics.estimate import Estimate, blocks_of, of_binned_error
+from ensmix.metrics.noise import Estimate, blocks_of, of_binned_error
 
 BINS = 30
 THRESHOLD = 0.01

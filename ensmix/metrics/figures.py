@@ -11,7 +11,7 @@ from ensmix.core.errors import InputError
 from ensmix.metrics import calibration, checks, diversity, noise
 from ensmix.metrics.binned_errors import adaptive_ece, binned_errors
 from ensmix.metrics.calibration import ECE_BINS
-from ensmix.metrics.estimate import Estimate, of_mean
+from ensmix.metrics.noise import Estimate, of_mean
 from ensmix.metrics.predictions import PROBABILITY_FLOOR, LabelledPredictions, pieces
 from ensmix.metrics.selective import aurc
 from ensmix.metrics.temperature import best_temperature, log_scaled

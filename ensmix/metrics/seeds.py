@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Mapping, Sequence
 
-from ensmix.metrics.estimate import Estimate
+from ensmix.metrics.noise import Estimate
 
 _LEAST = {"confidence_gap": -1.0}
 _UNBOUNDED = ("nll", "brier")

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from ensmix.metrics.estimate import Estimate, of_mean
+from ensmix.metrics.noise import Estimate, of_mean
 
 
 def risk_by_coverage(confidence: np.ndarray, wrong: np.ndarray) -> np.ndarray:

@@ -2,8 +2,7 @@
 
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
-from ensmix.predictors.base import FittingData, Predictor, Wrapper
-from ensmix.predictors.calibrator import Calibrator
+from ensmix.predictors.base import Calibrator, FittingData, Predictor, Wrapper
 from ensmix.predictors.members import Members
 
 __all__ = ["Calibrator", "FittingData", "Members", "Model", "Prediction", "Predictor", "Wrapper"]

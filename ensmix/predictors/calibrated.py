@@ -15,8 +15,7 @@ from ensmix.core.types import Prediction
 from ensmix.metrics import LabelledPredictions, class_mix
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.metrics.temperature import helpful_temperature, log_scaled
-from ensmix.predictors.base import FittingData, Predictor, State
-from ensmix.predictors.calibrator import Calibrator
+from ensmix.predictors.base import Calibrator, FittingData, Predictor, State
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

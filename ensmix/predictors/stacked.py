@@ -7,8 +7,7 @@ import numpy as np
 
 from ensmix.core.dataset import Split
 from ensmix.core.types import Prediction
-from ensmix.predictors.base import State
-from ensmix.predictors.calibrator import Calibrator
+from ensmix.predictors.base import Calibrator, State
 
 _LEAST_LOG_PROBABILITY = -50
 

@@ -8,8 +8,7 @@ import numpy as np
 from ensmix.core.dataset import Split
 from ensmix.core.types import Prediction
 from ensmix.metrics.temperature import best_temperature
-from ensmix.predictors.base import State
-from ensmix.predictors.calibrator import Calibrator
+from ensmix.predictors.base import Calibrator, State
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -13,9 +13,9 @@ from ensmix.metrics.predictions import VIEWS
 from ensmix.report import audit, html, tabulate
 from ensmix.report import columns as c
 from ensmix.report.entry import Entry, series_of
-from ensmix.report.ood_sheet import ood_sheet
 from ensmix.report.plots import diagnostics, reliability, style
 from ensmix.report.sheet import Column, Sheet
+from ensmix.report.tabulate import ood_sheet
 from ensmix.report.trust import Evidence, trust_content
 from ensmix.runs.run import ScoredRun
 from ensmix.stored.names import AUDIT

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ensmix.metrics.predictions import VIEWS
+from ensmix.metrics.referral import binomial_cdf
+from ensmix.metrics.seeds import mean_and_spread
 from ensmix.report import columns as c
 from ensmix.report.sheet import Column, Sheet
 
@@ -49,6 +51,26 @@ FURTHER_PROBES = (
     Column("epistemic_auroc", "extra class: AUROC", ".1%"),
     Column("epistemic_fpr95", "extra class: FPR95", ".1%"),
 )
+_OOD_COLUMNS = (
+    c.DATA,
+    Column("set", "against", "", is_context=True),
+    Column("count", "inputs", ",d"),
+    c.METHOD,
+    Column("score", "score", ""),
+    Column("auroc", "AUROC", ".1%", better="higher"),
+    Column("aupr", "AUPR", ".1%", better="higher"),
+    Column("fpr95", "FPR95", ".1%", better="lower"),
+)
+_OOD_NOTE = (
+    "Each score tells the test split from the other set, which is AUPR's positive class. FPR95 is "
+    "the share of that set that is accepted when 95% of the test split is."
+)
+_OOD_SETS_CHANGED = (
+    "The runs found different inputs under one name. Each version of that set has its own rows, "
+    "with its checksum, and each of those covers only the seeds that saw that version."
+)
+_CHANCE = 0.05
+_MOST_CLASSES = 25
 
 
 def one_run(results: Results) -> Sheet:
@@ -150,3 +172,68 @@ def probe_sheet(results: Mapping[str, Any]) -> Sheet:
     ]
     columns = [Column("figure", "", ""), *(Column(f"on_{split}", split, "s") for split in probe)]
     return Sheet("Under attack, on mixed pairs and out of domain", columns, rows)
+
+
+def ood_sheet(methods: Iterable[tuple[str, Sequence[Mapping[str, Any]]]]) -> Sheet:
+    """From each method's label and the results of its seeds. It has no rows if none measured it."""
+    versions: dict[tuple[str, str], set[str]] = {}
+    alike: dict[tuple[str, str, str, str], list[Mapping[str, Any]]] = {}
+    for method, results in ((method, one) for method, seeds in methods for one in seeds):
+        for name, found in results.get("ood", {}).items():
+            data, checksum = results["data"]["name"], found["checksum"]
+            versions.setdefault((data, name), set()).add(checksum)
+            alike.setdefault((data, name, checksum, method), []).append(found)
+
+    has_several_data = len({data for data, _ in versions}) > 1
+    rows = [
+        {"data": data if has_several_data else "", "count": seeds[0]["count"], "method": method}
+        | {"set": f"{name} ({checksum})" if len(versions[data, name]) > 1 else name}
+        | {"score": score.replace("_", " ")}
+        | mean_and_spread([seed["scores"].get(score, {}) for seed in seeds])
+        for (data, name, checksum, method), seeds in alike.items()
+        for score in seeds[0]["scores"]
+    ]
+    rows.sort(key=lambda row: (row["data"], row["set"]))
+    has_changed = any(len(checksums) > 1 for checksums in versions.values())
+    return Sheet(
+        "Out-of-domain detection",
+        _OOD_COLUMNS,
+        rows,
+        [_OOD_NOTE, *[_OOD_SETS_CHANGED] * has_changed],
+    )
+
+
+def changes_sheet(changes: Mapping[str, Any]) -> Sheet:
+    """With many classes, it has those that changed most."""
+    whole, classes = changes["all"], changes["classes"]
+    shown = sorted(classes, key=lambda c: -abs(classes[c]["mended"] - classes[c]["broken"]))
+    rows = [_change_row("right, of all classes", whole)]
+    for key, words in (("answered", "answered alone"), ("error", "wrong among those")):
+        rows.append({"of": words} | {when: changes[when].get(key) for when in ("before", "now")})
+    for name in (name for name in classes if name in shown[:_MOST_CLASSES]):
+        is_new = name in changes["new_classes"]
+        rows.append(_change_row(f"right, of {name}", classes[name]))
+        rows[-1] |= {"before": None, "change": "a new class"} if is_new else {}
+    columns = (
+        *(Column("of", "", ""), Column("count", "test images", ",d")),
+        *(Column("before", "before", ".1%"), Column("now", "now", ".1%"), Column("change", "", "")),
+    )
+    notes = [
+        f"Of {whole['count']:,} test images, {whole['mended']:,} were wrong and are now right, and "
+        f"{whole['broken']:,} were right and are now wrong."
+    ]
+    if not changes["is_sure_of_splits"]:
+        notes.append("The earlier model did not list its images, and may have learned from these.")
+    return Sheet(f"What changed since {changes['since']}", columns, rows, notes)
+
+
+def _change_row(of: str, tally: Mapping[str, int]) -> dict[str, Any]:
+    """A change is clear by McNemar's exact test."""
+    count, right, mended, broken = (tally[key] for key in ("count", "right", "mended", "broken"))
+    is_clear = 2 * binomial_cdf(min(mended, broken), mended + broken, 0.5) < _CHANCE
+    change = ("better" if mended > broken else "worse") + (
+        "" if is_clear else ", perhaps by chance"
+    )
+    before = (right - mended + broken) / count
+    row = {"of": of, "count": count, "before": before, "now": right / count}
+    return row | ({"change": change} if mended != broken else {})

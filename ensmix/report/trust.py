@@ -10,7 +10,7 @@ from ensmix.core.corruption_names import CORRUPTIONS, KINDS_OF_CORRUPTION
 from ensmix.core.dataset import LazyImages
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.safeguards import Safeguards
-from ensmix.report import audit, changes, html, tabulate
+from ensmix.report import audit, html, tabulate
 from ensmix.report import columns as c
 from ensmix.report.html import Card, Section
 from ensmix.report.plots import style
@@ -72,7 +72,7 @@ def trust_content(evidence: Evidence) -> dict[str, Any]:
         "mistakes": _mistakes(evidence),
         "audit": evidence.suspects
         and {"summary": audit.summary(results["audit"]), "sections": evidence.suspects},
-        "changes": "changes" in results and changes.sheet(results["changes"]),
+        "changes": "changes" in results and tabulate.changes_sheet(results["changes"]),
         "measures": tabulate.every_measure(results["test"]),
     }
 

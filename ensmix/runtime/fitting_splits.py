@@ -12,8 +12,7 @@ from ensmix.core.errors import InputError
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
 from ensmix.metrics import LabelledPredictions
-from ensmix.predictors.base import FittedPredictor, Predictor
-from ensmix.predictors.calibrator import Calibrator, uncalibrated
+from ensmix.predictors.base import Calibrator, FittedPredictor, Predictor, uncalibrated
 from ensmix.runtime.inference import Inference, on_host, with_labels
 
 # A run with folds needs to hold nothing out, and one without them uses what it did hold out.

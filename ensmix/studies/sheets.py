@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from ensmix.report.ood_sheet import ood_sheet
 from ensmix.report.sheet import Sheet
+from ensmix.report.tabulate import ood_sheet
 from ensmix.studies import probe_sheets
 from ensmix.studies.differences import differences
 from ensmix.studies.row_runs import RowRuns

@@ -5,7 +5,7 @@ from scipy.special import softmax
 from benchmarks.intervals import ACCURACIES, SHAPES, confidences, coverage
 from ensmix.metrics import calibration, noise, score
 from ensmix.metrics.binned_errors import binned_errors
-from ensmix.metrics.estimate import Estimate
+from ensmix.metrics.noise import Estimate
 
 
 def predictions(rng, count, overconfidence=0.0):

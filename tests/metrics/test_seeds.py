@@ -6,7 +6,7 @@ from scipy import stats
 
 from benchmarks.intervals import confidences
 from ensmix.metrics import noise
-from ensmix.metrics.estimate import of_mean
+from ensmix.metrics.noise import of_mean
 from ensmix.metrics.seeds import mean_and_spread, paired_difference
 
 

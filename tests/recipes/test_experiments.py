@@ -8,7 +8,7 @@ from benchmarks.flops import forward_flops
 from ensmix import load_config
 from ensmix.config.experiment import Experiment
 from ensmix.config.identity import deciding_keys
-from ensmix.io.catalogue import shipped_experiments
+from ensmix.io.lookup import shipped_experiments
 from ensmix.recipes import SCALES
 from ensmix.runtime.feed import abstract_examples
 from ensmix.studies.shipped import TABLES

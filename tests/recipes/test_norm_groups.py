@@ -13,7 +13,7 @@ from ensmix import InputError, PreemptedError, load_config
 from ensmix.cli import main
 from ensmix.config.loading import load_experiment
 from ensmix.config.spec import built_in
-from ensmix.io.catalogue import shipped_experiments
+from ensmix.io.lookup import shipped_experiments
 from ensmix.layers.batch_norm import SharedBatchNorm, groups_in
 from ensmix.runtime.devices import Devices
 from ensmix.studies.plan import plan

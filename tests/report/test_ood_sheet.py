@@ -1,4 +1,4 @@
-from ensmix.report.ood_sheet import ood_sheet
+from ensmix.report.tabulate import ood_sheet
 
 
 def results(auroc, data="digits", checksum="a"):

@@ -5,7 +5,7 @@ from scipy import ndimage
 from sklearn.datasets import load_sample_image
 
 from ensmix.core.corruption_names import CORRUPTIONS, SEVERITIES
-from ensmix.data.shift import filters
+from ensmix.data.shift import corruptions
 from ensmix.data.shift.corruptions import corrupt
 
 PHOTO = load_sample_image("china.jpg")[:416:2, :640:2][:192]
@@ -63,12 +63,14 @@ def test_a_zoom_is_scipys():
     offset = 15.5 * (1 - 1 / 1.25)
     plane = PATCHES[20, ..., 0].astype(float)
     expected = ndimage.affine_transform(plane, np.eye(2) / 1.25, offset, order=1)
-    np.testing.assert_allclose(filters.zoomed(plane[None, ..., None], 1.25)[0, ..., 0], expected)
+    np.testing.assert_allclose(
+        corruptions.zoomed(plane[None, ..., None], 1.25)[0, ..., 0], expected
+    )
 
 
 def test_a_streak_is_one_sided_and_gaussian():
     dot = np.zeros((1, 9, 20, 1))
     dot[0, 4, 15] = 1
-    line = filters.streaked(dot, 6, 2, np.zeros(1))[0, 4, :, 0]
+    line = corruptions.streaked(dot, 6, 2, np.zeros(1))[0, 4, :, 0]
     assert (line.sum(), line[16:].sum()) == pytest.approx((1, 0))
     np.testing.assert_allclose(line[15:10:-1] / line[15], np.exp(-(np.arange(5) ** 2) / 8))

@@ -32,11 +32,11 @@ class AugMix(Augmentation):
     needs_images = True
 
     operations: Annotated[tuple[image_ops.Operation, ...], MinLen(1)] = image_ops.OPERATIONS
-    """Those that a chain draws from."""
+    """What a chain draws from."""
     severity: Annotated[float, Interval(ge=_LOWEST_LEVEL, le=10)] = 3.0
     """Each operation's level is drawn from Uniform(0.1, severity)."""
     chains: PositiveInt = 3
-    """How many are blended with the image."""
+    """Chains blended with the image."""
     max_depth: PositiveInt = 3
     """A chain has from one to this many operations."""
     concentration: Positive = 1.0
@@ -73,7 +73,7 @@ class AugMix(Augmentation):
         return batch.replace(inputs=jnp.clip(kept * batch.inputs + (1 - kept) * mixed, 0, 1))
 
     def _draw_chains(self, key: PRNGKeyArray, rows: tuple[int, ...]) -> tuple[Array, Array, Array]:
-        """Operations, levels and signs, each `[B, K, chains, max_depth]`."""
+        """Draws operations, levels and signs, each `[B, K, chains, max_depth]`."""
         draws = uniform(key, (*rows, self.chains, 4, self.max_depth))
         for_operation, for_depth, for_level, for_sign = jnp.unstack(draws, axis=-2)
         numbers = [image_ops.OPERATIONS.index(name) for name in self.operations]

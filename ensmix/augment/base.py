@@ -25,23 +25,23 @@ class Augmentation(Component, abc.ABC):
     """Outputs to add after the data's classes. `batch.targets` has a column for each."""
 
     def init(self, problem: Problem) -> PyTree:
-        """The state before training."""
+        """Returns the state before training."""
         return ()
 
     @abc.abstractmethod
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
-        """The transformed batch. Runs under `jax.jit`."""
+        """Returns the transformed batch. Runs under `jax.jit`."""
 
     def observe(self, state: PyTree, batch: Batch, logits: Float[Array, "B K C"]) -> PyTree:
-        """The state after a step, given the batch that the model saw. Runs under `jax.jit`."""
+        """Returns the state after a step, given the batch that the model saw. Runs under jit."""
         return state
 
     def adapt(self, state: PyTree, validation: LabelledPredictions) -> PyTree:
-        """The state after an epoch, given the members' predictions. Runs on the host."""
+        """Returns the state after an epoch, given the members' predictions. Runs on the host."""
         return state
 
     def summary(self, state: PyTree) -> dict[str, ArrayLike]:
-        """Values to log after each epoch. The report draws those shaped `[K, C]`.
+        """Returns values to log after each epoch. The report draws those shaped `[K, C]`.
 
         If a name starts with "group_", the second axis is taken to be over the groups.
         """

@@ -51,11 +51,11 @@ class CAMixup(Gate):
         return np.stack(rows)
 
     def judged(self, validation: LabelledPredictions, member: int) -> np.ndarray:
-        """The probabilities whose gaps set this member's gate."""
+        """Returns the probabilities whose gaps set this member's gate."""
         return validation.member_probs[:, member]
 
     def adjusted(self, row: np.ndarray, classes: calibration.Calibration) -> np.ndarray:
-        """One member's next gate. A class with no validation example keeps its own."""
+        """Returns one member's next gate. A class with no validation example keeps its value."""
         return np.where(classes.count > 0, np.where(classes.gap <= 0, self.alpha, 0), row)
 
     def summary(self, state: Alphas) -> dict[str, ArrayLike]:

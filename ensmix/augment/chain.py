@@ -29,7 +29,7 @@ class Chain:
 
     @property
     def needs_validation(self) -> bool:
-        """A link that adapts needs it, even if it does not say so."""
+        """A link that overrides `adapt` needs the validation split, even if it does not say so."""
         return any(
             link.needs_validation or type(link).adapt is not Augmentation.adapt
             for link in self.links.values()

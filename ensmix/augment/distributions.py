@@ -9,18 +9,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-# Each is accepted 95% of the time or more, so all fail for fewer than one sample in 10^10.
+# A proposal is accepted at least 95% of the time, so all fail for fewer than one sample in 10^10.
 _PROPOSALS = 8
 
 
 def uniform(key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "..."]:
-    """In (0, 1). Drawn flat, which gives the same values and compiles far faster on a CPU."""
+    """Draws from (0, 1). A flat draw gives the same values, and compiles far faster on a CPU."""
     flat = jax.random.uniform(key, (math.prod(shape),), minval=1e-7)
     return jax.lax.optimization_barrier(flat).reshape(shape)
 
 
 def below(count: int, uniforms: Float[Array, "..."]) -> Int[Array, "..."]:
-    """Uniform samples as whole numbers from 0 to `count - 1`."""
+    """Turns uniform samples into whole numbers from 0 to `count - 1`."""
     return jnp.minimum((uniforms * count).astype(jnp.int32), count - 1)
 
 
@@ -33,7 +33,10 @@ def symmetric_beta(key: PRNGKeyArray, concentration: Float[Array, "..."]) -> Flo
 
 
 def _log_gamma(key: PRNGKeyArray, shape: Float[Array, "..."]) -> Float[Array, "..."]:
-    """Marsaglia and Tsang (2000) for `shape + 1`, times `U^(1 / shape)`, which may underflow."""
+    """Draws the logarithms of gamma samples, since the samples themselves may underflow.
+
+    It uses Marsaglia and Tsang (2000) for `shape + 1`, and multiplies by `U^(1 / shape)`.
+    """
     draws = uniform(key, (shape.size, 3, _PROPOSALS))
     for_normal, for_test, for_power = jnp.unstack(draws, axis=1)
     normal = jnp.sqrt(2) * jax.lax.erf_inv(2 * for_normal - 1)

@@ -47,7 +47,7 @@ class ExMixupV1(Augmentation):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ExMixupV2(ExMixupV1):
-    """As v1, but u is an extra class, whose probability is then the epistemic uncertainty."""
+    """Ex-mixup-v1 with u as an extra class, whose probability is the epistemic uncertainty."""
 
     short_name = "ex_mixup_v2"
     extra_classes = 1

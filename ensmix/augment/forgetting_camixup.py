@@ -33,12 +33,12 @@ class ForgettingCAMixup(Gate):
         return Forgetting(counts, counts > 0, counts[:, 0])
 
     def alphas(self, state: Forgetting, batch: Batch) -> Float[Array, "B K"]:
-        counts = state.counts[_places(batch)]
+        counts = state.counts[_state_index(batch)]
         is_hard = counts + partners(counts) > state.twice_median[None, :]
         return jnp.where(is_hard, self.alpha, 0.0)
 
     def observe(self, state: Forgetting, batch: Batch, logits: Float[Array, "B K C"]) -> Forgetting:
-        places, right = _places(batch), logits.argmax(axis=-1) == batch.labels
+        places, right = _state_index(batch), logits.argmax(axis=-1) == batch.labels
         # An example that a batch holds twice is one sighting, and right only if both are.
         seen = jnp.zeros_like(state.was_right).at[places].max(batch.mask)
         wrong = jnp.zeros_like(state.was_right).at[places].max(batch.mask & ~right)
@@ -49,12 +49,12 @@ class ForgettingCAMixup(Gate):
         return {"mean_count": np.mean(np.asarray(state.counts))}
 
 
-def _places(batch: Batch) -> tuple[Int[Array, "1 K"], Int[Array, "B K"]]:
+def _state_index(batch: Batch) -> tuple[Int[Array, "1 K"], Int[Array, "B K"]]:
     return jnp.arange(batch.index.shape[1])[None, :], batch.index
 
 
 def _twice_median(counts: Int[Array, "K N"]) -> Int[Array, " K"]:
-    """The two middle values, by bisection. Sorting at every step would cost more than the step."""
+    """Sums the two middle values. It bisects, since a sort would cost more than the step."""
     size = counts.shape[1]
     ranks = jnp.array([[(size - 1) // 2, size // 2]])
     middle = jnp.zeros((len(counts), 2), jnp.int32)

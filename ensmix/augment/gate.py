@@ -14,7 +14,10 @@ from ensmix.core.types import Batch, PyTree
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Gate(Augmentation):
-    """The config gives its mixer under `mixer`. The gate's `alpha` replaces the mixer's own."""
+    """Mixes only the rows that it chooses, with the mixer that the config gives under `mixer`.
+
+    The gate's `alpha` replaces the mixer's own.
+    """
 
     mixer: Derived[Mixer] = dataclasses.field(default_factory=Mixup)
 
@@ -23,7 +26,7 @@ class Gate(Augmentation):
 
     @abc.abstractmethod
     def alphas(self, state: PyTree, batch: Batch) -> Float[Array, "B K"]:
-        """Each row's `alpha`, or 0 to leave it as it is. Runs under `jax.jit`."""
+        """Returns each row's `alpha`, or 0 to leave the row unmixed. Runs under `jax.jit`."""
 
     def apply(self, state: PyTree, key: PRNGKeyArray, batch: Batch) -> Batch:
         return self.mixer.mix_at(key, batch, self.alphas(state, batch))

@@ -38,7 +38,7 @@ def apply_operation(
     indexing: Indexing = BY_GATHERS,
     fill: int = 0,
 ) -> Planes:
-    """`level` runs from 0 to 10; `sign`, +1 or -1, is the direction of a geometric operation."""
+    """Applies one operation at a `level` from 0 to 10. A geometric one has a `sign` of +1 or -1."""
     geometric = operation >= OPERATIONS.index("rotate")
     return jax.lax.switch(
         jnp.where(operation == IDENTITY, 2, geometric.astype(jnp.int32)),
@@ -82,7 +82,7 @@ def _colour_table(
 def _affine_map(
     shape: tuple[int, ...], operation: Int[Array, ""], level: Scalar, sign: Scalar
 ) -> Float[Array, "2 3"]:
-    """From an output position (x, y, 1) to the input position that it shows."""
+    """Returns the map from an output position (x, y, 1) to the input position that it shows."""
     _, height, width = shape
 
     def amount(name: Operation, size: Array) -> Array:

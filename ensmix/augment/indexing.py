@@ -18,7 +18,7 @@ Picture = Float[Array, "H W C"]
 
 @dataclasses.dataclass(frozen=True)
 class Indexing:
-    """By gathers and scatters."""
+    """Picks values out of an image by gathers and scatters."""
 
     def crop(self, image: Picture, corner: Int[Array, "2"], size: tuple[int, ...]) -> Picture:
         return jax.lax.dynamic_slice(image, (corner[0], corner[1], 0), size)
@@ -68,19 +68,19 @@ def indexing_in(context: Context) -> Indexing:
 
 
 def _table_index(image: Planes) -> Int[Array, "C H W"]:
-    """Each pixel's place in its channel's table, with the tables laid end to end."""
+    """Returns each pixel's place in its channel's table, with the tables laid end to end."""
     return image.astype(jnp.int32) + 256 * jnp.arange(len(image))[:, None, None]
 
 
 def _take(values: Array, index: Array) -> Array:
-    """A gather on its own. Fused with the arithmetic around it, it stops that from vectorising."""
+    """Gathers in isolation, since a fused gather stops the nearby arithmetic from vectorising."""
     values, index = jax.lax.optimization_barrier((values, index))
     taken = values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
     return jax.lax.optimization_barrier(taken)
 
 
 def _nibbles(image: Planes) -> tuple[Array, Array]:
-    """Each pixel's upper and lower four bits, one-hot: 32 values in place of 256."""
+    """Returns each pixel's upper and lower four bits, one-hot: 32 values in place of 256."""
     return jax.nn.one_hot(image >> 4, 16, dtype=bool), jax.nn.one_hot(image & 15, 16, dtype=bool)
 
 

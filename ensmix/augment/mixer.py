@@ -16,7 +16,7 @@ from ensmix.core.types import Batch, PyTree
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Mixer(Augmentation):
-    """In the chain it mixes every row. Under a `Gate`, it mixes those that the gate chooses."""
+    """Mixes every row if it is in the chain or, under a `Gate`, the rows that the gate chooses."""
 
     alpha: NonNegative = 0.2
     """The mixing weight is drawn from Beta(alpha, alpha)."""
@@ -31,13 +31,13 @@ class Mixer(Augmentation):
         return self.mix_at(key, batch, jnp.full(batch.labels.shape, self.alpha))
 
     def mix_at(self, key: PRNGKeyArray, batch: Batch, alpha: Float[Array, "B K"]) -> Batch:
-        """With an `alpha` for each row. Where that is 0, the row is left as it is."""
+        """Mixes each row with its own `alpha`. Where that is 0, the row is left as it is."""
         lam, others = own_weights(key, alpha), jax.tree.map(partners, batch)
         mixed = self.mix(jax.random.fold_in(key, 1), batch, others, lam)
         if self._is_exact_at_one:
             return mixed
         return jax.tree.map(
-            lambda new, old: jnp.where(_by_row(alpha > 0, old), new, old), mixed, batch
+            lambda new, old: jnp.where(_expand_like(alpha > 0, old), new, old), mixed, batch
         )
 
     @property
@@ -47,14 +47,17 @@ class Mixer(Augmentation):
 
 
 def own_weights(key: PRNGKeyArray, alpha: Float[Array, "B K"]) -> Float[Array, "B K"]:
-    """Folded to `max(lam, 1 - lam)`, so a row's own label stays the dominant one."""
+    """Draws mixing weights, folded to `max(lam, 1 - lam)` so a row's own label stays dominant."""
     mixed = alpha > 0
     lam = symmetric_beta(key, jnp.where(mixed, alpha, 1.0))
     return jnp.where(mixed, jnp.maximum(lam, 1 - lam), 1.0)
 
 
 def partners(values: Float[Array, "B K ..."]) -> Float[Array, "B K ..."]:
-    """Each member's next row. Batches are shuffled; a random one would only add an all-gather."""
+    """Pairs each row with the next. Batches are shuffled, so a random partner gains nothing.
+
+    It would also add an all-gather.
+    """
     if len(values) < 2:
         raise InputError(
             "Each member sees one example a step, so mixup has no partner for it. "
@@ -64,10 +67,10 @@ def partners(values: Float[Array, "B K ..."]) -> Float[Array, "B K ..."]:
 
 
 def blend(weight: Float[Array, "B K ..."], first: Array, second: Array) -> Float[Array, "B K ..."]:
-    """`weight * first + (1 - weight) * second`. The axes of `weight` are their leading ones."""
-    weight = _by_row(weight, first)
+    """Returns `weight * first + (1 - weight) * second`. `weight` spans their leading axes."""
+    weight = _expand_like(weight, first)
     return weight * first + (1 - weight) * second
 
 
-def _by_row(values: Array, like: Array) -> Array:
+def _expand_like(values: Array, like: Array) -> Array:
     return jnp.expand_dims(values, range(values.ndim, like.ndim))

@@ -9,7 +9,7 @@ from ensmix.augment.indexing import Indexing, Planes
 
 SATURATE = image_ops.IDENTITY + 1
 COUNT = SATURATE + 1
-"""AugMix's nine, doing nothing, and raising the saturation."""
+"""The number of operations: AugMix's nine, doing nothing, and raising the saturation."""
 
 _GREY = 128
 _SATURATION = 1.9
@@ -19,16 +19,16 @@ _LUMA = (0.299, 0.587, 0.114)
 def apply_operation(
     image: Planes, operation: Int[Array, ""], sign: Float[Array, ""], indexing: Indexing
 ) -> Planes:
-    """Its posterize keeps 4 bits and its solarize inverts nothing, as AugMix's do at level 0."""
+    """RandAugment's posterize keeps 4 bits and its solarize is a no-op, like AugMix's level 0."""
     level = jnp.where(operation >= image_ops.OPERATIONS.index("rotate"), 10.0, 0.0)
     return jax.lax.cond(
         operation == SATURATE,
-        lambda: _saturated(image),
+        lambda: _saturate(image),
         lambda: image_ops.apply_operation(image, operation, level, sign, indexing, _GREY),
     )
 
 
-def _saturated(image: Planes) -> Planes:
+def _saturate(image: Planes) -> Planes:
     if len(image) != len(_LUMA):
         return image
     colours = image.astype(jnp.float32)

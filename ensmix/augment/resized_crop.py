@@ -43,14 +43,19 @@ class ResizedCrop(Augmentation):
         for_area, for_ratio, for_top, for_left, for_flip = draws
         side = jnp.sqrt(self.least_area + (1 - self.least_area) * for_area)
         stretch = self.most_stretch ** (for_ratio - 0.5)
-        rows = self._sampling(image.shape[0], side * stretch, for_top)
-        columns = self._sampling(image.shape[1], side / stretch, for_left)
+        rows = self._interpolation_matrix(image.shape[0], side * stretch, for_top)
+        columns = self._interpolation_matrix(image.shape[1], side / stretch, for_left)
         if self.flip:
             columns = jnp.where(for_flip < 0.5, columns[::-1], columns)
         return jnp.einsum("hy,yxc,wx->hwc", rows, image, columns)
 
-    def _sampling(self, length: int, share: Array, place: Array) -> Float[Array, "out length"]:
-        """Linear interpolation over `share` of an axis, at `place` among where it could start."""
+    def _interpolation_matrix(
+        self, length: int, share: Array, place: Array
+    ) -> Float[Array, "out length"]:
+        """Returns the matrix that linearly interpolates a window over `share` of an axis.
+
+        `place`, from 0 to 1, moves the window from one end of the axis to the other.
+        """
         size, share = self.size or length, jnp.minimum(share, 1)
         centres = (jnp.arange(size, dtype=jnp.float32) + 0.5) / size
         source = (length * (place * (1 - share) + share * centres) - 0.5).clip(0, length - 1)

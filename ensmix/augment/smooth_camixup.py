@@ -1,4 +1,4 @@
-"""CAMixup with a dial in place of the switch."""
+"""CAMixup with a continuous coefficient in place of the on-off gate."""
 
 import dataclasses
 

@@ -18,13 +18,13 @@ class Averaging(Component, abc.ABC):
     """Keeps an average beside the weights that train. It never changes how those train."""
 
     batches: Count = 50
-    """Of training examples, on which the average's batch norm statistics are renewed at the end."""
+    """Training batches that renew the average's batch norm statistics at the end."""
     use: Literal["average", "last"] = "average"
     """The weights that the finished run predicts with. `ensmix evaluate` can change it."""
 
     @abc.abstractmethod
     def share(self, step: Int[Array, ""], total_steps: int) -> ArrayLike:
-        """How much of the average to replace by the weights after `step`, which counts from 1.
+        """Returns the share of the average to replace by the weights after `step` (from 1).
 
         At 1 the average starts afresh, and at 0 it stays as it is. Runs under `jax.jit`.
         """
@@ -32,7 +32,7 @@ class Averaging(Component, abc.ABC):
     def update(
         self, average: PyTree, variables: PyTree, step: Int[Array, ""], total_steps: int
     ) -> PyTree:
-        """The first step always starts it. What cannot be averaged, such as a count, is copied."""
+        """Moves the average towards `variables`. Step 1 restarts it, and integers are copied."""
         share = jnp.where(step == 1, 1.0, self.share(step, total_steps))
 
         def moved(old: Array, new: Array) -> Array:

@@ -17,7 +17,7 @@ from ensmix.io.outside_code import trusting
 
 _TEMPORARY_FAILURE = 75
 _KILLED_BY_SIGPIPE = 141  # As a number, since Windows has no such signal.
-# What adds each command's arguments, and what runs it. The second's docstring is its help.
+# What adds each command's arguments, and what runs it. The latter's docstring is its help.
 _COMMANDS = {
     "fit": (photos.add_fit_arguments, photos.run_fit),
     "audit": (photos.add_audit_arguments, photos.run_audit),

@@ -104,7 +104,7 @@ def run_predict(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> 
 
 
 def _score_names(answers: Iterator["Answer"]) -> tuple[list[str], Iterator["Answer"]]:
-    """Looks ahead to the first image that can be read."""
+    """Reads the scores' names from the first readable image, without consuming the answers."""
     ahead, answers = itertools.tee(answers)
     return next((list(answer.scores) for answer in ahead if not answer.error), []), answers
 

@@ -49,7 +49,7 @@ def add_encoding_argument(parser: Any, of: str = "a table") -> None:
 
 
 def given_layout(arguments: argparse.Namespace) -> dict[str, Any]:
-    """As keyword arguments for `fit`, `evaluate` or `Layout.of`."""
+    """Returns the layout options as keyword arguments for `fit`, `evaluate` or `Layout.of`."""
     keys = "file_column", "label_column", "images", "class_level", "encoding"
     return {key: getattr(arguments, key) for key in keys}
 
@@ -85,7 +85,7 @@ def split_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
 def add_promise_arguments(parser: argparse.ArgumentParser, defaults: tuple[str, str]) -> None:
     parser.add_argument(
         "--coverage",
-        type=_share,
+        type=_parse_share,
         metavar="SHARE",
         help=f"how often a prediction set should hold the true class (default: {defaults[0]})",
     )
@@ -96,7 +96,7 @@ def add_promise_arguments(parser: argparse.ArgumentParser, defaults: tuple[str, 
     )
     parser.add_argument(
         "--max-error",
-        type=_share,
+        type=_parse_share,
         metavar="SHARE",
         help=f"among the images that are not referred to a person (default: {defaults[1]})",
     )
@@ -114,14 +114,14 @@ def given_promises(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def class_shares(text: str) -> dict[str, float]:
-    """From `cat=0.7,dog=30%`. A name may itself hold commas. An empty text names none."""
+    """Parses `cat=0.7,dog=30%`. A name may itself hold commas. An empty text names no class."""
     pairs = re.findall(r"\s*(.+?)\s*=\s*([^,=]+?)\s*(?:,|$)", text)
     if text and not pairs:
         raise argparse.ArgumentTypeError(f"{text} names no share. Write cat=0.7,dog=0.3.")
-    return {name: _share(share) for name, share in pairs}
+    return {name: _parse_share(share) for name, share in pairs}
 
 
-def _share(text: str) -> float:
+def _parse_share(text: str) -> float:
     try:
         share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:

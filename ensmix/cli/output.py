@@ -48,7 +48,7 @@ def with_options(message: str) -> str:
 
 @contextlib.contextmanager
 def logging_with_options() -> Iterator[None]:
-    """Meanwhile the library's messages name options, and reach only its own handler."""
+    """Makes the library's messages name options, and keeps them from the root logger."""
 
     def rewrite(record: logging.LogRecord) -> bool:
         record.msg, record.args = with_options(record.getMessage()), ()
@@ -64,7 +64,7 @@ def logging_with_options() -> Iterator[None]:
 
 
 def write_csv(out: OwnFile | None, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """With no `out`, to standard output. Each row is written as it comes."""
+    """Writes each row as it comes, to `out` or else to standard output."""
     with contextlib.ExitStack() as stack:
         file = sys.stdout
         if out is not None:
@@ -88,9 +88,8 @@ def _cell(value: object) -> object:
         case float():
             return f"{value:.6f}"
     text = " | ".join(value) if isinstance(value, tuple) else str(value)
-    return escape_formula(
-        text.encode(errors="backslashreplace").decode()
-    )  # A name may not be UTF-8.
+    # A name may not be UTF-8.
+    return escape_formula(text.encode(errors="backslashreplace").decode())
 
 
 @contextlib.contextmanager
@@ -111,12 +110,12 @@ class _Output:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
-        return self._guarded(self._stream.write, text)
+        return self._call_guarded(self._stream.write, text)
 
     def flush(self) -> None:
-        self._guarded(self._stream.flush)
+        self._call_guarded(self._stream.flush)
 
-    def _guarded(self, method: Callable[..., T], *arguments: str) -> T:
+    def _call_guarded(self, method: Callable[..., T], *arguments: str) -> T:
         try:
             return method(*arguments)
         except OSError as error:

@@ -125,14 +125,14 @@ def make_table(
     arguments: argparse.Namespace,
     overrides: Mapping[str, str],
 ) -> int:
-    """Returns the exit status. `name` and `scale` hold unless the options give others."""
+    """Runs a table, and returns the exit status. The options may override `name` and `scale`."""
     if not 1 <= arguments.seeds <= _MOST_SEEDS:
         raise InputError(f"--seeds is {arguments.seeds}. Give 1 or more, up to {_MOST_SEEDS:,}.")
     if Path(name := arguments.name or name).name != name:
         raise InputError(f"--name {name} is a path. Give a plain name, and --workdir for the rest.")
     for key in overrides.keys() & {*table.swept}:
         raise InputError(f"--config.{key} would undo the sweep over that key. Leave it out.")
-    share, workdir = _parsed_share(arguments.share or "1/1"), as_path(arguments.workdir)
+    share, workdir = _parse_share(arguments.share or "1/1"), as_path(arguments.workdir)
     presentation = given_presentation(arguments)
     from ensmix.studies.plan import plan, share_of
     from ensmix.studies.rows import baselines_among, check_distinct, rows_of
@@ -176,7 +176,7 @@ def make_table(
     return 2 if all(isinstance(failure.error, InputError) for failure in failures) else 1
 
 
-def _parsed_share(text: str) -> tuple[int, int]:
+def _parse_share(text: str) -> tuple[int, int]:
     share, _, shares = text.partition("/")
     if not (share.isdecimal() and shares.isdecimal() and 1 <= int(share) <= int(shares)):
         raise InputError(f"--share is {text}. Give I/N with I from 1 to N, such as 2/8.")

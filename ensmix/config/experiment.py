@@ -72,7 +72,7 @@ class Experiment(TopLevel):
 
     @classmethod
     def stored(cls, config: Mapping[str, Any]) -> Self:
-        """Like `parse`, but imports no component, so a run opens without its maker's classes."""
+        """Parses without importing any component, so a run opens without its maker's classes."""
         names = section_names()
         loose = {key: value for key, value in config.items() if key not in names}
         for key, value in loose.items():
@@ -104,7 +104,7 @@ class Experiment(TopLevel):
 
     @property
     def data_settings(self) -> DataSettings:
-        """Its source or, if that class is not at hand, the keys that all sources share."""
+        """The data source or, if its class is not at hand, the keys that all sources share."""
         try:
             return self.data.make()
         except InputError:
@@ -146,7 +146,7 @@ class Experiment(TopLevel):
         return self.predictor.make(Context(trained_crop=trained_crop))
 
     def to_dict(self) -> dict[str, Any]:
-        """The config that parses to this experiment."""
+        """Returns the config that parses to this experiment."""
         config = {key: getattr(self, key) for key in config_fields(TopLevel)}
         config |= {family: getattr(self, family).to_dict() for family in DEFAULTS}
         config["augment"] = {"chain": tuple(link.name for link in self.augment.values())}

@@ -16,29 +16,29 @@ _INCIDENTAL |= {"data.images", "data.encoding"}
 
 
 def differences(stored: Experiment, wanted: Experiment) -> list[str]:
-    """A phrase for each key that would make them train to other weights."""
+    """Describes each key that would make the two experiments train to different weights."""
     return _changes(training_keys(stored), training_keys(wanted))
 
 
 def evaluation_differences(stored: Experiment, wanted: Experiment) -> list[str]:
-    """Likewise for the keys that change only the results."""
+    """Describes each differing key that changes only the results."""
     return _changes(evaluation_keys(stored), evaluation_keys(wanted))
 
 
 def training_keys(experiment: Experiment) -> dict[str, Any]:
-    """The values, by dotted key, that decide the weights."""
-    others = _INCIDENTAL | _of_evaluation(experiment)
-    return {key: value for key, value in all_keys(experiment).items() if not _among(key, others)}
+    """Returns the values, by dotted key, that decide the weights."""
+    others = _INCIDENTAL | _evaluation_names(experiment)
+    return {key: value for key, value in all_keys(experiment).items() if not _is_among(key, others)}
 
 
 def evaluation_keys(experiment: Experiment) -> dict[str, Any]:
-    """The values that decide the results, given the weights."""
-    names = _of_evaluation(experiment)
-    return {key: value for key, value in all_keys(experiment).items() if _among(key, names)}
+    """Returns the values that decide the results, given the weights."""
+    names = _evaluation_names(experiment)
+    return {key: value for key, value in all_keys(experiment).items() if _is_among(key, names)}
 
 
 def deciding_keys(experiment: Experiment) -> dict[str, Any]:
-    """The values that decide either."""
+    """Returns the values that decide the weights or the results."""
     return training_keys(experiment) | evaluation_keys(experiment)
 
 
@@ -46,7 +46,7 @@ def fingerprint(keys: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(keys, sort_keys=True).encode()).hexdigest()[:8]
 
 
-def _of_evaluation(experiment: Experiment) -> set[str]:
+def _evaluation_names(experiment: Experiment) -> set[str]:
     return {
         "predictor",
         "averaging.use",
@@ -56,18 +56,18 @@ def _of_evaluation(experiment: Experiment) -> set[str]:
     }
 
 
-def _among(key: str, names: set[str]) -> bool:
+def _is_among(key: str, names: set[str]) -> bool:
     return key in names or key.partition(".")[0] in names
 
 
 def all_keys(experiment: Experiment) -> dict[str, Any]:
-    """Every value, by dotted key, as JSON would store it."""
+    """Returns every value, by dotted key, as JSON would store it."""
     config = experiment.map_specs(_with_defaults).to_dict()
     return flatten(config)
 
 
 def _with_defaults(spec: Spec) -> Spec:
-    """A class may have gained a key. One that cannot be imported is compared as it was stored."""
+    """Fills in keys that a class has gained. One that cannot be imported stays as stored."""
     try:
         return spec.checked()
     except InputError:

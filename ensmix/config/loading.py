@@ -34,7 +34,7 @@ def load_config(
     default_scale: str | None = None,
     trust_code: bool = False,
 ) -> ConfigDict:
-    """The complete, checked and locked config of an experiment.
+    """Returns the complete, checked and locked config of an experiment.
 
     Args:
         experiment: A file or the name of a shipped experiment, then ":SCALE" if wanted; or a
@@ -53,7 +53,7 @@ def load_experiment(
     *,
     default_scale: str | None = None,
 ) -> Experiment:
-    """Like `load_config`, for code that will not edit the config."""
+    """Loads as `load_config` does, for code that will not edit the config."""
     name, scale = split_scale(os.fspath(experiment))
     path = _find(name)
     scale = (overrides or {}).get("scale", scale)
@@ -72,7 +72,7 @@ def split_scale(spec: str) -> tuple[str, str | None]:
 
 
 def reach_beside(path: Path) -> None:
-    """As for a script, so that the file can import and name the modules beside it."""
+    """Adds the file's folder to `sys.path`, so that it can import the modules beside it."""
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.append(folder)
 
@@ -110,7 +110,7 @@ def _read_stored(path: Path) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def running(path: Path) -> Iterator[None]:
-    """For running a user's file. Whatever it raises becomes a message that names its line."""
+    """Turns whatever a user's file raises into an `InputError` that names the line."""
     try:
         yield
     except InputError:

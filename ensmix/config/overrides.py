@@ -28,17 +28,17 @@ def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
 
     # Which components there are decides which other keys exist, so they go first.
     for family in DEFAULTS.keys() & {key.partition(".")[0] for key in overrides}:
-        result[family] = _renamed(Spec.of_section(family, result.get(family, {})), remaining)
+        result[family] = _apply_names(Spec.of_section(family, result.get(family, {})), remaining)
     if "augment.chain" in remaining:
         chain = checked_chain(remaining.pop("augment.chain"))
         old, keys = as_section(result.get("augment", {}), "augment"), map(link_key, chain)
         result["augment"] = {"chain": chain} | {key: old.get(key, {}) for key in keys}
     if any(key.startswith("augment.") for key in remaining):
-        links = {key: _renamed_inside(link, remaining) for key, link in links_of(result).items()}
+        links = {key: _apply_inner_names(link, remaining) for key, link in links_of(result).items()}
         result["augment"] = {**result.get("augment", {}), **links}
 
     chosen = remaining.pop("preset", None)
-    # It looks at the config as the other overrides leave it, and never undoes one of them.
+    # A preset sees the config as the other overrides leave it, and never undoes one of them.
     changes = preset(chosen, overridden(result, remaining)) if chosen else {}
     for key, value in (changes | remaining).items():
         *path, last = key.split(".")
@@ -53,33 +53,36 @@ def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
     return result
 
 
-def _renamed(spec: Spec, remaining: dict[str, Any]) -> dict[str, Any]:
-    """Its section, with the names that `remaining` gives it and those inside it, which it pops."""
+def _apply_names(spec: Spec, remaining: dict[str, Any]) -> dict[str, Any]:
+    """Returns the spec's section, after popping and applying the overrides of its names."""
     if (name := remaining.pop(f"{spec.path}.name", None)) not in (None, spec.name):
-        spec = _switched(spec, name)
-    return {"name": spec.name} | _renamed_inside(spec, remaining)
+        spec = _switch_component(spec, name)
+    return {"name": spec.name} | _apply_inner_names(spec, remaining)
 
 
-def _renamed_inside(spec: Spec, remaining: dict[str, Any]) -> dict[str, Any]:
-    """Its keys. `KEY=NAME` is short for `KEY.name=NAME`, for the component that it holds."""
+def _apply_inner_names(spec: Spec, remaining: dict[str, Any]) -> dict[str, Any]:
+    """Returns the spec's keys, after applying the overrides of its inner components' names.
+
+    For an inner component, `KEY=NAME` is short for `KEY.name=NAME`.
+    """
     if (inner := spec.inner) is None:
         return dict(spec.keys)
     if isinstance(remaining.get(inner.path), str):
         remaining[f"{inner.path}.name"] = remaining.pop(inner.path)
-    return {**spec.keys, inner.key: _renamed(inner, remaining)}
+    return {**spec.keys, inner.key: _apply_names(inner, remaining)}
 
 
-def _switched(spec: Spec, name: str) -> Spec:
-    """Another component in its place. It keeps the settings of the nearest base class of both.
+def _switch_component(spec: Spec, name: str) -> Spec:
+    """Replaces a component, keeping the settings of the two classes' nearest common base.
 
-    Those mean the same to both, which two keys that merely have the same name need not.
+    Those settings mean the same to both, which two keys that merely have the same name need not.
     """
     cls = resolve(spec.family, name)
     family = FAMILIES[spec.family]
     bases = (base for base in spec.cls.__mro__ if issubclass(base, family))
     shared = config_fields(next(base for base in bases if issubclass(cls, base)))
     old, new = config_fields(spec.cls), config_fields(cls)
-    # A class that changes a shared default, as a single network does its size, means it.
+    # A class that changes a shared default, as a single network does its size, keeps its own.
     kept = {
         key: value
         for key, value in spec.keys.items()
@@ -90,7 +93,7 @@ def _switched(spec: Spec, name: str) -> Spec:
 
 
 def _keys_in(config: Mapping[str, Any], section: str) -> list[str]:
-    """The dotted keys of one section, or else those outside all sections."""
+    """Lists the dotted keys of one section, or else those outside all sections."""
     if section in DEFAULTS:
         spec: Spec = Spec.of_section(section, config.get(section, {}))
         return [f"{section}.name", *spec.dotted_keys()]
@@ -116,11 +119,11 @@ def preset(name: Any, config: Mapping[str, Any]) -> dict[str, Any]:
         return {}
     if name != "authors":
         raise InputError(f"Unknown preset {name!r}. The choices are authors and none.")
-    return _as_the_authors(config)
+    return _authors_overrides(config)
 
 
-def _as_the_authors(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Where the code of the calibration paper's authors chooses otherwise than ensmix does."""
+def _authors_overrides(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the overrides that follow the code of the calibration paper's authors."""
     links = {key: link.checked().keys for key, link in links_of(config).items()}
     ensemble, schedule = (
         Spec.of_section(family, config.get(family, {})).checked().keys

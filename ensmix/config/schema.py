@@ -35,7 +35,7 @@ class TrainSettings:
     accumulate: PositiveInt = 1
     """Split each step into this many passes, to save memory. Batch norm sees one at a time."""
     dtype: Literal["float32", "bfloat16"] = "float32"
-    """Of the network's activations. Weights, statistics and logits stay in float32."""
+    """The activations' type. Weights, statistics and logits stay in float32."""
     start_from: str | None = None
     """Weights for every member: a run, or a ResNet or DINOv2 as hf:NAME or FILE.safetensors."""
     shared_epochs: Count = 0
@@ -77,7 +77,7 @@ class RuntimeSettings:
 
 
 def fixed_sections() -> dict[str, type]:
-    """The class of each section whose keys do not depend on a name."""
+    """Returns the class of each section whose keys do not depend on a name."""
     evaluators = built_in("evaluator")
     return {
         "train": TrainSettings,
@@ -92,7 +92,7 @@ def section_names() -> list[str]:
 
 
 def link_key(name: str) -> str:
-    """Where an augmentation's settings go: "mixup" under mixup, "mine:CutOut" under cut_out."""
+    """Returns an augmentation's config key: mixup for "mixup", and cut_out for "mine:CutOut"."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name.rpartition(":")[2]).lower()
 
 
@@ -101,7 +101,7 @@ def checked_chain(value: Any) -> tuple[str, ...]:
 
 
 def links_of(config: Mapping[str, Any]) -> dict[str, Spec[Augmentation]]:
-    """The augmentations, in order, by their keys."""
+    """Returns the augmentations, in order, by their keys."""
     section = as_section(config.get("augment", {}), "augment")
     links: dict[str, Spec[Augmentation]] = {}
     for name in checked_chain(section.get("chain", ())):

@@ -72,7 +72,7 @@ class Spec(Generic[T]):
     name: str
     keys: Mapping[str, Any]
     path: str
-    """Of its section, such as "predictor.inner"."""
+    """The dotted path of its section, such as "predictor.inner"."""
     is_checked: bool = False
 
     @classmethod
@@ -88,7 +88,7 @@ class Spec(Generic[T]):
 
     @property
     def key(self) -> str:
-        """Of its section, within the one around it."""
+        """The key of its section, within the enclosing section."""
         return self.path.rpartition(".")[2]
 
     @property
@@ -109,7 +109,7 @@ class Spec(Generic[T]):
         return None
 
     def parts(self) -> Iterator[Self]:
-        """This component, and any inside it."""
+        """Yields this component, and any inside it."""
         yield self
         if inner := self.inner:
             yield from inner.parts()
@@ -129,7 +129,7 @@ class Spec(Generic[T]):
         return spec.cls.in_context(context or Context(), **{**spec.keys, **nested})
 
     def dotted_keys(self) -> list[str]:
-        """Every key that it can be given, apart from its own name."""
+        """Lists every key that it can be given, apart from its own name."""
         own = [f"{self.path}.{key}" for key in self.fields]
         return [*own, f"{inner.path}.name", *inner.dotted_keys()] if (inner := self.inner) else own
 

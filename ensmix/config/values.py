@@ -21,7 +21,7 @@ _RULES = pydantic.ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
 def config_fields(cls: type) -> dict[str, dataclasses.Field]:
-    """The fields of `cls` that are config keys. One that a base class derives never is."""
+    """Returns the fields of `cls` that are config keys: none that any base class derives."""
     skipped = set(_FLAX_FIELDS if issubclass(cls, nn.Module) else ())
     for base in filter(dataclasses.is_dataclass, cls.__mro__):
         fields = dataclasses.fields(base)
@@ -45,7 +45,7 @@ def as_section(value: Any, key: str) -> Mapping[str, Any]:
 def checked_section(
     cls: type, given: Mapping[str, Any], prefix: str, only: Collection[str] | None = None
 ) -> dict[str, Any]:
-    """A value for every config key of `cls`: the one given, checked, or else the default."""
+    """Returns a value for each config key of `cls`: the given one, checked, or else the default."""
     fields = {k: f for k, f in config_fields(cls).items() if only is None or k in only}
     for key in given.keys() - fields.keys():
         remedy = f"Did you mean {prefix}{nearest(key, fields)}?" if fields else "Remove it."

@@ -15,18 +15,18 @@ from ensmix.metrics import Predictions, diversity
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Answer:
-    """For one image. If it cannot be read or predicted, it has only `error`, and is referred."""
+    """The answer for one image. One that cannot be read or predicted is referred, with `error`."""
 
     file: Path | None
-    """It is None for an image that was given in memory."""
+    """The image's file, or None for an image that was given in memory."""
     prediction: str | None = None
     confidence: float | None = None
     prediction_set: tuple[str, ...] | None = None
-    """Most probable first. Like `refer`, it is None for a model that was not calibrated for it."""
+    """The plausible classes, likeliest first. It and `refer` are None without safeguards."""
     aleatoric: float | None = None
-    """In nats: how unclear the image is to each member."""
+    """How unclear the image is to each member, in nats."""
     epistemic: float | None = None
-    """In nats: how much the members disagree."""
+    """How much the members disagree, in nats."""
     refer: bool | None = True
     """Whether a person should look at it."""
     error: str | None = None

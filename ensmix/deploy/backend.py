@@ -1,4 +1,4 @@
-"""What answering for images needs of a model, and how an export gives that without JAX."""
+"""The interface by which a model answers for images, and an export's, which needs no JAX."""
 
 import dataclasses
 import functools

@@ -19,14 +19,14 @@ _FEWEST_TO_TELL = 50
 class Drift:
     drifted: bool
     count: int
-    """Of the images that could be read."""
+    """The number of images that could be read."""
     unfamiliar: float
-    """The share of them that are each unlike the training images."""
+    """The share of the images that are each unlike the training images."""
     referred: float
     differences: tuple[str, ...]
-    """How they differ as a whole, in words such as "darker"."""
+    """How the images differ as a whole, in words such as "darker"."""
     strangest: tuple[Path | int, ...]
-    """Files, or positions among images in memory. The strangest of all is first."""
+    """The strangest images, strangest first, as files or as positions among images in memory."""
 
     @property
     def verdict(self) -> str:

@@ -87,14 +87,17 @@ def write_export(
 
         files[names.ONNX] = as_onnx(predictor, data)
         check_model(files[names.ONNX])
-    with _appearing_whole(target) as path:
+    with _staged_folder(target) as path:
         RunFolder(path).write(files)
         RunFolder(path).write_description(_description(data, predictor.safeguards))
 
 
 @contextlib.contextmanager
-def _appearing_whole(target: Path) -> Iterator[Path]:
-    """A folder that exists already is filled: it may be a mount point, which cannot be replaced."""
+def _staged_folder(target: Path) -> Iterator[Path]:
+    """Yields a staging folder, whose content then moves to `target`.
+
+    A `target` that exists is filled and not replaced, since it may be a mount point.
+    """
     exists = target.exists()
     with writing_to(target), staging_in(target if exists else target.parent) as staging:
         (made := staging / "model").mkdir()

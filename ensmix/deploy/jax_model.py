@@ -25,7 +25,7 @@ from ensmix.stored.names import TRAINING_IMAGES
 
 
 class JaxModel:
-    """Each method takes some images, and the `count` of all that will come."""
+    """A model in JAX. Each method takes some images, and the `count` of all that will come."""
 
     def __init__(self, model: PathLike | Run, *, trust_code: bool = False) -> None:
         devices = start_devices(preallocate=False)
@@ -49,7 +49,7 @@ class JaxModel:
     def predict_with_nearest(
         self, images: np.ndarray, count: int, nearest: int
     ) -> tuple[Predictions, list[list[str]]]:
-        """Also returns the files of the training images that are most like each image."""
+        """Predicts, and also returns the files of the training images most like each image."""
         # With a cache, the search for neighbours encodes nothing again.
         inference = dataclasses.replace(self._inference.for_only(count), cache=VectorCache(None))
         cosines = self._embed(inference, images) @ self.training_images["embeddings"].T
@@ -67,7 +67,7 @@ class JaxModel:
 
     @functools.cached_property
     def _predict_in_onnx(self) -> Callable[[np.ndarray, int], Predictions] | None:
-        """On a CPU it runs the ONNX file that its export would have, so that the two agree."""
+        """A CPU runs the ONNX file that the run's export would have, so that the two agree."""
         if self._inference.devices.platform != "cpu" or not suits_onnx(self.run.record):
             return None
         try:

@@ -17,7 +17,7 @@ Outputs = dict[str, jax.Array]
 
 
 def portable(predictor: FittedPredictor) -> Callable[[jax.Array], Outputs]:
-    """In full float32 with plain convolutions, whatever this machine would run."""
+    """Returns the predictor as a function in full float32 with plain convolutions, on any host."""
     if (size := bytes_of(predictor)) > MOST_FILE_BYTES:
         raise UnsupportedOnnxError(
             f"This model's weights take {size / 1e9:.2f} GB, and an export's ONNX and jax.export "
@@ -53,7 +53,7 @@ def as_jax_export(predictor: FittedPredictor, data: DatasetInfo) -> bytes:
 
 
 def serialised(function: Callable[[jax.Array], Outputs], inputs: jax.ShapeDtypeStruct) -> bytes:
-    """In the format of `jax.export`."""
+    """Serialises a function in the format of `jax.export`."""
     setting = "jax_traceback_in_locations_limit"  # Or it would name this machine's source files.
     usual = jax.config.values[setting]
     jax.config.update(setting, 0)

@@ -47,7 +47,7 @@ def load_model(model: PathLike, *, trust_code: bool = False) -> "Classifier":
 def predict(
     model: PathLike, *inputs: Any, nearest: int = 0, trust_code: bool = False
 ) -> Iterator[Answer]:
-    """An answer for each image, as it is made. `pandas.DataFrame` takes them as they are.
+    """Yields an answer for each image, as it is made. `pandas.DataFrame` takes them as they are.
 
     Args:
         model: A run, or the folder of a run or an export.
@@ -56,7 +56,7 @@ def predict(
         nearest: How many of the most similar training images to name.
         trust_code: Whether the model may import code that lies in its own folder.
     """
-    contents = _listed(inputs)
+    contents = _list_contents(inputs)
     return load_model(model, trust_code=trust_code).stream(contents, nearest=nearest)
 
 
@@ -77,12 +77,12 @@ class Classifier:
         return self._model.data.class_names
 
     def predict(self, *inputs: Any, nearest: int = 0) -> list[Answer]:
-        """An answer for each image, in their order."""
+        """Returns an answer for each image, in their order."""
         return [*self.stream(*inputs, nearest=nearest)]
 
     def stream(self, *inputs: Any, nearest: int = 0) -> Iterator[Answer]:
-        """The same answers as they are made. After a large batch, it warns of any drift."""
-        contents, watch = _listed(inputs), DriftMonitor(self._model)
+        """Yields the answers as they are made. After a large batch, it warns of any drift."""
+        contents, watch = _list_contents(inputs), DriftMonitor(self._model)
         if nearest < 0:
             raise InputError(f"`nearest` is {nearest}. Give a number of images.")
         if nearest:
@@ -97,9 +97,9 @@ class Classifier:
         return then_warning()
 
     def vectors(self, *inputs: Any) -> np.ndarray:
-        """`[N, F]`, of unit length: the product of two says how alike their images are."""
-        contents, parts = _listed(inputs), []
-        for chunk in self._decoded(contents):
+        """Returns unit vectors, `[N, F]`, whose dot products say how alike the images are."""
+        contents, parts = _list_contents(inputs), []
+        for chunk in self._decode_in_chunks(contents):
             for content, image in chunk:
                 if isinstance(image, str):
                     raise InputError(f"Cannot read {_file(content) or 'an image'}: {image}.")
@@ -108,8 +108,8 @@ class Classifier:
         return np.concatenate(parts)
 
     def drift(self, *inputs: Any) -> Drift:
-        """Whether these images are like those that the promises were fitted on."""
-        contents, watch = _listed(inputs), DriftMonitor(self._model)
+        """Checks whether these images are like those that the promises were fitted on."""
+        contents, watch = _list_contents(inputs), DriftMonitor(self._model)
         watch.check()
         for _ in with_progress(self._answers(contents, watch, 0), len(contents), "Predicting"):
             pass
@@ -122,8 +122,12 @@ class Classifier:
     def _answers(
         self, contents: Sequence[pictures.Content], watch: DriftMonitor, nearest: int
     ) -> Iterator[Answer]:
-        for start, chunk in zip(itertools.count(0, _IMAGES_AT_ONCE), self._decoded(contents)):
-            fields = {n: _unreadable(x) for n, (_, x) in enumerate(chunk) if isinstance(x, str)}
+        for start, chunk in zip(
+            itertools.count(0, _IMAGES_AT_ONCE), self._decode_in_chunks(contents)
+        ):
+            fields = {
+                n: _unreadable_fields(x) for n, (_, x) in enumerate(chunk) if isinstance(x, str)
+            }
             if rows := [n for n in range(len(chunk)) if n not in fields]:
                 images = np.stack([chunk[n][1] for n in rows])
                 if nearest:
@@ -138,8 +142,10 @@ class Classifier:
                 watch.add([_file(chunk[n][0]) or start + n for n in rows], images, predictions)
             yield from (Answer(file=_file(c), **fields[n]) for n, (c, _) in enumerate(chunk))
 
-    def _decoded(self, contents: Sequence[pictures.Content]) -> Iterator[list[tuple[Any, Any]]]:
-        """A few at a time, each with its pixels or the reason why it has none."""
+    def _decode_in_chunks(
+        self, contents: Sequence[pictures.Content]
+    ) -> Iterator[list[tuple[Any, Any]]]:
+        """Yields chunks of images, each image with its pixels or the reason why it has none."""
 
         def decoded(content: pictures.Content) -> tuple[pictures.Content, np.ndarray | str]:
             try:
@@ -152,7 +158,7 @@ class Classifier:
             yield chunk
 
 
-def _listed(inputs: Any) -> list[pictures.Content]:
+def _list_contents(inputs: Any) -> list[pictures.Content]:
     if not (contents := [*contents_of(inputs)]):
         raise InputError("There are no images there. Give image files, or folders that hold some.")
     return contents
@@ -162,5 +168,5 @@ def _file(content: pictures.Content) -> Path | None:
     return content if isinstance(content, Path) else None
 
 
-def _unreadable(reason: str) -> dict[str, Any]:
+def _unreadable_fields(reason: str) -> dict[str, Any]:
     return {"error": reason, "reason": "unreadable"}

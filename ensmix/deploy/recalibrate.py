@@ -54,7 +54,7 @@ def recalibrate(
     given = {"coverage": coverage, "per_class": per_class, "max_error": max_error}
     given["per_class_error"] = per_class_error
     promises = {key: value for key, value in given.items() if value is not None}
-    spec = _calibrated(run.experiment.predictor, promises)
+    spec = _with_calibrated_stage(run.experiment.predictor, promises)
     experiment = dataclasses.replace(run.experiment, predictor=spec)
 
     layout = Layout.of(file_column, label_column, images, class_level, encoding)
@@ -78,8 +78,8 @@ def recalibrate(
     return target
 
 
-def _calibrated(own: Spec[Predictor], promises: Mapping[str, Any]) -> Spec[Predictor]:
-    """The same predictor, with a `Calibrated` stage in place of any that it ends with."""
+def _with_calibrated_stage(own: Spec[Predictor], promises: Mapping[str, Any]) -> Spec[Predictor]:
+    """Returns the predictor with a `Calibrated` stage, in place of any calibrator it ends with."""
     parts = list(own.parts())
     inner = parts[1] if issubclass(own.cls, Calibrator) else own
     earlier = next((part.keys for part in parts if issubclass(part.cls, Calibrated)), {})

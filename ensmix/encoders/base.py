@@ -26,7 +26,7 @@ class Encoder(Component, abc.ABC):
         """Turns normalised inputs into vectors. Runs under `jax.jit`."""
 
     def embedding(self, vectors: Float[Array, "B F"]) -> Float[Array, "B E"]:
-        """The part of each vector by which inputs are compared. By default it is all of it."""
+        """Returns the part of each vector by which inputs are compared: by default, all of it."""
         return vectors
 
 

@@ -19,7 +19,7 @@ Share = Annotated[float, Interval(gt=0, le=1)]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DINOv2(Encoder):
-    """At each of some depths, the class token and then the mean of the patches' tokens.
+    """Gives the class token and then the mean patch token, at each of `depths`.
 
     Late blocks know objects, and earlier ones textures and materials.
     """
@@ -51,13 +51,13 @@ class DINOv2(Encoder):
         return jnp.concatenate(parts, axis=-1)
 
     def embedding(self, vectors: Float[Array, "B F"]) -> Float[Array, "B E"]:
-        """The class token at the first of the depths."""
+        """Returns the class token at the first of the depths."""
         return vectors[:, : vectors.shape[1] // (2 * len(self.depths))]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DINOv2Int8(DINOv2):
-    """The same, with 8-bit products in its blocks. `ensmix export --int8` puts it in."""
+    """DINOv2 with 8-bit products in its blocks, for `ensmix export --int8`."""
 
     short_name = "dinov2_int8"
 

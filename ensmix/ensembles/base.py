@@ -79,7 +79,7 @@ class Ensemble(Component, nn.Module):
         batch: Batch,
         criterion: Criterion,
     ) -> Float[Array, ""]:
-        """The members' losses, summed or averaged as `member_losses` says.
+        """Returns the members' losses, summed or averaged as `member_losses` says.
 
         `criterion` is the config's loss.
         """
@@ -88,28 +88,28 @@ class Ensemble(Component, nn.Module):
 
     @nn.nowrap
     def log_weights(self, params: PyTree) -> Float[Array, " K"]:
-        """Of the members in the ensemble's prediction. By default they are equal."""
+        """Returns the members' log-weights in the prediction. By default they are equal."""
         return jnp.full(self.size, -math.log(self.size))
 
     @nn.nowrap
     def sampler_options(self) -> dict[str, Any]:
-        """Any further fields of its sampler."""
+        """Returns any further arguments for the ensemble's sampler."""
         return {}
 
     @nn.nowrap
     def one_member(self) -> "Ensemble | None":
-        """What each member is, if they are separate networks with variables under "member_k"."""
+        """Returns one member, if members are separate networks with variables under "member_k"."""
         return None
 
     @nn.nowrap
     def role(self, path: tuple[str, ...]) -> Role:
-        """What the parameter at `path` is for. Weight decay selects parameters by their role."""
+        """Returns the role of the parameter at `path`. Weight decay selects parameters by role."""
         role = _ROLE_OF_NAME.get(path[-1], "other")
         return "head" if "head" in path and role != "factor" else role
 
 
 def head(layers: Layers, features: Float[Array, "B K F"], outputs: int) -> Float[Array, "B K C"]:
-    """The last layer, in full float32: coarser logits cannot be calibrated.
+    """Applies the last layer in full float32, since coarser logits cannot be calibrated.
 
     By default a GPU would round the factors of a float32 product to 11 bits, and a TPU to 8.
     """
@@ -118,6 +118,6 @@ def head(layers: Layers, features: Float[Array, "B K F"], outputs: int) -> Float
 
 
 def masked_mean(values: Float[Array, "B ..."], mask: Bool[Array, "B ..."]) -> Float[Array, "..."]:
-    """Over the rows that count."""
+    """Averages over the rows where `mask` is true."""
     counted = mask.astype(values.dtype)
     return (values * counted).sum(axis=0) / jnp.maximum(counted.sum(axis=0), 1)

@@ -26,7 +26,7 @@ class BatchEnsemble(Factored):
     random_sign_init: Annotated[float, Le(1)] = -0.5
     """At v <= 0, r and s start as Normal(1, -v); at v > 0, as +1 with probability v, else -1."""
     rank: PositiveInt = 1
-    """Of each factor. A layer costs this many times as much."""
+    """Each factor's rank. It multiplies a layer's cost."""
     learned_weights: bool = False
     """Weight the members by a softmax of K parameters, and train on that mixture's loss."""
 

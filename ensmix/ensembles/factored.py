@@ -19,7 +19,7 @@ class Factored(Ensemble):
 
     @nn.nowrap
     def unfactored(self, params: PyTree) -> list[str]:
-        """The matrices that are the same for all members, unless the network means that."""
+        """Lists the matrices that all members share whole, unless the network intends that."""
         if self.size == 1 or getattr(self.network, "shares_flax_layers", False):
             return []
         leaves = {".".join(path): leaf for path, leaf in flatten_dict(params).items()}

@@ -31,12 +31,12 @@ class MultiView(BatchEnsemble):
     def _view(self, images: Float[Array, "B H W C"], member: int) -> Float[Array, "B H W C"]:
         place, mirrored = divmod(member, 2) if self.mirror else (member, 0)
         steps = (place + 1) // 2 if place % 2 else -place // 2
-        moved = _moved(images, steps * self.offset)
+        moved = _shift_images(images, steps * self.offset)
         return jnp.flip(moved, axis=2) if mirrored else moved
 
 
-def _moved(images: Float[Array, "B H W C"], pixels: int) -> Float[Array, "B H W C"]:
-    """Up and left if `pixels` is above 0. The margin that opens is filled by reflection."""
+def _shift_images(images: Float[Array, "B H W C"], pixels: int) -> Float[Array, "B H W C"]:
+    """Shifts images up and left by `pixels`, which may be negative. Reflection fills the gap."""
     (height, width), start = images.shape[1:3], max(0, pixels)
     margins = (max(0, -pixels), start)
     padded = jnp.pad(images, ((0, 0), margins, margins, (0, 0)), "reflect")

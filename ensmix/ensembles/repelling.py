@@ -17,7 +17,7 @@ class Repelling(BatchEnsemble):
     short_name = "repelling"
 
     repulsion: NonNegative = 1.0
-    """Times the squared cosine between two members' r or s, averaged over pairs and factors."""
+    """Weighs the squared cosine between two members' r or s, averaged over pairs and factors."""
 
     @nn.nowrap
     def loss(
@@ -33,7 +33,7 @@ class Repelling(BatchEnsemble):
 
 
 def _similarity(factor: Float[Array, "*rank K C"]) -> Float[Array, ""]:
-    """Squared, since a factor and its negative give the same member."""
+    """Returns the mean squared cosine, since a factor and its negative give the same member."""
     members = factor.shape[-2]
     cosines = optax.cosine_similarity(factor[..., None, :], factor[..., None, :, :], epsilon=1e-6)
     others = jnp.where(jnp.broadcast_to(jnp.eye(members, dtype=bool), cosines.shape), 0, cosines**2)

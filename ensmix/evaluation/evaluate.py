@@ -85,19 +85,19 @@ def evaluate(
     if data is None and (layout.is_of_a_table or class_level):
         raise InputError("`images`, `class_level` and the columns describe `data`. Give that too.")
     run, overrides = Run(workdir, trust_code=trust_code), dict(overrides or {})
-    name = _checked_name(name) if name else _default_name(overrides, data)
+    name = _check_name(name) if name else _default_name(overrides, data)
     implied: dict[str, Any] = {"runtime.devices": None}  # It may have trained on other devices.
     experiment = with_encoding(run.experiment, encoding if data is None else None)
     if data is not None and holds_corruptions(str(data)):
         implied |= {"shift.source": "published", "shift.dir": Path(data).expanduser().absolute()}
         implied["shift.size"], data = None, None
     elif data is not None:
-        # Not by `changed`, which would import the run's own source.
+        # `Experiment.changed` would import the run's own source.
         keys = {**experiment.data.keys, "test_size": None}
         experiment = replace(experiment, data=replace(experiment.data, keys=keys))
         implied["ood.data"] = ()
         shift = experiment.evaluators["shift"]
-        if isinstance(shift, Shift) and shift.source == "published":  # They are of other data.
+        if isinstance(shift, Shift) and shift.source == "published":  # Those are of its own data.
             implied |= {"shift.source": "none", "shift.dir": None}
     experiment = experiment.changed(implied | overrides)
     if data is not None or not _has_same_predictor(run, experiment):
@@ -174,7 +174,8 @@ def evaluate_as(
 def add_missing(scored: Run, experiment: Experiment) -> Run:
     """Gives a run, or an evaluation of it, the figures that a failed download left out.
 
-    `experiment` is its own, but may say where the data now is. Whatever fails, it stays finished.
+    `experiment` is the run's own, but may say where the data now is. A failure leaves the run
+    finished.
     """
     folder, devices = scored.folder, start_devices(experiment.runtime.devices)
     dataset, inference = load_own_data(scored, experiment), caching_inference(experiment, devices)
@@ -274,7 +275,7 @@ def _default_name(overrides: Mapping[str, Any], data: PathLike | None) -> str:
     return name
 
 
-def _checked_name(name: str) -> str:
+def _check_name(name: str) -> str:
     if Path(name).name != name or name == "..":
         raise InputError(f"`name` {name} is a path. Give a plain name for the evaluation's folder.")
     return name

@@ -22,7 +22,7 @@ from ensmix.io.console import log_notes
 
 
 def holds_corruptions(data: str) -> bool:
-    """Whether it is a folder like CIFAR-10-C, and not one of class folders."""
+    """Returns whether `data` is a folder like CIFAR-10-C, and not one of class folders."""
     return any(_exists(Path(data, f"{name}.npy").expanduser()) for name in CORRUPTIONS)
 
 
@@ -38,7 +38,7 @@ def other_data(
     is_source = data in sources or re.fullmatch(r"[\w.]+:\w+", data)
     # A folder may share a source's name. The source `photos` cannot be read without a path.
     if is_source and data != "photos" and not (_exists(path) and like.is_of_photos):
-        split = _of_a_source(data, experiment, like)
+        split = _read_source(data, experiment, like)
     elif not _exists(path):
         raise InputError(
             f"There is no file, folder or data source {data}. Give class folders, a CSV, an .npz, "
@@ -47,7 +47,7 @@ def other_data(
     elif path.suffix.lower() == ".npz" and not like.is_of_photos:
         split = checked_split(read_test_split(path), len(like.class_names), str(path))
     else:
-        return _of_photos(path, layout, like, experiment.data_settings.folder)
+        return _read_photo_dataset(path, layout, like, experiment.data_settings.folder)
     if split.inputs.shape[1:] != like.input_shape:
         raise InputError(
             f"{data} has inputs of shape {split.inputs.shape[1:]}, but the run takes "
@@ -58,7 +58,7 @@ def other_data(
     return Dataset({"test": split}, dataclasses.replace(like, notes=()))
 
 
-def _of_a_source(name: str, experiment: Experiment, like: DatasetInfo) -> Split:
+def _read_source(name: str, experiment: Experiment, like: DatasetInfo) -> Split:
     own = experiment.data_settings
     shared = {"dir": own.dir, "in_domain_classes": own.in_domain_classes}
     other = load_dataset(Spec[Source]("data", name, shared, "data").make(), needs_validation=False)
@@ -70,7 +70,9 @@ def _of_a_source(name: str, experiment: Experiment, like: DatasetInfo) -> Split:
     return other.splits["test"]
 
 
-def _of_photos(path: Path, layout: Layout | None, like: DatasetInfo, cache: Path) -> Dataset:
+def _read_photo_dataset(
+    path: Path, layout: Layout | None, like: DatasetInfo, cache: Path
+) -> Dataset:
     from ensmix.data.images.reading import list_examples, read_photos  # Arrow is slow to import.
 
     listing = list_examples(path, layout)

@@ -37,7 +37,7 @@ def save_scores(
 
 @on_lead
 def render_report(run: ScoredRun, dataset: Dataset | None) -> str:
-    """Without the run's data, the report has no pictures of it."""
+    """Renders a run's report. Without `dataset`, the report shows none of its images."""
     from ensmix.report.run_page import run_page  # Matplotlib would delay the first step.
 
     if dataset is None:

@@ -46,7 +46,7 @@ class ScoringPlan:
     prepared: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """What each evaluator that is switched on has prepared."""
     missing: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """For each evaluator whose files cannot be downloaded, the reason."""
+    """The evaluators whose files cannot be downloaded, each with the reason."""
 
     @property
     def test_data(self) -> TestData:

@@ -23,7 +23,10 @@ _MOST_SUSPECTS_KEPT = 6
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Audit(Evaluator[Dataset]):
-    """It needs photos and the `distance` predictor. Suspects need an encoder and folds too."""
+    """Finds suspect photos. It needs the `distance` predictor, an encoder and folds.
+
+    Without the last two, it only keeps the photos' embeddings.
+    """
 
     short_name = "audit"
     keeps_vectors = True

@@ -19,9 +19,9 @@ Inputs = TypeVar("Inputs")
 @dataclasses.dataclass(frozen=True)
 class Findings:
     figures: Mapping[str, Any] | None
-    """They go into `results.json`, under the evaluator's name."""
+    """The figures that go into `results.json`, under the evaluator's name."""
     files: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
-    """By name: plain values for a `.json` file, or arrays for an `.npz`."""
+    """Each file's content by its name: plain values for a `.json`, or arrays for an `.npz`."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class Evaluator(abc.ABC, Generic[Inputs]):
         """
 
     def downloads(self, source: DataSettings) -> Mapping[str, Callable[[], object]]:
-        """By name, a function that fetches each thing that `prepare` would download."""
+        """Returns a function that fetches each thing that `prepare` would download, by name."""
         return {}
 
     @abc.abstractmethod

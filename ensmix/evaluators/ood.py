@@ -46,7 +46,7 @@ class OutOfDomain(Evaluator[Sets]):
     def prepare(self, data: Dataset, source: DataSettings) -> Sets | None:
         others: dict[str, Split] = {}
         for given in self.data:
-            if (name := _short(given)) in others:
+            if (name := _short_name(given)) in others:
                 raise InputError(f"ood.data has two sets that are called {name}. Rename one.")
             if given != _LEFT_OUT:
                 others[name] = read_unlabelled(given, data.info, source, self.size)
@@ -99,7 +99,7 @@ class OutOfDomain(Evaluator[Sets]):
 
 
 def _scores(found: Predictions, logits: np.ndarray) -> dict[str, np.ndarray]:
-    """Each is higher for a stranger input."""
+    """Returns the scores by name. Each is higher for a less familiar input."""
     scores = {
         "max_probability": -found.confidence,
         "entropy": entropy(found.probs),
@@ -111,12 +111,12 @@ def _scores(found: Predictions, logits: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _can_fit_distance(predictor: FittedPredictor, data: Dataset) -> bool:
-    """It takes the training split, and an ensemble that gives its features."""
+    """The distance needs the training split, and an ensemble that gives its features."""
     blank = jax.ShapeDtypeStruct((1, *data.info.input_shape), np.float32)
     return "train" in data.splits and jax.eval_shape(predictor.model.embedding, blank) is not None
 
 
-def _short(given: str) -> str:
-    """A name for the results and for a file, which does not tell where the set is kept."""
+def _short_name(given: str) -> str:
+    """Names a set for the results and for a file, without revealing where the set is kept."""
     name = Path(given).absolute().name.removesuffix(".npz")
     return re.sub(r"[^\w.-]+", "_", name.rpartition(":")[2])

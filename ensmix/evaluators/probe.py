@@ -53,28 +53,30 @@ class Probe(Evaluator[Dataset]):
         figures: dict[str, Any] = {}
         training = None
         for name in sorted(inputs.splits.keys() - {"validation"}, key=_training_first):
-            split = self._limited(inputs.splits, name)
+            split = self._subset(inputs.splits, name)
             inside = known.get(name) or inference.predict_split(predictor, split)
             attacked = inference.predict_attacked(predictor, split, self.epsilon)
-            figures[name] = _in_domain(inside, attacked) | _mixed(inference, predictor, split)
+            figures[name] = _in_domain_figures(inside, attacked) | _mixup_losses(
+                inference, predictor, split
+            )
             training = inside if name == "train" else training
             if training is not None and name in inputs.out_of_domain:
-                strangers = self._limited(inputs.out_of_domain, name)
+                strangers = self._subset(inputs.out_of_domain, name)
                 outside = inference.predict(predictor, strangers.inputs)
-                figures[name] |= _out_of_domain(inside, outside, training)
+                figures[name] |= _out_of_domain_figures(inside, outside, training)
         if inputs.info.input_shape != (2,) or "train" not in inputs.splits:
             return Findings(figures)
         maps = _plane_maps(inference, predictor, inputs.splits["train"])
         return Findings(figures, {MAPS: maps})
 
-    def _limited(self, splits: Mapping[str, Split], name: str) -> Split:
+    def _subset(self, splits: Mapping[str, Split], name: str) -> Split:
         return subset(splits[name], self.train_size if name == "train" else None, _SEED)
 
 
 def _plane_maps(
     inference: "Inference", predictor: FittedPredictor, train: Split
 ) -> dict[str, np.ndarray]:
-    """For points in the plane: uncertainty and disagreement on a near grid and a far one."""
+    """Maps uncertainty and disagreement on a near grid and a far one, for data in the plane."""
     points = train.inputs[:]
     maps, centre = {"points": points, "labels": train.labels}, points.mean(axis=0)
     radius = np.abs(points - centre).max()
@@ -96,7 +98,7 @@ def _training_first(name: str) -> tuple[bool, bool, str]:
     return name != "train", name != "test", name
 
 
-def _in_domain(clean: LabelledPredictions, attacked: Predictions) -> dict[str, Any]:
+def _in_domain_figures(clean: LabelledPredictions, attacked: Predictions) -> dict[str, Any]:
     labels, headline = clean.labels, with_noise(clean)["ensemble"]
     right = clean.classes == labels
     return {
@@ -111,7 +113,9 @@ def _in_domain(clean: LabelledPredictions, attacked: Predictions) -> dict[str, A
     }
 
 
-def _mixed(inference: "Inference", predictor: FittedPredictor, split: Split) -> dict[str, Any]:
+def _mixup_losses(
+    inference: "Inference", predictor: FittedPredictor, split: Split
+) -> dict[str, Any]:
     random = np.random.RandomState(_SEED)
     order = random.permutation(len(split))
     pairs, lam = np.column_stack([order, np.roll(order, -1)]), random.beta(1, 1, len(split))
@@ -128,7 +132,9 @@ def _mixed(inference: "Inference", predictor: FittedPredictor, split: Split) -> 
     }
 
 
-def _out_of_domain(inside: Predictions, outside: Predictions, training: Predictions) -> dict:
+def _out_of_domain_figures(
+    inside: Predictions, outside: Predictions, training: Predictions
+) -> dict:
     three = inside, outside, training
     found = {"ood_count": len(outside.probs)} | _detection(*(entropy(p.probs) for p in three))
     if "epistemic" in inside.scores:

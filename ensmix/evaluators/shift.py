@@ -82,7 +82,7 @@ class Shift(Evaluator[CorruptedSets]):
 
 
 def tally(predict: Callable[[str], LabelledPredictions]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The summary for `results.json`, and the content of `shift.json`.
+    """Returns the summary for `results.json`, and the content of `shift.json`.
 
     `predict` gives the predictions for one corruption, severity after severity.
     """

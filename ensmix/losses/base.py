@@ -15,13 +15,13 @@ from ensmix.core.types import Batch
 class Loss(Component, abc.ABC):
     @abc.abstractmethod
     def __call__(self, logits: Float[Array, "B K C"], batch: Batch) -> Float[Array, "B K"]:
-        """A value for each row and member, which the ensemble then averages. Runs under `jax.jit`.
+        """Returns a loss for each row and member, for the ensemble to average. Runs under jit.
 
         `batch.targets` are probabilities, and after mixing they are not one-hot.
         """
 
     def checked(self, logits: Float[Array, "B K C"], batch: Batch) -> Float[Array, "B K"]:
-        """Calls it, and refuses values that would be averaged in the wrong way."""
+        """Calls the loss, and refuses values that would be averaged in the wrong way."""
         if (values := self(logits, batch)).shape != logits.shape[:2]:
             raise InputError(
                 f"{type(self).__name__} gives values of shape {values.shape}. Make it give one for "

@@ -24,7 +24,7 @@ class Network(Component, nn.Module, kw_only=True):
 
     @nn.nowrap
     def dropped(self, x: Array, layers: Layers) -> Array:
-        """Dropout, in any pass that has a "dropout" key.
+        """Applies dropout, in any pass that has a "dropout" key.
 
         In prediction all rows share one mask, so that none depends on its place in the batch.
         """

@@ -14,7 +14,7 @@ class MLP(Network):
     short_name = "mlp"
 
     widths: tuple[PositiveInt, ...] = (64, 64)
-    """Of each hidden layer."""
+    """The hidden layers' widths."""
 
     @nn.compact
     def __call__(self, x: Float[Array, "B K ..."], layers: Layers) -> Float[Array, "B K F"]:

@@ -49,14 +49,14 @@ class _Plain(Network, kw_only=True):
 
 
 def as_network(given: Any) -> Any:
-    """The network for a plain linen module's class. Anything else stays as it is."""
+    """Wraps a plain linen module's class as a `Network`. Anything else is returned as it is."""
     is_linen = isinstance(given, type) and issubclass(given, nn.Module)
-    return _around(given) if is_linen and not issubclass(given, Component) else given
+    return _wrap_module(given) if is_linen and not issubclass(given, Component) else given
 
 
 @functools.cache
-def _around(module: type[nn.Module]) -> type[Network]:
-    """Its keys are those fields of `module` that a config can store."""
+def _wrap_module(module: type[nn.Module]) -> type[Network]:
+    """Makes a network class whose keys are the fields of `module` that a config can store."""
     keys = _keys(module)
     namespace = {key: dataclasses.field(default=field.default) for key, field in keys.items()}
     hints = {key: field.type for key, field in keys.items()}

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 def max_pool(x: Float[Array, "B K H W C"]) -> Float[Array, "B K H2 W2 C"]:
     """Halves each side, dropping an odd last row or column. A side of one pixel stays.
 
-    Its gradient is one select. XLA's own scatters, which is slow on a CPU.
+    Its gradient is one select. XLA's own gradient scatters, which is slow on a CPU.
     """
     height, width = x.shape[2:4]
     if min(height, width) < 2:
@@ -18,7 +18,7 @@ def max_pool(x: Float[Array, "B K H W C"]) -> Float[Array, "B K H2 W2 C"]:
 
 
 def overlapping_max_pool(x: Float[Array, "B K H W C"]) -> Float[Array, "B K H2 W2 C"]:
-    """ResNet's: 3x3 windows, two pixels apart, the first centred on the corner."""
+    """Pools as ResNet does: 3x3 windows, two pixels apart, the first centred on the corner."""
     pooled = nn.max_pool(jax.lax.collapse(x, 0, 2), (3, 3), (2, 2), ((1, 1), (1, 1)))
     return pooled.reshape(*x.shape[:2], *pooled.shape[1:])
 

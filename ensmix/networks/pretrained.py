@@ -25,7 +25,7 @@ _OF_A_NORM = {
 
 
 def variables(source: str) -> PyTree:
-    """Those of a single network, without its head."""
+    """Reads the variables of a single network, without its head."""
     if dinov2.is_dinov2(source):
         return {"params": {"network": {"transformer": dinov2.parameters(source)}}}
     _check_plain_resnet(source)
@@ -51,7 +51,7 @@ def variables(source: str) -> PyTree:
 
 
 def network_section(source: str) -> dict[str, Any]:
-    """The config of the network that these weights are for."""
+    """Returns the config of the network that these weights are for."""
     layers = variables(source).get("params", {}).get("network", {})
     groups = [int(name.split("_")[1]) for name in layers if name.startswith("block_")]
     if "stem" not in layers or not groups:

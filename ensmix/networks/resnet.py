@@ -24,7 +24,7 @@ class ResNet(Network):
     needs_images = True
 
     blocks: Annotated[tuple[PositiveInt, ...], MinLen(1)] = (2, 2, 2, 2)
-    """How many each group has."""
+    """Blocks in each group."""
     width: PositiveInt = 64
     """The first group's channels. Each later group doubles them, and halves the image."""
     bottleneck: bool = False
@@ -81,7 +81,7 @@ class _Block(Network):
 def _conv(
     layers: Layers, x: Array, features: int, size: int, stride: int, centred: bool, name: str
 ) -> Array:
-    """With a stride, "same" pads less before than after. `centred` pads both sides alike."""
+    """Convolves. With a stride, "same" pads less before than after; `centred` pads evenly."""
     if stride == 1 or not centred:
         return layers.conv(x, features, size, stride=stride, name=name)
     margins = (size // 2, size // 2)

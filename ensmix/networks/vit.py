@@ -18,11 +18,11 @@ class ViT(Network):
     shares_flax_layers = True
 
     width: PositiveInt = 384
-    """Of each token."""
+    """Each token's width."""
     depth: PositiveInt = 12
     """The number of blocks."""
     heads: PositiveInt = 6
-    """Of attention. They must divide the width."""
+    """Attention heads, dividing the width."""
     hidden: PositiveInt = 1536
     """The width inside each block's perceptron."""
     patch: PositiveInt = 14

@@ -49,7 +49,7 @@ class WhitenedNet(Network):
 
 @functools.cache
 def whitening_filters(channels: int, components: int) -> Float[np.ndarray, "4 4 channels F"]:
-    """The cosine waves that vary most in a photograph, each scaled to unit variance.
+    """Returns the cosine waves that vary most in a photograph, each scaled to unit variance.
 
     Photographs are alike enough that a model of their correlations serves in place of the data's,
     and cosines are close to its eigenvectors. So the filters are the same for every run. Several
@@ -71,6 +71,6 @@ def whitening_filters(channels: int, components: int) -> Float[np.ndarray, "4 4 
 
 
 def _cosines(size: int) -> np.ndarray:
-    """The orthonormal DCT-II basis, a wave in each column."""
+    """Returns the orthonormal DCT-II basis, a wave in each column."""
     waves = np.cos(np.pi / size * np.outer(np.arange(size) + 0.5, np.arange(size)))
     return waves / np.linalg.norm(waves, axis=0)

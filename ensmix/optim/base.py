@@ -17,7 +17,7 @@ class Optimizer(Component, abc.ABC):
 
     @abc.abstractmethod
     def build(self, rate: optax.Schedule, roles: PyTree) -> optax.GradientTransformation:
-        """`rate` maps a step to its learning rate; `roles` has each parameter's `Role`."""
+        """Builds the update. `rate` maps a step to its rate; `roles` has each parameter's role."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,4 +26,4 @@ class Schedule(Component, abc.ABC):
 
     @abc.abstractmethod
     def __call__(self, progress: Float[Array, ""]) -> Float[Array, ""]:
-        """The share of the peak rate to use when `progress`, in (0, 1), of the run is done."""
+        """Returns the share of the peak rate to use at `progress`, in (0, 1), through the run."""

@@ -23,7 +23,7 @@ class Muon(Optimizer):
     kernel_rate: Positive = 0.04
     """The peak rate of the kernels. It follows the same schedule."""
     momentum: Fraction = 0.9
-    """Of both the kernels and the rest."""
+    """It applies to all parameters."""
     weight_decay: NonNegative = 0.1
     """Each step shrinks the kernels by this times their rate."""
     min_warmup_steps: PositiveInt = 50
@@ -47,7 +47,7 @@ class Muon(Optimizer):
 
 
 def _as_matrices(kernels: PyTree) -> PyTree:
-    """Each kernel as a matrix from all its other axes to its last."""
+    """Tells Muon to treat each kernel as a matrix from all its other axes to its last."""
     return jax.tree.map(
         lambda w: MuonDimensionNumbers(tuple(range(w.ndim - 1)), w.ndim - 1), kernels
     )

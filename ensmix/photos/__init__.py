@@ -1,1 +1,1 @@
-"""From the user's own labelled images to a model: `fit`, its updates, and `audit`."""
+"""Makes a model from the user's own labelled images: `fit`, its updates, and `audit`."""

@@ -1,4 +1,4 @@
-"""From the user's own labelled images to a calibrated run, with no config file."""
+"""Turns the user's own labelled images into a calibrated run, with no config file."""
 
 import dataclasses
 import os
@@ -143,7 +143,7 @@ def class_counts(dataset: Dataset) -> str:
 
 
 def _do_what_is_left(folder: RunFolder, experiment: Experiment, dataset: Dataset) -> Run:
-    """Unlike `train`, it scores a finished run again if its settings or test images are new."""
+    """Finishes the run. Unlike `train`, it rescores one whose settings or test images are new."""
     test_checksum = checksum(dataset.splits["test"])
     action = next_action(folder, experiment, test_checksum=test_checksum)
     if action == "evaluate" and folder.holds(CHECKPOINTS):
@@ -169,7 +169,7 @@ def _check_same_photos(folder: RunFolder, experiment: Experiment, dataset: Datas
 def _with_class_shares(
     experiment: Experiment, dataset: Dataset, named: Mapping[str, float] | None, earlier: RunFolder
 ) -> Experiment:
-    """The config has the shares in the order of the classes, which only the data can tell."""
+    """Sets the class shares, in the order of the classes, which only the data can tell."""
     names, record = dataset.info.class_names, earlier.read_record()
     is_renumbered = record is not None and record.dataset.class_names != names
     if named is None and is_renumbered and experiment.predictor.keys.get("class_shares"):

@@ -122,7 +122,7 @@ def _list_images(data: Data, options: Options) -> Listing:
 
 
 def can_continue(stored: Experiment, options: Options) -> bool:
-    """The stored recipe wins, unless an option asks for another."""
+    """Returns whether the stored recipe still serves. It does unless an option asks for another."""
     flips = any(link.keys.get("flip") for link in stored.augment.values())
     if stored.scale != "fit" or (flips and not options.flip):
         return False

@@ -11,7 +11,7 @@ _HEAD_BATCH, _HEAD_STEPS = 128, 200
 
 
 def frozen(weights: str, size: int, train_count: int) -> dict[str, Any]:
-    """A small network on each token that DINOv2 gives, with nothing held out but the test split."""
+    """Configures a small network on each of DINOv2's tokens. Only the test split is held out."""
     epochs = round(_HEAD_STEPS / max(1, train_count // _HEAD_BATCH))
     l2 = round(2.5e-3 * min(1, (1000 / train_count) ** 0.5), 6)
     nothing_held_out = {"validation_share": 0, "calibration_share": 0, "keeps_validation": False}
@@ -37,13 +37,13 @@ def frozen(weights: str, size: int, train_count: int) -> dict[str, Any]:
 def fine_tuned_vit(
     weights: str, sizes: dict[str, int], size: int, flip: bool, train_count: int
 ) -> dict[str, Any]:
-    """Two rank-1 members on the last third of the blocks, with AugMix and CAMixup."""
-    recipe = _fine_tuned(weights, size, flip, train_count, images_seen=7_000)
+    """Configures two rank-1 members on the last third of the blocks, with AugMix and CAMixup."""
+    recipe = _fine_tuning_recipe(weights, size, flip, train_count, images_seen=7_000)
     return recipe | {
         "network": {"name": "vit", **sizes, "frozen_blocks": sizes["depth"] * 2 // 3},
         "augment": recipe["augment"] | {"chain": ("resized_crop", "augmix", "camixup")},
         "optimizer": {"name": "adamw", "learning_rate": 1e-4, "weight_decay": 0, "head_boost": 30},
-        "predictor": _calibrated(mirror=False),
+        "predictor": _predictor_section(mirror=False),
         "runtime": {"checkpoint_seconds": 120},
     }
 
@@ -51,23 +51,23 @@ def fine_tuned_vit(
 def fine_tuned_resnet(
     weights: str, network: dict[str, Any], size: int, flip: bool, train_count: int
 ) -> dict[str, Any]:
-    """Two rank-1 members on all but the first group of blocks, with CAMixup."""
-    return _fine_tuned(weights, size, flip, train_count, images_seen=8_500) | {
+    """Configures two rank-1 members on all but the first group of blocks, with CAMixup."""
+    return _fine_tuning_recipe(weights, size, flip, train_count, images_seen=8_500) | {
         "network": network | {"frozen_groups": 1},
         "optimizer": {"name": "adamw", "learning_rate": 2e-3, "head_boost": 5},
     }
 
 
 def from_scratch(size: int, flip: bool, train_count: int) -> dict[str, Any]:
-    """A BatchEnsemble of four small networks, with CAMixup."""
+    """Configures a BatchEnsemble of four small networks, with CAMixup."""
     crop = {"padding": max(1, size // 16), "fill": "reflect", "flip": flip}
     return SMALL | {
-        "data": _holding_out(size, train_count),
+        "data": _data_section(size, train_count),
         "network": {"name": "whitened_net", "widths": (64, 128, 128)[: 2 + (size >= 64)]},
         "ensemble": {"sampler": "dealt", "sync_batch_norm": True},
         "augment": {"chain": ("crop_flip", "camixup"), "crop_flip": crop},
         "train": {"epochs": min(max(round(200_000 / train_count), 10), 60), "batch_size": 128},
-        "predictor": _calibrated(mirror=flip),
+        "predictor": _predictor_section(mirror=flip),
         "damage": {"size": _DAMAGED},
     }
 
@@ -79,12 +79,12 @@ def side_for(median_side: float, *, is_pretrained: bool) -> int:
     return 32 if median_side < 64 else 64
 
 
-def _fine_tuned(
+def _fine_tuning_recipe(
     weights: str, size: int, flip: bool, train_count: int, *, images_seen: int
 ) -> dict[str, Any]:
     epochs = min(max(round(images_seen / train_count), 4), 30)
     return {
-        "data": _holding_out(size, train_count) | {"normalise": "imagenet"},
+        "data": _data_section(size, train_count) | {"normalise": "imagenet"},
         # Factors far from 1 would undo what the weights know.
         "ensemble": {"size": 2, "sampler": "dealt", "random_sign_init": -0.02},
         "augment": {
@@ -94,18 +94,18 @@ def _fine_tuned(
         },
         "schedule": {"name": "linear_decay", "warmup": 0.1},
         "train": {"epochs": epochs, "batch_size": 32, "start_from": weights},
-        "predictor": _calibrated(mirror=flip),
+        "predictor": _predictor_section(mirror=flip),
         "evaluate": {"batch_size": 16},
         "damage": {"size": _DAMAGED},
     }
 
 
-def _holding_out(size: int, train_count: int) -> dict[str, Any]:
-    """With much fewer calibration images than this, most draws of them would promise nothing."""
+def _data_section(size: int, train_count: int) -> dict[str, Any]:
+    """Aims for `_CALIBRATION_IMAGES`, since most draws of far fewer would promise nothing."""
     share = round(min(max(_CALIBRATION_IMAGES / train_count, 0.12), 0.25), 2)
     return {"name": "photos", "size": size, "calibration_share": share}
 
 
-def _calibrated(*, mirror: bool) -> dict[str, Any]:
+def _predictor_section(*, mirror: bool) -> dict[str, Any]:
     inner = {"name": "distance"}
     return {"name": "calibrated", "inner": {"name": "mirror", "inner": inner} if mirror else inner}

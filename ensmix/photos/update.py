@@ -53,7 +53,7 @@ def change_promises(run: Run, experiment: Experiment, dataset: Dataset) -> Run:
 
 
 def next_workdir(old: Run) -> Path:
-    """After `run` comes `run-2`, and then `run-3`."""
+    """Names an update's folder: after `run` comes `run-2`, and then `run-3`."""
     numbered = re.fullmatch(r"(.+)-([1-9]\d{0,2})", old.workdir.name)
     stem, number = numbered.groups() if numbered else (old.workdir.name, 1)
     return old.workdir.with_name(f"{stem}-{int(number) + 1}")

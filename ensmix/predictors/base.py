@@ -25,16 +25,16 @@ class FittingData(Protocol):
     """What a predictor may learn from. The test split is not on offer."""
 
     def split(self, name: str) -> Split:
-        """The split "train", "validation" or "calibration"."""
+        """Returns the split "train", "validation" or "calibration"."""
 
     def predict(self, predictor: "FittedPredictor", split: Split) -> Prediction:
-        """What a predictor from `Predictor.bind` gives for a whole split, as NumPy arrays."""
+        """Runs a predictor from `Predictor.bind` on a whole split, and returns NumPy arrays."""
 
     def features(self, model: Model, split: Split) -> np.ndarray:
-        """`model.features` of a whole split."""
+        """Returns `model.features` of a whole split."""
 
     def embeddings(self, model: Model, split: Split) -> np.ndarray:
-        """`model.embedding` of a whole split."""
+        """Returns `model.embedding` of a whole split."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ class Predictor(Component, abc.ABC):
         return
 
     def prepare(self, model: Model, data: FittingData) -> State:
-        """What `predict` needs beside the model, as nested dictionaries of arrays.
+        """Returns what `predict` needs beside the model, as nested dictionaries of arrays.
 
         It is stored with the run, which can then predict without its data set.
         """
@@ -65,18 +65,18 @@ class Predictor(Component, abc.ABC):
     def predict(
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
     ) -> Prediction:
-        """Runs under `jax.jit`, and should be differentiable in `inputs`.
+        """Predicts a batch. It runs under `jax.jit`, and should be differentiable in `inputs`.
 
         Every batch gets the same key. Let all rows share what is drawn from it, and a prediction
         will not depend on the batch that it is in.
         """
 
     def known_to_attackers(self, state: State) -> State:
-        """The state from which an adversary takes gradients: by default, the real one."""
+        """Returns the state from which an adversary takes gradients: by default, the real one."""
         return state
 
     def num_members(self, ensemble: nn.Module) -> int:
-        """S, the number of predictions that it gives beside their mean."""
+        """Returns S, the number of predictions that it gives beside their mean."""
         return ensemble.size
 
     @property
@@ -85,17 +85,17 @@ class Predictor(Component, abc.ABC):
         return 1
 
     def bind(self, model: Model, state: State) -> "FittedPredictor":
-        """`predict` with its state, as a pytree: new weights do not make it compile again."""
+        """Binds `predict` to its state, as a pytree, so that new weights need no recompiling."""
         return FittedPredictor(model, state, self)
 
     def parts(self) -> Iterator["Predictor"]:
-        """This predictor, and any inside it."""
+        """Yields this predictor, and any inside it."""
         yield self
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Wrapper(Predictor):
-    """A predictor around another. The config gives that one under `inner`; so does the state."""
+    """A predictor around another, which both the config and the state hold under `inner`."""
 
     inner: Derived[Predictor]
 
@@ -122,7 +122,7 @@ class Wrapper(Predictor):
     def on_variants(
         self, model: Model, state: State, key: PRNGKeyArray, variants: Float[Array, "B S ..."]
     ) -> Prediction:
-        """The inner predictions for S variants of each input, in one pass, as `[B, S, ...]`."""
+        """Runs the inner predictor on S variants of each input in one pass, as `[B, S, ...]`."""
         inner = self.inner.predict(model, state["inner"], key, jax.lax.collapse(variants, 0, 2))
         return jax.tree.map(lambda x: x.reshape(*variants.shape[:2], *x.shape[1:]), inner)
 
@@ -144,7 +144,7 @@ class FittedPredictor(struct.PyTreeNode):
 
 
 def mean_of(members: Float[Array, "B S C"], scores: dict[str, Float[Array, "B S"]]) -> Prediction:
-    """The mean of S predictions, which are given as log-probabilities, and of their scores."""
+    """Averages S predictions, which are given as log-probabilities, and their scores."""
     return Prediction(
         log_probs=jax.nn.logsumexp(members, axis=1) - math.log(members.shape[1]),
         members=members,
@@ -169,7 +169,7 @@ class Calibrator(Wrapper):
         """Corrects a batch of predictions. Runs under `jax.jit`."""
 
     def after(self, inner: FittedPredictor, data: FittingData, held_out: Split) -> State:
-        """The state of this stage after a predictor that is already fitted."""
+        """Fits this stage after a predictor that is already fitted, and returns the state."""
         return {"inner": inner.state} | self.fit(data.predict(inner, held_out), held_out)
 
     def prepare(self, model: Model, data: FittingData) -> State:
@@ -183,7 +183,7 @@ class Calibrator(Wrapper):
 
 
 def uncalibrated(bound: FittedPredictor) -> FittedPredictor:
-    """The predictor without its last stage, if that is a calibrator."""
+    """Returns the predictor without its last stage, if that is a calibrator."""
     if isinstance(bound.predictor, Calibrator):
         return bound.predictor.inner.bind(bound.model, bound.state["inner"])
     return bound

@@ -31,11 +31,11 @@ class Calibrated(Calibrator):
     coverage: Annotated[float, Interval(gt=0, lt=1)] = 0.9
     """How often a prediction set should hold the true class."""
     per_class: bool = False
-    """Within each class, and not only overall."""
+    """Promise `coverage` for each class."""
     max_error: Annotated[float, Interval(ge=1e-4, lt=1)] = 0.05
-    """Among the predictions that are not referred to a person."""
+    """The error limit among unreferred predictions."""
     per_class_error: bool = False
-    """Among those of each predicted class, and not only overall."""
+    """Promise `max_error` for each predicted class."""
     class_shares: tuple[Annotated[float, Interval(ge=0, le=1)], ...] = ()
     """The share of each class that is expected in use. By default, as in the labelled data."""
     false_alarms: Annotated[float, Interval(gt=0, lt=1)] = 0.01
@@ -79,7 +79,7 @@ class Calibrated(Calibrator):
         *,
         out_of_fold: bool,
     ) -> Safeguards:
-        """For predictions that already have the `temperature` applied."""
+        """Fits the thresholds to predictions that already have the `temperature` applied."""
         return Safeguards.fit(
             held_out,
             units,

@@ -51,10 +51,10 @@ class Members(Predictor):
 def mixture(
     logits: Float[Array, "B K outputs"], log_weights: Float[Array, " K"], num_classes: int
 ) -> Prediction:
-    """The classes' probabilities leave out any extra outputs.
+    """Returns the members' weighted mean. The classes' probabilities leave out extra outputs.
 
-    With those, as for Ex-mixup-v2, the score "epistemic" is their probability among all outputs,
-    and "aleatoric" is the entropy over the classes alone.
+    If there are any, as for Ex-mixup-v2, the score "epistemic" is their probability among all
+    outputs, and "aleatoric" is the entropy over the classes alone.
     """
     members = jax.nn.log_softmax(logits[..., :num_classes])
     scores = {}
@@ -71,7 +71,7 @@ def mixture(
 
 
 def shown_scores(model: Model, scores: Mapping[str, T]) -> dict[str, T]:
-    """Scores by the names that answers and exports give them.
+    """Returns the scores under the names that answers and exports give them.
 
     There "epistemic" is the members' mutual information, so the extra class has another name.
     """

@@ -24,7 +24,7 @@ class Soup(Wrapper):
     short_name = "soup"
 
     batches: Count = 50
-    """Of training examples, on which batch norm's statistics are then recomputed."""
+    """Training batches that then renew batch norm's statistics."""
 
     def num_members(self, ensemble: nn.Module) -> int:
         return self.inner.num_members(ensemble.one_member())
@@ -42,7 +42,7 @@ class Soup(Wrapper):
             collection: jax.tree.map(lambda *leaves: np.mean(leaves, axis=0), *members.values())
             for collection, members in jax.device_get(model.variables).items()
         }
-        soup, train = _as_one(model, mean), data.split("train")
+        soup, train = _single_network(model, mean), data.split("train")
         update = jax.jit(lambda soup, inputs: soup.with_statistics_of(to_float(inputs)))
         random = np.random.RandomState(0)
         for _ in range(self.batches if "batch_stats" in mean else 0):
@@ -52,8 +52,10 @@ class Soup(Wrapper):
     def predict(
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
     ) -> Prediction:
-        return self.inner.predict(_as_one(model, state["variables"]), state["inner"], key, inputs)
+        return self.inner.predict(
+            _single_network(model, state["variables"]), state["inner"], key, inputs
+        )
 
 
-def _as_one(model: Model, variables: PyTree) -> Model:
+def _single_network(model: Model, variables: PyTree) -> Model:
     return model.replace(variables=variables, ensemble=model.ensemble.one_member())

@@ -110,7 +110,7 @@ class TTMixup(Wrapper):
 def _nearest_to_centres(
     features: np.ndarray, count: int, random: np.random.RandomState
 ) -> np.ndarray:
-    """A different row for each centre of k-means."""
+    """Returns a different nearby row for each centre of k-means."""
     from scipy.optimize import linear_sum_assignment  # Both are slow to import.
     from sklearn.cluster import KMeans
 

@@ -17,7 +17,7 @@ from ensmix.predictors.base import State, Wrapper
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Weighted(Wrapper):
-    """For each input, `w = softmax(-sum_{j != k} CE(p_j, p_k) / T)` over the inner members k.
+    """Weights each input's inner members k by `softmax(-sum_{j != k} CE(p_j, p_k) / T)`.
 
     Around `tt_mixup`, this is the paper's weighted TT-mixup.
     """

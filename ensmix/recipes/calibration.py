@@ -12,17 +12,17 @@ _SMALL_ENSEMBLE = {"size": 4, "sampler": "dealt", "random_sign_init": -0.5, "syn
 
 
 def cifar10(scale: str = "paper") -> ConfigDict:
-    """A BatchEnsemble of four on CIFAR-10, with crops and flips."""
+    """Configures a BatchEnsemble of four on CIFAR-10, with crops and flips."""
     return _cifar("cifar10", scale, l2=1e-4, random_sign_init=-0.5, sync_batch_norm=False)
 
 
 def cifar100(scale: str = "paper") -> ConfigDict:
-    """A BatchEnsemble of four on CIFAR-100, with crops and flips."""
+    """Configures a BatchEnsemble of four on CIFAR-100, with crops and flips."""
     return _cifar("cifar100", scale, l2=3e-4, random_sign_init=-0.75, sync_batch_norm=True)
 
 
 def deep_ensemble(config: ConfigDict) -> ConfigDict:
-    """A CIFAR recipe with four separate networks, each trained as a single one would be."""
+    """Gives a CIFAR recipe four separate networks, each trained as a single one would be."""
     changes: dict[str, Any] = {"ensemble.name": "deep"}
     if config.scale in ("paper", "gpu"):
         changes |= {
@@ -38,12 +38,12 @@ def deep_ensemble(config: ConfigDict) -> ConfigDict:
 
 
 def as_the_authors(config: ConfigDict) -> ConfigDict:
-    """What `--config.preset=authors` makes of a config. Call it after adding the augmentations."""
+    """Applies `--config.preset=authors` to a config. Call it after adding the augmentations."""
     return finished(overridden(config.to_dict(), {"preset": "authors"}), config.scale)
 
 
 def digits(scale: str = "paper") -> ConfigDict:
-    """A BatchEnsemble of four on scikit-learn's digits. Only the smoke scale is any smaller."""
+    """Configures a BatchEnsemble of four on scikit-learn's digits. Only "smoke" is smaller."""
     recipe = {
         "data": {"name": "digits", "validation_size": 250},
         "network": {"name": "convnet", "widths": (16, 24), "stem_size": 3, "stem_stride": 1},
@@ -63,7 +63,7 @@ def paper_row(
     individual: tuple[float, float, float, float] | None = None,
     class_accuracy: tuple[float, ...] = (),
 ) -> ConfigDict:
-    """A paper's accuracy, ECE, cA and cE, given in percent as printed and kept as fractions."""
+    """Records a paper's accuracy, ECE, cA and cE. It takes percentages, and keeps fractions."""
     names = ("accuracy", "ece", "corrupted_accuracy", "corrupted_ece")
     row: dict[str, Any] = {"table": table}
     for view, percents in {"ensemble": ensemble, "individual": individual}.items():

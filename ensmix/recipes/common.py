@@ -41,15 +41,15 @@ def add_augmentation(config: ConfigDict, name: str, **settings: Any) -> None:
 
 def at_scale(scale: str, **recipes: dict[str, Any]) -> ConfigDict:
     groups = {"ensemble.norm_groups": AUTHORS_NORM_GROUPS} if scale in ("paper", "gpu") else {}
-    return finished(overridden(recipes[_known(scale)], groups), scale)
+    return finished(overridden(recipes[_check_scale(scale)], groups), scale)
 
 
 def finished(recipe: dict[str, Any], scale: str) -> ConfigDict:
-    """Complete, so that any key can be set, and unlocked, so that a section can be replaced."""
-    return Experiment.parse(recipe | {"scale": _known(scale)}).to_config().unlock()
+    """Returns a complete, unlocked config, so that any key can be set and any section replaced."""
+    return Experiment.parse(recipe | {"scale": _check_scale(scale)}).to_config().unlock()
 
 
-def _known(scale: str) -> str:
+def _check_scale(scale: str) -> str:
     if scale not in SCALES:
         raise InputError(
             f"Unknown scale {scale!r}. Did you mean {nearest(scale, SCALES)!r}? "

@@ -8,7 +8,7 @@ from ensmix.recipes.common import FITTED, GPU, SMALL, at_scale, finished
 
 
 def cifar5(scale: str = "paper") -> ConfigDict:
-    """One network on CIFAR-10's first five classes. The other five are out of domain."""
+    """Configures one network on CIFAR-10's first five classes. The other five are out of domain."""
     data = {"name": "cifar10", "neg": True, "in_domain_classes": 5, "validation_size": 1250}
     # Section 5.1. The paper names no network. Its weight decay of 1e-4 is twice the l2.
     paper = {
@@ -49,7 +49,7 @@ def cifar5(scale: str = "paper") -> ConfigDict:
 
 
 def moons(scale: str = "paper") -> ConfigDict:
-    """One MLP on two moons. Only the smoke scale is any smaller."""
+    """Configures one MLP on two moons. Only the smoke scale is any smaller."""
     recipe = {
         "data": {"name": "moons"},
         "network": {"name": "mlp"},
@@ -64,7 +64,7 @@ def moons(scale: str = "paper") -> ConfigDict:
 
 
 def paper_column(table: str, **figures: tuple[float, float, float]) -> ConfigDict:
-    """A paper's value of each of the probe's figures, on its tr, te and ne splits."""
+    """Records a paper's value of each of the probe's figures, on its tr, te and ne splits."""
     by_split = {
         split: {name: values[position] for name, values in figures.items()}
         for position, split in enumerate(("train", "test", "neg"))

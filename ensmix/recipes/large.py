@@ -7,7 +7,7 @@ from ensmix.recipes.common import FITTED, GPU, SMALL, at_scale
 
 
 def imagenet(scale: str = "paper") -> ConfigDict:
-    """A BatchEnsemble of four ResNet-50s, with the usual schedule made half as long again."""
+    """Configures a BatchEnsemble of four ResNet-50s, on 1.5 times the usual schedule."""
     data = {"name": "tfds", "dataset": "imagenet2012", "size": 256, "validation_size": 25_000}
     members = {"size": 4, "random_sign_init": -0.75, "sync_batch_norm": True}
     full = {

@@ -41,5 +41,5 @@ HEADLINE = (ACCURACY, NLL, ECE, AURC, CORRUPTED_ACCURACY, CORRUPTED_ECE)
 
 
 def with_paper(column: Column) -> tuple[Column, Column]:
-    """The column, and the paper's value beside it."""
+    """Returns the column, and the paper's value beside it."""
     return column, Column(f"paper_{column.key}", "paper", column.spec)

@@ -43,7 +43,7 @@ class Series:
     """What an augmentation logged for each member and class, or each member and group."""
 
     values: np.ndarray
-    """`[epochs, K, names]`."""
+    """The logged values, shaped `[epochs, K, names]`."""
     kind: str
     names: Sequence[str]
 

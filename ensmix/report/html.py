@@ -25,7 +25,7 @@ def page(template: str, **content: Any) -> str:
 
 
 def embedded(image: bytes, kind: str = "svg+xml") -> str:
-    """The `src` of an image."""
+    """Returns an image as a data URL, for an `src` attribute."""
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
@@ -33,7 +33,7 @@ def embedded(image: bytes, kind: str = "svg+xml") -> str:
 class Card:
     images: Sequence[np.ndarray]
     facts: Sequence[tuple[str, str]]
-    """For each line, plain words and then bold ones."""
+    """The lines of the caption, each as its plain words and then its bold ones."""
     files: Sequence[str]
 
     @property

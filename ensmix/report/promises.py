@@ -53,7 +53,7 @@ class Decision:
 
 
 def trade_off(safeguards: Figures) -> Sheet:
-    """What each of some limits on the error rate would have done on the test images."""
+    """Tabulates what each of some limits on the error rate would have done on the test images."""
     rows = []
     for choice, least in zip(
         safeguards["test"]["choices"], safeguards["least_confidences"], strict=True
@@ -103,7 +103,7 @@ def on_referral(results: Figures) -> str:
 
 
 def on_proof(safeguards: Figures) -> str:
-    """How far the promises can be relied on."""
+    """Says how far the promises can be relied on."""
     basis = f"The promises were fitted on {sum(safeguards['counts']):,} {counted(safeguards)}"
     if safeguards["out_of_fold"]:
         basis += (
@@ -125,7 +125,7 @@ def percent(share: float) -> str:
 
 
 def costs(safeguards: Figures, names: Sequence[str]) -> Sheet | None:
-    """On the test images: the promises as they are, and with each option that is still off."""
+    """Tabulates the promises on the test images: as they are, and with each unused option."""
     test = safeguards["test"]
     if "per_class" not in test:
         return None

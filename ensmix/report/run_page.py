@@ -27,21 +27,21 @@ def run_page(
     dataset: Dataset | None = None,
     test_inputs: np.ndarray | LazyImages | None = None,
 ) -> str:
-    """A model that makes promises opens with the report for someone who will rely on it."""
+    """Renders the page. If the model makes promises, the page opens with the trust report."""
     config, data, test = run.experiment.to_dict(), run.data, run.results["test"]
     entries, looks = [Entry("run", [run])], style.looks_of(["run"])
     with style.styled():
         plots = {
-            "reliability": _source(reliability.reliability(entries, looks)),
+            "reliability": _plot_source(reliability.reliability(entries, looks)),
         }
         if run.history:
-            plots["curves"] = _source(diagnostics.curves(run.history))
+            plots["curves"] = _plot_source(diagnostics.curves(run.history))
         if run.shift is not None:
-            plots["shift"] = _source(diagnostics.by_severity(entries, looks))
+            plots["shift"] = _plot_source(diagnostics.by_severity(entries, looks))
         if run.maps:
-            plots["plane"] = _source(diagnostics.maps({"": run.maps}, "near", "uncertainty"))
+            plots["plane"] = _plot_source(diagnostics.maps({"": run.maps}, "near", "uncertainty"))
         grids = {
-            name: _source(diagnostics.over_epochs(series, name.partition("/")[2]))
+            name: _plot_source(diagnostics.over_epochs(series, name.partition("/")[2]))
             for name, series in series_of(run).items()
         }
     subsets = [tabulate.subsets(test["classes"], "class", data.class_names)]
@@ -53,12 +53,12 @@ def run_page(
         config=config,
         counts=data.counts,
         results=run.results,
-        summary=_summary(run),
-        errors=_errors(test),
+        summary=_summary_sheet(run),
+        errors=_errors_sheet(test),
         subsets=subsets,
         probe=tabulate.probe_sheet(run.results) if "probe" in run.results else None,
         ood=ood_sheet([("", [run.results])]),
-        corruptions=_corruptions(run.shift) if run.shift else None,
+        corruptions=_corruptions_sheet(run.shift) if run.shift else None,
         shift_notes=tabulate.shift_notes([run.results]),
         plots=plots,
         grids=grids,
@@ -85,7 +85,7 @@ def _evidence(
     )
 
 
-def _summary(run: ScoredRun) -> Sheet:
+def _summary_sheet(run: ScoredRun) -> Sheet:
     experiment, results = run.experiment, dict[str, Any](run.results)
     rows = [{"row": f"test, {view}"} | tabulate.figures_of(results, view) for view in VIEWS]
     if "validation" in results:
@@ -104,13 +104,13 @@ def _summary(run: ScoredRun) -> Sheet:
     return Sheet("Results", columns, rows, (*notes, *tabulate.missing_note(results)))
 
 
-def _errors(test: Mapping[str, Any]) -> Sheet:
+def _errors_sheet(test: Mapping[str, Any]) -> Sheet:
     rows = [{"view": view} | test[view] for view in VIEWS]
     columns = (Column("view", "test", ""), c.BRIER, c.GAP, *c.ERRORS, c.AURC)
     return Sheet("Other measures", columns, rows, tabulate.on_diversity(test))
 
 
-def _corruptions(shift: Mapping[str, Any]) -> Sheet:
+def _corruptions_sheet(shift: Mapping[str, Any]) -> Sheet:
     rows: dict[str, dict[str, Any]] = {name: {"name": name} for name in CORRUPTIONS}
     for one in shift["sets"]:
         rows[one["corruption"]][str(one["severity"])] = one["ensemble"]["accuracy"]
@@ -119,5 +119,5 @@ def _corruptions(shift: Mapping[str, Any]) -> Sheet:
     return Sheet(title, [Column("name", "corruption", ""), *columns], list(rows.values()))
 
 
-def _source(figure: Figure) -> str:
+def _plot_source(figure: Figure) -> str:
     return html.embedded(style.rendered(figure, "svg"))

@@ -24,7 +24,7 @@ class Column:
     is_range: bool = False
     better: Literal["higher", "lower"] | None = None
     is_context: bool = False
-    """It says what was measured, so only rows that agree in it are rivals."""
+    """Whether it says what was measured. Only rows that agree in it compete to be best."""
 
     @property
     def fields(self) -> tuple[str, str]:
@@ -52,7 +52,7 @@ class Sheet:
 
     @property
     def columns(self) -> list[Column]:
-        """Those of `offered` in which some row has a value, of its own or the paper's."""
+        """The offered columns in which some row has a value, of its own or the paper's."""
 
         def is_filled(column: Column) -> bool:
             fields = column.fields[0], f"paper_{column.fields[0]}"
@@ -95,8 +95,8 @@ class Sheet:
 
 
 def as_text(sheet: Sheet) -> str:
-    """It never wraps or abbreviates, whatever the terminal's width."""
-    lines = ["  ".join(line).rstrip() for line in _aligned(sheet, [sheet.headings, *sheet.cells])]
+    """Formats a sheet as text. It never wraps or abbreviates, whatever the terminal's width."""
+    lines = ["  ".join(line).rstrip() for line in _align(sheet, [sheet.headings, *sheet.cells])]
     return "\n".join([*lines, *sheet.notes])
 
 
@@ -106,7 +106,7 @@ def escape_markdown(text: str) -> str:
 
 
 def escape_formula(value: object) -> object:
-    """For a CSV: a spreadsheet would take text that starts like a formula for one."""
+    """Escapes a CSV cell that a spreadsheet would otherwise take for a formula."""
     is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if is_formula else value
 
@@ -118,13 +118,13 @@ def as_markdown(sheet: Sheet) -> str:
         rule,
         *([escape_markdown(cell) for cell in row] for row in sheet.cells),
     ]
-    table = [f"| {' | '.join(line)} |" for line in _aligned(sheet, lines)]
+    table = [f"| {' | '.join(line)} |" for line in _align(sheet, lines)]
     notes = [f"- {escape_markdown(note)}" for note in sheet.notes]
     return "\n".join([f"# {escape_markdown(sheet.title)}", "", *table, "", *notes]).rstrip() + "\n"
 
 
 def as_csv(sheet: Sheet) -> str:
-    """The figures as fractions, with a column for each spread and each end of a range."""
+    """Formats the figures as fractions, with a column for each spread and each end of a range."""
     fields = [field for column in sheet.columns for field in column.fields]
     fields = [field for field in fields if any(row.get(field) is not None for row in sheet.rows)]
     content = io.StringIO()
@@ -133,8 +133,8 @@ def as_csv(sheet: Sheet) -> str:
     return content.getvalue()
 
 
-def _aligned(sheet: Sheet, lines: Sequence[Sequence[str]]) -> list[list[str]]:
-    """Text to the left and numbers to the right."""
+def _align(sheet: Sheet, lines: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Aligns text to the left and numbers to the right."""
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     pads = [str.rjust if column.spec else str.ljust for column in sheet.columns]
     return [

@@ -26,18 +26,18 @@ _MOST_MISTAKES = 18
 class Evidence:
     predictions: LabelledPredictions
     results: Mapping[str, Any]
-    """As in `results.json`. Only "test" is required."""
+    """The content of `results.json`. Only "test" is required."""
     class_names: Sequence[str]
     group_names: Sequence[str]
     inputs: np.ndarray | LazyImages | None = None
     shift: Mapping[str, Any] | None = None
     """The content of `shift.json`."""
     damaged: LabelledPredictions | None = None
-    """For damaged test images. Each one's group is its corruption."""
+    """The predictions for damaged test images. Each image's group is its corruption."""
     notes: Sequence[str] = ()
-    """On the data."""
+    """Notes on the data."""
     suspects: Sequence[Section] = ()
-    """The top of its audit."""
+    """The worst suspects of the audit."""
 
 
 def trust_page(title: str, evidence: Evidence) -> str:
@@ -45,7 +45,7 @@ def trust_page(title: str, evidence: Evidence) -> str:
 
 
 def trust_content(evidence: Evidence) -> dict[str, Any]:
-    """For the macro in `trust_sections.html`."""
+    """Returns the values that the macro in `trust_sections.html` takes."""
     predictions, results = evidence.predictions, evidence.results
     with style.styled():
         figures = {
@@ -63,11 +63,11 @@ def trust_content(evidence: Evidence) -> dict[str, Any]:
         "trade_off": trade_off(results["safeguards"]) if "safeguards" in results else None,
         "costs": results.get("safeguards") and costs(results["safeguards"], evidence.class_names),
         "classes": _precision_and_recall(evidence),
-        "damage": _under_damage(evidence),
+        "damage": _damage_sheet(evidence),
         "notes": evidence.notes,
         "plots": sources,
-        "class_calibration": _each(evidence, "class", "classes"),
-        "groups": _each(evidence, "group", "groups"),
+        "class_calibration": _subset_sheet(evidence, "class", "classes"),
+        "groups": _subset_sheet(evidence, "group", "groups"),
         "all_classes_shown": len(evidence.class_names) <= plots.MOST_CLASSES_IN_A_MATRIX,
         "mistakes": _mistakes(evidence),
         "audit": evidence.suspects
@@ -100,7 +100,7 @@ def _precision_and_recall(evidence: Evidence) -> Sheet:
     return Sheet("Each class", columns, rows)
 
 
-def _under_damage(evidence: Evidence) -> Sheet | None:
+def _damage_sheet(evidence: Evidence) -> Sheet | None:
     damaged, safeguards = evidence.damaged, Safeguards.in_results(evidence.results)
     if damaged is None or safeguards is None:
         return None
@@ -124,7 +124,7 @@ def _under_damage(evidence: Evidence) -> Sheet | None:
     return Sheet("", columns, rows)
 
 
-def _each(evidence: Evidence, kind: str, key: str) -> Sheet:
+def _subset_sheet(evidence: Evidence, kind: str, key: str) -> Sheet:
     names = evidence.class_names if kind == "class" else evidence.group_names
     safeguards = evidence.results.get("safeguards") if kind == "class" else None
     rows = []

@@ -56,14 +56,14 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
         f"On {count:,} test examples it is right {figures['accuracy']:.1%} of the time (the true "
         f"rate is likely from {figures['accuracy_low']:.1%} to {figures['accuracy_high']:.1%}). "
         f"Always answering the commonest class would be right {guessing:.1%} of the time.",
-        _on_confidence(figures, is_calibrated),
+        _describe_confidence(figures, is_calibrated),
         *faults,
     ]
     if safeguards:
-        reasons += [on_referral(results), *_on_strangers(safeguards, is_broken=bool(broken))]
+        reasons += [on_referral(results), *_describe_unfamiliar(safeguards, is_broken=bool(broken))]
         if safeguards["per_class_error"]:
             reasons += promises.always_referred(safeguards, class_names)
-        reasons += [*_on_sets(safeguards, class_names), on_proof(safeguards)]
+        reasons += [*_describe_sets(safeguards, class_names), on_proof(safeguards)]
         reasons += promises.on_class_shares(safeguards, class_names)
     if damaged := results.get("damage") or results.get("shift"):
         shift = damaged["ensemble"]
@@ -76,7 +76,7 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
     return Verdict(answer, reasons)
 
 
-def _on_strangers(safeguards: Figures, *, is_broken: bool) -> Iterator[str]:
+def _describe_unfamiliar(safeguards: Figures, *, is_broken: bool) -> Iterator[str]:
     if differences := safeguards["test"]["differences"]:
         yield (
             "Beside the images that its promises were fitted on, the test images are "
@@ -91,7 +91,7 @@ def _on_strangers(safeguards: Figures, *, is_broken: bool) -> Iterator[str]:
         )
 
 
-def _on_confidence(figures: Figures, is_calibrated: bool) -> str:
+def _describe_confidence(figures: Figures, is_calibrated: bool) -> str:
     gap, ece = figures["confidence_gap"], figures["ece"]
     said = f"Its mean confidence is {figures['accuracy'] - gap:.1%}"
     if not is_calibrated and abs(gap) > ece / 2:
@@ -103,7 +103,7 @@ def _on_confidence(figures: Figures, is_calibrated: bool) -> str:
 
 
 def _weak_spots(test: Figures, kind: str, names: Sequence[str]) -> Iterator[str]:
-    """The least accurate, if it is clearly behind the whole."""
+    """Describes the least accurate class or group, if it is clearly behind the whole split."""
     subsets = test.get("classes" if kind == "class" else "groups", ())
     judged = [one for one in subsets if one["count"] >= _FEWEST_IN_A_SUBSET]
     if len(judged) > 1:
@@ -117,7 +117,7 @@ def _weak_spots(test: Figures, kind: str, names: Sequence[str]) -> Iterator[str]
             )
 
 
-def _on_sets(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
+def _describe_sets(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
     wanted, counts, test = safeguards["coverage"], safeguards["counts"], safeguards["test"]
     needed = conformal.fewest_examples(wanted)
     if sum(counts) < needed:

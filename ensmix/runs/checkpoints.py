@@ -54,7 +54,7 @@ class CheckpointWriter(contextlib.AbstractContextManager):
             )
             self._held = held.pop_all()
         # Orbax logs a traceback from each thread that a failure reaches. It is reported once, here.
-        logging.getLogger("absl").addFilter(self._is_news)
+        logging.getLogger("absl").addFilter(self._should_log)
 
     def save(self, step: int, *trees: PyTree) -> None:
         arrays = {path: leaf for tree in trees for path, leaf in _by_path(tree).items()}
@@ -68,9 +68,9 @@ class CheckpointWriter(contextlib.AbstractContextManager):
             with self._held, self._reporting_failure():
                 self._manager.close()
         finally:
-            logging.getLogger("absl").removeFilter(self._is_news)
+            logging.getLogger("absl").removeFilter(self._should_log)
 
-    def _is_news(self, record: logging.LogRecord) -> bool:
+    def _should_log(self, record: logging.LogRecord) -> bool:
         return record.levelno < logging.ERROR or "orbax" not in record.pathname
 
     @contextlib.contextmanager
@@ -83,33 +83,33 @@ class CheckpointWriter(contextlib.AbstractContextManager):
 
 @on_lead
 def latest_step(folder: Path) -> int | None:
-    """The step of the newest whole checkpoint."""
+    """Returns the step of the newest whole checkpoint."""
     return max(_steps(folder), default=None)
 
 
 @on_lead
 def check_newest(folder: Path) -> None:
-    """Refuses a newest checkpoint that cannot be read, whatever model it is of."""
+    """Refuses a newest checkpoint that cannot be read, whichever model it holds."""
     if steps := _steps(folder):
-        _restored(folder / str(max(steps)), ocp.args.PyTreeRestore())
+        _read_arrays(folder / str(max(steps)), ocp.args.PyTreeRestore())
 
 
 def restore(folder: Path, step: int, like: PyTree) -> PyTree:
-    """The arrays that `like` names, on the host."""
-    return _filled(like, _read(folder, step, _by_path(like)))
+    """Reads the arrays that `like` names, onto the host."""
+    return _fill_tree(like, _read(folder, step, _by_path(like)))
 
 
 def restore_newest(folder: Path, like: PyTree) -> PyTree | None:
-    """The newest checkpoint that can be read. Damaged ones after it are then removed."""
+    """Reads the newest checkpoint that can be read, and removes any damaged ones after it."""
     arrays = _read_newest(folder, _by_path(like))
-    return None if arrays is None else _filled(like, arrays)
+    return None if arrays is None else _fill_tree(like, arrays)
 
 
 @on_lead
 def _read(folder: Path, step: int, wanted: Mapping[str, PyTree]) -> dict[str, np.ndarray]:
     as_numpy = dict.fromkeys(wanted, ocp.RestoreArgs(restore_type=np.ndarray))
     arguments = ocp.args.PyTreeRestore(dict.fromkeys(wanted, 0), as_numpy, partial_restore=True)
-    arrays = _restored(folder / str(step), arguments)
+    arrays = _read_arrays(folder / str(step), arguments)
     for path, leaf in wanted.items():
         if not isinstance(arrays.get(path), np.ndarray) or arrays[path].shape != leaf.shape:
             raise InputError(
@@ -120,7 +120,7 @@ def _read(folder: Path, step: int, wanted: Mapping[str, PyTree]) -> dict[str, np
     return {path: arrays[path] for path in wanted}
 
 
-def _restored(checkpoint: Path, arguments: ocp.args.PyTreeRestore) -> dict[str, np.ndarray]:
+def _read_arrays(checkpoint: Path, arguments: ocp.args.PyTreeRestore) -> dict[str, np.ndarray]:
     _check_format(checkpoint)
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=_ALONE)
     try:
@@ -141,7 +141,7 @@ def _read_newest(folder: Path, wanted: Mapping[str, PyTree]) -> dict[str, np.nda
     damaged: dict[int, InputError] = {}
     for step in sorted(_steps(folder), reverse=True):
         try:
-            restored = _read_twice_if_need_be(folder, step, wanted)
+            restored = _read_with_retry(folder, step, wanted)
         except _DamagedError as error:
             damaged[step] = error
             continue
@@ -156,10 +156,10 @@ def _read_newest(folder: Path, wanted: Mapping[str, PyTree]) -> dict[str, np.nda
     return None
 
 
-def _read_twice_if_need_be(
+def _read_with_retry(
     folder: Path, step: int, wanted: Mapping[str, PyTree]
 ) -> dict[str, np.ndarray]:
-    """So that a hiccup of a network's disk does not cost a good checkpoint."""
+    """Retries once, so that a hiccup of a network disk does not cost a good checkpoint."""
     with contextlib.suppress(_DamagedError):
         return _read(folder, step, wanted)
     time.sleep(_PAUSE_SECONDS)
@@ -178,7 +178,7 @@ def _check_format(checkpoint: Path) -> None:
 
 @contextlib.contextmanager
 def _plainly_named(folder: Path) -> Iterator[Path]:
-    """The folder, or a link to it if Orbax would take its path for a pattern or misread it."""
+    """Yields the folder, or a link to it if Orbax would glob or otherwise misread its path."""
     if in_bucket(folder) or not _ODD_IN_A_PATH.search(folder.absolute().as_posix()):
         yield absolute(folder)
     else:
@@ -187,7 +187,7 @@ def _plainly_named(folder: Path) -> Iterator[Path]:
 
 
 def _arrays_in(checkpoint: Path) -> contextlib.AbstractContextManager[Path]:
-    """Also finds them in a checkpoint that has only the inner of Orbax's two indexes."""
+    """Finds a checkpoint's arrays, even if it has only the inner of Orbax's two indexes."""
     item = checkpoint / "default"
     if in_bucket(item) or (item / "manifest.ocdbt").exists():
         return _plainly_named(item)
@@ -202,7 +202,7 @@ def _links(targets: Mapping[str, Path]) -> Iterator[Path]:
         yield Path(folder)
 
 
-def _filled(like: PyTree, arrays: Mapping[str, np.ndarray]) -> PyTree:
+def _fill_tree(like: PyTree, arrays: Mapping[str, np.ndarray]) -> PyTree:
     def restored(path: jax.tree_util.KeyPath, leaf: PyTree) -> np.ndarray:
         return arrays[_name(path)] if leaf.size else np.zeros(leaf.shape, leaf.dtype)
 

@@ -31,30 +31,30 @@ _CHECKOUT = Path(__file__).parents[2]
 
 
 def classes_in(keys: Mapping[str, Any]) -> list[str]:
-    """The config values that have the form `module:Class`, and name no class of ensmix."""
+    """Lists the config values that have the form `module:Class`, and name no class of ensmix."""
     values = (v for each in keys.values() for v in (each if isinstance(each, list) else [each]))
     return [value for value in values if isinstance(value, str) and _CLASS.fullmatch(value)]
 
 
 def sources_of(keys: Mapping[str, Any]) -> dict[str, str]:
-    """The fingerprint of each of those whose source is at hand."""
+    """Fingerprints each of the user's classes in `keys` whose source is at hand."""
     return {name: found for name in classes_in(keys) if (found := source_fingerprint(name))}
 
 
 def source_fingerprint(name: str) -> str | None:
-    """Of the module of `module:Class`, with the user's modules that it imports. None if not found.
+    """Fingerprints the module of `module:Class`, with the user's modules that it imports.
 
-    Comments and layout do not count. A class that is already loaded keeps its first fingerprint,
-    since editing its file does not change what this process runs.
+    Returns None if it is not found. Comments and layout do not count. A class that is already
+    loaded keeps its first fingerprint, since editing its file does not change what is running.
     """
     module, _, class_name = name.partition(":")
     if isinstance(loaded := getattr(sys.modules.get(module), class_name, None), type):
-        return _of_loaded(module, loaded)
+        return _fingerprint_loaded(module, loaded)
     return _fingerprint(module, None if module == "__main__" else _users_file(module, module))
 
 
 @functools.cache
-def _of_loaded(module: str, _: type) -> str | None:
+def _fingerprint_loaded(module: str, _: type) -> str | None:
     file = getattr(sys.modules[module], "__file__", None)  # A notebook's cells have none.
     return _fingerprint(module, Path(file) if file else None)
 
@@ -79,7 +79,7 @@ def _fingerprint(module: str, its_file: Path | None) -> str | None:
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    """Every name that may be a module."""
+    """Yields every imported name that may be a module."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -90,7 +90,10 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
 
 
 def _users_file(module: str, component: str) -> Path | None:
-    """None for a part of ensmix, of Python, or of another installed package than `component`'s."""
+    """Returns a module's file, or None if it is ensmix's, Python's or an installed package's.
+
+    The package that `component` belongs to counts as the user's, even if it is installed.
+    """
     top = module.partition(".")[0]
     is_own = top == component.partition(".")[0]
     if top in ("", "ensmix") or (not is_own and top in sys.stdlib_module_names):
@@ -118,7 +121,7 @@ def _ensmix_commit() -> str | None:
 
 
 def _commit(folder: Path) -> str | None:
-    """It ends in "-dirty" if a tracked file differs from that commit."""
+    """Returns the folder's commit, with "-dirty" after it if a tracked file has changed."""
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
         found = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)

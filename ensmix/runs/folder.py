@@ -60,7 +60,7 @@ class RunFolder(Reader):
     def evaluation(self, name: str) -> "RunFolder":
         """Returns the folder of an evaluation, which has a run's files but for those of training.
 
-        An export's are beside it: they show the user's images, which must not ship with it.
+        For an export it lies outside: it shows the user's images, which must not be shipped.
         """
         if self.is_export and not in_bucket(self.path):
             return RunFolder(Path(f"{self.path.resolve()}-evaluations", name))
@@ -182,7 +182,7 @@ class RunFolder(Reader):
         self.write({names.HISTORY: "".join(f"{json.dumps(epoch)}\n" for epoch in kept)})
 
     def append_history(self, epoch: Mapping[str, Any]) -> None:
-        """Unlike the other methods, only the lead calls it."""
+        """Appends an epoch's line. Unlike the other methods, only the lead process calls this."""
         path, line = self.path / names.HISTORY, f"{json.dumps(epoch)}\n".encode()
         if in_bucket(path):  # A bucket cannot append.
             with alone():

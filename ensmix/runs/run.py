@@ -38,7 +38,7 @@ class ScoredRun:
         history: list[dict[str, Any]],
         read_file: Callable[[str], Mapping[str, Any]],
     ) -> None:
-        """`read_file` gives the content of one of its predictions or findings, by name."""
+        """`read_file` returns the content of a file of predictions or findings, by its name."""
         self.record, self.data, self.read_file = record, record.dataset, read_file
         self.experiment = Experiment.stored(record.config)
         self.results = results

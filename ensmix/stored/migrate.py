@@ -210,7 +210,10 @@ def reload_photos(record: RunRecord, source: Source, stored: StoredSplits) -> Da
 
 
 def _with_either_sum(listing: Listing, source: Photos) -> Iterator[Listing]:
-    """The last bit of the shares' sum broke ties, and Python's `sum` became exact in 3.12."""
+    """Yields the listing as it is, and then as split with an exact sum of the shares.
+
+    The last bit of that sum broke ties, and Python's `sum` became exact in 3.12.
+    """
     from ensmix.data.images import reading, splitting  # Arrow and SciPy are slow to import.
 
     yield listing
@@ -224,16 +227,21 @@ def _with_either_sum(listing: Listing, source: Photos) -> Iterator[Listing]:
 
 
 def _list_by_first_rules(source: Photos) -> Listing:
-    """They kept masks and repeated rows, knew splits only by exact names, and read no HEIC."""
+    """Lists photos as version 0.1 did.
+
+    It kept masks and repeated rows, knew splits only by exact names, and read no HEIC.
+    """
     from ensmix.data.images.reading import list_examples
 
     if (path := Path(source.path).expanduser()).suffix.lower() == ".npz":
         return list_examples(path, source)
-    photos = _in_folders(scan(path), path) if path.is_dir() else _in_table(path, source)
+    photos = (
+        _photos_in_folders(scan(path), path) if path.is_dir() else _photos_in_table(path, source)
+    )
     return Listing([p for p in photos if not p.name.lower().endswith((".heic", ".heif"))])
 
 
-def _in_folders(top: Folder, root: Path) -> Iterator[Photo]:
+def _photos_in_folders(top: Folder, root: Path) -> Iterator[Photo]:
     def holds_classes(folder: Folder) -> bool:
         return len(folder.inner) > bool(folder.loose)
 
@@ -246,7 +254,7 @@ def _in_folders(top: Folder, root: Path) -> Iterator[Photo]:
             yield from (Photo(name_of(f, root), f, folder.name, split) for f in folder.images())
 
 
-def _in_table(path: Path, source: Photos) -> Iterator[Photo]:
+def _photos_in_table(path: Path, source: Photos) -> Iterator[Photo]:
     from ensmix.data.images.finder import Finder
     from ensmix.data.images.tables import FILES, LABELS, read_columns
     from ensmix.io.delimited import find_headings

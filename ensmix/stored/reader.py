@@ -24,7 +24,7 @@ class Reader:
     path: Path
 
     def read_bytes(self, name: str) -> bytes | None:
-        """Like every method here, it returns None if there is no such file."""
+        """Returns None if there is no such file, as every reading method here does."""
         try:
             return (self.path / name).read_bytes()
         except (FileNotFoundError, NotADirectoryError):

@@ -39,8 +39,8 @@ def compare(
             logger.info(
                 f"{path} has the same experiment and seed as another run, so it counts once."
             )
-    entries = _presented(
-        _labelled([[*s.values()] for s in groups.values()]), presentation, baseline
+    entries = _apply_presentation(
+        _label_groups([[*s.values()] for s in groups.values()]), presentation, baseline
     )
 
     keys = {key for entry in entries for key in entry.keys}
@@ -70,27 +70,27 @@ def _check_same_test_data(runs: Mapping[str, Run]) -> None:
         )
 
 
-def _distinguishing(run: Run) -> dict[str, Any]:
-    """All that the seeds of one experiment share."""
+def _shared_keys(run: Run) -> dict[str, Any]:
+    """Returns the keys and checksums that the seeds of one experiment share."""
     keys = identity.deciding_keys(run.experiment)
     keys = {key: value for key, value in keys.items() if key not in ("seed", "shift.dir")}
     return keys | run.checksums
 
 
 def _row_of(run: Run, runs: Iterable[Run]) -> dict[str, Any]:
-    """A seed that lacks its shift figures joins the seeds that have theirs."""
-    own = _distinguishing(run)
-    scored = (_distinguishing(other) for other in runs if "shift" in other.results)
+    """Returns the keys of a run's row. A seed without shift figures joins those that have them."""
+    own = _shared_keys(run)
+    scored = (_shared_keys(other) for other in runs if "shift" in other.results)
     alike = (keys for keys in scored if keys | {"corruptions": None} == own)
     return next(alike, own) if "missing" in run.results else own
 
 
-def _labelled(groups: Sequence[Sequence[Run]]) -> list[RowRuns]:
-    """Each is labelled by its experiment's name and, if others share that, by what differs."""
+def _label_groups(groups: Sequence[Sequence[Run]]) -> list[RowRuns]:
+    """Labels each group by its experiment's name and, if others share that, by what differs."""
     experiments = [seeds[0].experiment for seeds in groups]
     mixed_scales = len({experiment.scale for experiment in experiments}) > 1
     names = [f"{e.name}:{e.scale}" if mixed_scales else e.name for e in experiments]
-    keys = [_distinguishing(seeds[0]) for seeds in groups]
+    keys = [_shared_keys(seeds[0]) for seeds in groups]
     entries = []
     for seeds, name, own in zip(groups, names, keys, strict=True):
         namesakes = [other for other, its in zip(keys, names, strict=True) if its == name]
@@ -102,10 +102,10 @@ def _labelled(groups: Sequence[Sequence[Run]]) -> list[RowRuns]:
     return entries
 
 
-def _presented(
+def _apply_presentation(
     entries: Sequence[RowRuns], presentation: Presentation, baseline: Run | None
 ) -> list[RowRuns]:
-    """Under the user's labels. The baseline is the row of that run, or else the one it names."""
+    """Applies the user's labels, and marks the baseline: that run's row, or else the named one."""
     presentation.check_labels(entry.label for entry in entries)
     rows = [
         LoadedRow(e.label, e.experiment, e.method, {k: e.settings[k] for k in e.keys})

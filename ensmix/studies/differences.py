@@ -40,7 +40,10 @@ def differences(entries: Sequence[RowRuns]) -> Sheet:
 
 
 def _baseline_of(entry: RowRuns, entries: Sequence[RowRuns]) -> RowRuns | None:
-    """It has the same test examples and, if there is one for each swept value, the same values."""
+    """Finds the baseline with the same test examples and, in a sweep, the same swept values.
+
+    The values count only if there is a baseline for each of them.
+    """
     alike = [one for one in entries if one.is_baseline and one.data == entry.data]
     if len({one.label.removesuffix(one.mark) for one in alike}) > 1:
         alike = [b for b in alike if all(entry.settings.get(k) == b.settings[k] for k in b.keys)]

@@ -48,7 +48,7 @@ def carry_out(steps: Sequence[Step]) -> list[Failure]:
             continue
         logger.info(f"[{number}/{len(steps)}] {step}: {step.action}")
         try:
-            _take(step)
+            _take_step(step)
         except Exception as error:
             # Any other error may be this process's alone, which would leave them out of step.
             if processes.is_multiprocess() and not isinstance(error, DivergedError):
@@ -64,14 +64,14 @@ def gather(
     presentation: Presentation,
     failures: Sequence[Failure] = (),
 ) -> tuple[list[RowRuns], list[Failure]]:
-    """The rows with the runs that are finished, and the steps that are not."""
+    """Returns the rows with their finished runs, and a failure for each step that is unfinished."""
     runs: dict[LoadedRow, list[Run]] = {row: [] for row in rows}
     missing = list(failures)
     lost = [failure.step for failure in failures if not failure.has_results]
     for step in (step for step in steps if all(step is not other for other in lost)):
         try:
             run = read_to_report(step.results.path)
-            _check_like(run, runs[step.row], step)
+            _check_same_data(run, runs[step.row], step)
             runs[step.row].append(run)
         except InputError as error:
             missing.append(Failure(step, error))
@@ -93,7 +93,7 @@ def gather(
     return [part for entry in entries for part in by_version(entry)], missing
 
 
-def _take(step: Step) -> None:
+def _take_step(step: Step) -> None:
     if step.action in ("train", "resume", "rescore"):
         train_experiment(step.experiment, step.run, retrain=step.retrain)
     elif step.action == "evaluate" and step.evaluation:
@@ -104,7 +104,7 @@ def _take(step: Step) -> None:
         add_missing(Run(step.results.path), step.experiment)
 
 
-def _check_like(run: Run, other_seeds: Sequence[Run], step: Step) -> None:
+def _check_same_data(run: Run, other_seeds: Sequence[Run], step: Step) -> None:
     seeds = [seed.checksums for seed in (run, *other_seeds)]
     # A seed that lacks its shift figures has no checksum for them.
     if any(len({seed[key] for seed in seeds} - {None}) > 1 for key in run.checksums):
@@ -115,7 +115,7 @@ def _check_like(run: Run, other_seeds: Sequence[Run], step: Step) -> None:
 
 
 def problems(steps: Sequence[Step]) -> Iterator[tuple[Step, Exception]]:
-    """Each step that cannot succeed, and why. A finished one does not need its data."""
+    """Yields each step that cannot succeed, and why. A finished step does not need its data."""
     last_read: dict[str, Dataset] = {}  # Neighbouring rows share theirs.
     for row in dict.fromkeys(step.row for step in steps):
         own = [step for step in steps if step.row is row]

@@ -34,12 +34,12 @@ class Plot:
     title: str
     caption: str
     draw: Callable[[], Figure]
-    """It follows the style in force, so one plot can be drawn at several widths."""
+    """Draws in the current style, so that one plot can be drawn at several widths."""
     in_paper: str = ""
 
 
 def gallery(entries: Sequence[RowRuns], table: Table, presentation: Presentation) -> Iterator[Plot]:
-    """Each data set gets its own. For a paper's table, the captions cite its figures."""
+    """Yields the plots of each data set. For a paper's table, the captions cite its figures."""
     finished = [entry for entry in entries if entry.runs]
     looks = style.looks_of(dict.fromkeys(entry.label for entry in entries))
     overlays = [
@@ -51,10 +51,10 @@ def gallery(entries: Sequence[RowRuns], table: Table, presentation: Presentation
     for data in dict.fromkeys(entry.data for entry in finished):
         rows = [entry for entry in finished if entry.data == data]
         plots = itertools.chain(
-            _sweeps(rows, table.swept, presentation),
-            () if view_paper else _calibration(rows, overlays, looks),
-            [_risk(rows, looks)],
-            _probes([entry for entry in rows if entry.is_probed], looks),
+            _sweep_plots(rows, table.swept, presentation),
+            () if view_paper else _calibration_plots(rows, overlays, looks),
+            [_risk_plot(rows, looks)],
+            _probe_plots([entry for entry in rows if entry.is_probed], looks),
         )
         for plot in plots:
             # LaTeX takes a file's name best in plain letters, which two labels may share.
@@ -69,7 +69,7 @@ def gallery(entries: Sequence[RowRuns], table: Table, presentation: Presentation
             )
 
 
-def _sweeps(
+def _sweep_plots(
     rows: Sequence[RowRuns], keys: Sequence[str], presentation: Presentation
 ) -> Iterator[Plot]:
     caption = "On the test split. A bar or a band is the standard deviation over seeds."
@@ -78,7 +78,7 @@ def _sweeps(
         yield Plot(f"sweep-{key}", f"against {presentation.shown(key)}", caption, figure)
 
 
-def _risk(rows: Sequence[RowRuns], looks: style.Looks) -> Plot:
+def _risk_plot(rows: Sequence[RowRuns], looks: style.Looks) -> Plot:
     caption = (
         "The error rate among the most confident test examples. The AURC is the area under it. "
         "A line is the mean over seeds, and its band spans them."
@@ -87,10 +87,10 @@ def _risk(rows: Sequence[RowRuns], looks: style.Looks) -> Plot:
     return Plot("risk-coverage", "risk and coverage", caption, figure)
 
 
-def _calibration(
+def _calibration_plots(
     rows: Sequence[RowRuns], overlays: Sequence[Overlay], looks: style.Looks
 ) -> Iterator[Plot]:
-    for number, (overlay, chosen) in enumerate(_overlaid(rows, overlays), 1):
+    for number, (overlay, chosen) in enumerate(_group_overlays(rows, overlays), 1):
         name, figure = f"reliability-{number}", partial(reliability.reliability, chosen, looks)
         yield Plot(name, "reliability", _HOW_TO_READ, figure, overlay.clean)
         if shifted := [entry for entry in chosen if entry.has_shift]:
@@ -116,7 +116,7 @@ def _calibration(
             yield Plot(name, title, "Dark is mixed, and pale is not.", figure, "Figure 7")
 
 
-def _probes(rows: Sequence[RowRuns], looks: style.Looks) -> Iterator[Plot]:
+def _probe_plots(rows: Sequence[RowRuns], looks: style.Looks) -> Iterator[Plot]:
     for (reach, quantity), (title, caption, in_paper) in _MAPS.items():
         first_seeds = {entry.label: entry.runs[0].maps for entry in rows}
         if panels := {k: maps for k, maps in first_seeds.items() if f"{reach}_{quantity}" in maps}:
@@ -133,10 +133,10 @@ def _probes(rows: Sequence[RowRuns], looks: style.Looks) -> Iterator[Plot]:
         yield Plot("mixup-loss", "mixup loss against other metrics", caption, figure, "Figure 4")
 
 
-def _overlaid(
+def _group_overlays(
     rows: Sequence[RowRuns], overlays: Sequence[Overlay]
 ) -> Iterator[tuple[Overlay, Sequence[RowRuns]]]:
-    """The table's own overlays, then the rows that none of them shows, a few at a time."""
+    """Yields the table's own overlays, then the rows that none of them shows, a few at a time."""
     shown: set[str] = set()
     for overlay in overlays:
         chosen = [entry for entry in rows if entry.label in overlay.labels]

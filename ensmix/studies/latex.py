@@ -43,14 +43,14 @@ _IN_THE_NOTES = (c.DATA, c.VIEW, c.SEEDS)
 
 
 def as_latex(sheet: Sheet, label: str) -> str:
-    """A float as wide as the page. The best figures are bold."""
+    """Formats a sheet as a float as wide as the page. The best figures are bold."""
     best = sheet.best
-    notes = " ".join(map(_escaped, [*sheet.notes, *["The best figures are bold."] * bool(best)]))
+    notes = " ".join(map(_escape, [*sheet.notes, *["The best figures are bold."] * bool(best)]))
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}.",
         r"\begin{table*}",
         r"\centering",
-        rf"\caption{{{_escaped(sheet.title)}}}",
+        rf"\caption{{{_escape(sheet.title)}}}",
         rf"\label{{tab:{re.sub(r'[^A-Za-z0-9]+', '-', label)}}}",
         *(line for columns in _parts(sheet) for line in _tabular(sheet, columns, best)),
         rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}",
@@ -60,7 +60,7 @@ def as_latex(sheet: Sheet, label: str) -> str:
 
 
 def _parts(sheet: Sheet) -> list[list[Column]]:
-    """Figures that would be too small side by side go in further parts, each with the labels."""
+    """Splits columns that would be too small side by side into parts, each with the row labels."""
 
     def letters(columns: Sequence[Column]) -> int:
         return sum(2 + max(map(len, [one.heading, *map(one.cell, sheet.rows)])) for one in columns)
@@ -79,16 +79,16 @@ def _parts(sheet: Sheet) -> list[list[Column]]:
 
 
 def _tabular(sheet: Sheet, columns: Sequence[Column], best: set[tuple[int, str]]) -> list[str]:
-    """It shrinks if it is wider than the page."""
+    """Returns the lines of a `tabular`, which shrinks if it is wider than the page."""
 
     def cell(number: int, column: Column) -> str:
         text = column.cell(sheet.rows[number])
-        text = _escaped(text.replace("-", "\N{MINUS SIGN}") if column.spec else text)
+        text = _escape(text.replace("-", "\N{MINUS SIGN}") if column.spec else text)
         return (
             rf"\textbf{{{text}}}" if (number, column.key) in best and not column.is_range else text
         )
 
-    head = [_escaped(column.heading) + _ARROWS[column.better] for column in columns]
+    head = [_escape(column.heading) + _ARROWS[column.better] for column in columns]
     body = [[cell(number, column) for column in columns] for number in range(len(sheet.rows))]
     alignment = "".join("r" if column.spec else "l" for column in columns)
     return [
@@ -107,5 +107,5 @@ def _is_needed(column: Column, sheet: Sheet) -> bool:
     return column not in _IN_THE_NOTES or len(cells) > 1 or cells == {"individual"}
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     return " ".join(text.split()).translate(_ESCAPES).replace("--", "-{}-")

@@ -38,7 +38,7 @@ def write_study(
     presentation: Presentation,
     warnings: Sequence[str] = (),
 ) -> dict[str, Sheet]:
-    """Returns its sheets, by the names of their files."""
+    """Writes the tables, figures and page. Returns the sheets, by the names of their files."""
     check_free(folder)
     table = dataclasses.replace(table, title=presentation.title or table.title)
     sheets = sheets_of(table, entries, warnings)
@@ -64,7 +64,7 @@ def write_study(
 
 
 def _clear(folder: Path) -> None:
-    """Removes what an earlier table wrote and this one may not. The mark lists its figures."""
+    """Removes what an earlier table wrote and this one may not. `_MARK` lists the old figures."""
     mark = folder / _MARK
     with writing_to(folder):
         for name in mark.read_text("utf-8").splitlines() if mark.exists() else ():

@@ -28,9 +28,9 @@ class Step:
     """What is left to do. With "evaluate", the run's weights are scored into `evaluation`."""
     run: RunFolder
     number: int
-    """Of its run, from 0. It depends on the rows and seeds alone, not on what is finished."""
+    """The run's number, from 0. It depends only on the rows and seeds, not on what is finished."""
     evaluation: str | None = None
-    """Its name, if the run is shared with a row that scores it in another way."""
+    """The evaluation's name, if the run is shared with a row that scores it in another way."""
     retrain: bool = False
     """Whether what came from code that has since changed is to be made again."""
 
@@ -48,7 +48,7 @@ class Step:
         if self.retrain or self.action == "train":
             return []
         if self.is_scored:
-            return _edited(self.results)
+            return _edited_classes_in(self.results)
         return edited_in_training(record) if (record := self.run.read_record()) else []
 
     def __str__(self) -> str:
@@ -58,7 +58,7 @@ class Step:
 def plan(
     rows: Sequence[LoadedRow], seeds: int, workdir: Path, *, retrain: bool = False
 ) -> list[Step]:
-    """Seed by seed, so that a whole table exists as early as it can.
+    """Lists the steps seed by seed, so that a whole table exists as early as it can.
 
     A run anywhere directly in `workdir` is used if it is the same experiment, whatever its name.
     With `retrain`, one that older code trained is passed over, and left as it is.
@@ -71,7 +71,7 @@ def plan(
     ]
     numbers: dict[str, int] = {}
     steps = []
-    for row, experiment in zip(itertools.cycle(rows), _as_begun(seeded, known)):
+    for row, experiment in zip(itertools.cycle(rows), _keep_old_defaults(seeded, known)):
         key = _training(experiment)
         if key not in known:
             known[key] = _Known(_new_folder(experiment, workdir, known), None)
@@ -81,7 +81,7 @@ def plan(
 
 
 def share_of(steps: Sequence[Step], share: int, shares: int) -> list[Step]:
-    """The runs are dealt out in turn to shares 1, 2, ... Rows that use one run stay together."""
+    """Deals the runs in turn to shares 1, 2, ... Rows that use one run stay together."""
     return [step for step in steps if step.number % shares == share - 1]
 
 
@@ -93,7 +93,9 @@ class _Known:
     record: RunRecord | None = None
 
 
-def _as_begun(experiments: list[Experiment], known: Mapping[str, _Known]) -> list[Experiment]:
+def _keep_old_defaults(
+    experiments: list[Experiment], known: Mapping[str, _Known]
+) -> list[Experiment]:
     """If one run began under other defaults, all take those, so that their figures compare."""
     keys = [*map(_training, experiments)]
     records = {key: run.record for key, run in known.items() if run.record and key not in keys}
@@ -129,7 +131,7 @@ def _next_action(folder: RunFolder, experiment: Experiment, retrain: bool) -> Ac
         return "done"
 
 
-def _edited(folder: RunFolder) -> list[str]:
+def _edited_classes_in(folder: RunFolder) -> list[str]:
     return edited_classes(record) if (record := folder.read_record()) else []
 
 
@@ -143,7 +145,7 @@ def _scoring(experiment: Experiment) -> str:
 
 @on_lead
 def _finished_evaluation(run: RunFolder, experiment: Experiment) -> str | None:
-    """Goes by its config, since a new key changes the fingerprint in its name."""
+    """Finds an evaluation by its config, since a new key changes the fingerprint in its name."""
     for path in sorted(run.path.glob("evaluations/*/results.json")):
         if re.fullmatch(rf"{re.escape(experiment.name)}-[0-9a-f]{{8}}", name := path.parent.name):
             record = run.evaluation(name).read_record()
@@ -154,7 +156,7 @@ def _finished_evaluation(run: RunFolder, experiment: Experiment) -> str | None:
 
 @on_lead
 def _runs_in(workdir: Path, retrain: bool) -> dict[str, _Known]:
-    """Of several runs of one experiment, one of today's code is preferred, then a finished one."""
+    """Finds a run of each experiment. It prefers one of today's code, and then a finished one."""
     found: list[tuple[bool, bool, RunFolder, RunRecord]] = []
     for path in sorted(workdir.glob("*/config.json")):
         folder = RunFolder(path.parent)

@@ -36,7 +36,10 @@ _COVERAGES = np.linspace(0.05, 1, 96)  # The risk among fewer examples is mostly
 
 
 def against_key(entries: Sequence[RowRuns], key: str, presentation: Presentation) -> Figure:
-    """A line joins the rows that differ only in `key`. A row without it is a level line."""
+    """Plots each metric against `key`.
+
+    A line joins the rows that differ only in `key`. A row without that key is a level line.
+    """
     points = [(e, mean_and_spread([figures_of(r, "ensemble") for r in e.results])) for e in entries]
     methods = {entry.method for entry in entries if key in entry.keys}
     lines: dict[str, list[Point]] = {}
@@ -54,7 +57,9 @@ def against_key(entries: Sequence[RowRuns], key: str, presentation: Presentation
     figure, panels = style.panels(len(metrics), 2, 2.3)
     for axes, metric in zip(panels, metrics, strict=True):
         for name, line in lines.items():
-            _draw(axes, [p for p in line if metric.key in p[1]], key, places, metric, looks[name])
+            _draw_line(
+                axes, [p for p in line if metric.key in p[1]], key, places, metric, looks[name]
+            )
         axes.set(xscale=scale, title=metric.heading)
         axes.set_xticks(list(places.values()), ticks)
         axes.xaxis.set_minor_locator(NullLocator())
@@ -71,7 +76,7 @@ def against_key(entries: Sequence[RowRuns], key: str, presentation: Presentation
     return figure
 
 
-def _draw(
+def _draw_line(
     axes: Axes,
     line: Sequence[Point],
     key: str,
@@ -79,7 +84,7 @@ def _draw(
     metric: Column,
     look: style.Look,
 ) -> None:
-    """A bar or a band is the seeds' standard deviation."""
+    """Draws one line. A bar or a band is the seeds' standard deviation."""
     marks = []
     for entry, row in line:
         mean, spread = row[metric.key], row.get(f"{metric.key}_sd", 0)
@@ -102,7 +107,7 @@ def _line_of(entry: RowRuns, key: str, among_methods: bool, presentation: Presen
 
 
 def _places(values: Sequence[Any]) -> tuple[dict[str, float], str]:
-    """Where each value goes, and on which scale: the first that spreads them about evenly."""
+    """Returns each value's position, and the first scale that spreads them about evenly."""
     distinct = {as_typed(value): value for value in values}
     if all(type(value) in (int, float) for value in values):
         distinct = dict(sorted(distinct.items(), key=lambda item: item[1]))
@@ -115,11 +120,14 @@ def _places(values: Sequence[Any]) -> tuple[dict[str, float], str]:
 
 
 def by_size(entries: Sequence[RowRuns], looks: Looks) -> Figure:
-    """The mean over seeds as members are added, and beside it the change from one member."""
+    """Plots the seeds' mean mixup loss as members are added, and its change from one member."""
     figure, (levels, changes) = style.panels(2, 3, 3.2, sharex=True)
     shown = {}
     for entry in entries:
-        losses, look = _probed(entry, "test", "mixup_loss_by_size").mean(axis=0), looks[entry.label]
+        losses, look = (
+            _probe_values(entry, "test", "mixup_loss_by_size").mean(axis=0),
+            looks[entry.label],
+        )
         sizes = range(1, len(losses) + 1)
         if len(losses) == 1:
             look = look | {"linestyle": ":"}
@@ -138,7 +146,7 @@ def by_size(entries: Sequence[RowRuns], looks: Looks) -> Figure:
 
 
 def against_metrics(entries: Sequence[RowRuns], looks: Looks) -> Figure:
-    """A mark for each method and seed, and panels for each split but the training one."""
+    """Plots each metric against the mixup loss, for each method, seed and split but training."""
     probes = [entry.runs[0].results["probe"] for entry in entries]
     splits = [s for s in probes[0] if s != "train" and all(s in probe for probe in probes)]
     keys = [k for k in _METRICS if all(k in probe[s] for probe in probes for s in splits)]
@@ -148,8 +156,8 @@ def against_metrics(entries: Sequence[RowRuns], looks: Looks) -> Figure:
     marks = {entry.label: looks[entry.label] | dots for entry in entries}
     for axes, (split, key) in zip(panels, shown, strict=True):
         for entry in entries:
-            losses = _probed(entry, "test", "mixup_loss")
-            axes.plot(losses, _probed(entry, split, key), **marks[entry.label])
+            losses = _probe_values(entry, "test", "mixup_loss")
+            axes.plot(losses, _probe_values(entry, split, key), **marks[entry.label])
         axes.set_title(f"{_METRICS[key]} ({split})")
         axes.margins(0.1)
         style.in_percent(axes.yaxis)
@@ -158,12 +166,12 @@ def against_metrics(entries: Sequence[RowRuns], looks: Looks) -> Figure:
     return figure
 
 
-def _probed(entry: RowRuns, split: str, key: str) -> np.ndarray:
+def _probe_values(entry: RowRuns, split: str, key: str) -> np.ndarray:
     return np.array([run.results["probe"][split][key] for run in entry.runs])
 
 
 def at_the_end(seeds: Sequence[Series]) -> Figure:
-    """How often the gate is above zero: after the last epoch, and over all epochs."""
+    """Plots how often the gate is above zero: after the last epoch, and over all epochs."""
     on = np.array([series.values > 0 for series in seeds])
     members, count = on.shape[2:]
     shares = {
@@ -186,7 +194,7 @@ def at_the_end(seeds: Sequence[Series]) -> Figure:
 
 
 def risk_and_coverage(entries: Sequence[RowRuns], looks: Looks) -> Figure:
-    """The error rate among the most confident test examples. A band spans the seeds."""
+    """Plots the error rate among the most confident test examples. A band spans the seeds."""
     figure, (axes,) = style.panels(1, 3, 3.2)
     faultless = 1.0  # The coverage up to which no run errs, which there is no need to show.
     for number, entry in enumerate(entries):
@@ -207,7 +215,7 @@ def risk_and_coverage(entries: Sequence[RowRuns], looks: Looks) -> Figure:
 
 
 def calibration_errors(entries: Sequence[RowRuns], looks: Looks) -> Figure:
-    """Four errors of the ensemble and of its members. A line is the seeds' standard deviation."""
+    """Plots four errors of the ensemble and its members, with the seeds' standard deviation."""
     columns = len(_ERRORS) if style.room() > 6 else 2
     labels = [style.wrapped(entry.label, 0.36 * style.room()) for entry in entries]
     height = len(entries) * max(0.42, 0.18 * max(label.count("\n") + 1 for label in labels))

@@ -17,14 +17,14 @@ SHORT_NAMES = {"train": "tr", "test": "te", "neg": "ne"}
 
 
 def by_metric(entries: Sequence["RowRuns"], title: str) -> Sheet:
-    """As the paper lays it out: a column for each method, with the paper's beside it."""
+    """Tabulates as the paper does: a column for each method, with the paper's beside it."""
     ours = {entry.label: _by_split(entry) for entry in entries}
     rows = []
     for metric in PAPER_PROBES:
         for split in dict.fromkeys(split for splits in ours.values() for split in splits):
             row: dict[str, Any] = {
                 "metric": metric.heading,
-                "split": _short(split),
+                "split": _short_name(split),
                 "spec": metric.spec,
                 "better": metric.better,
             }
@@ -53,7 +53,8 @@ def details(entries: Sequence["RowRuns"]) -> Sheet:
 def _rows(entries: Sequence["RowRuns"]) -> list[dict[str, Any]]:
     ours = [(entry, _by_split(entry)) for entry in entries]
     return [
-        {"split": _short(split), "method": entry.label, "seeds": len(entry.runs)} | splits[split]
+        {"split": _short_name(split), "method": entry.label, "seeds": len(entry.runs)}
+        | splits[split]
         for split in dict.fromkeys(split for _, splits in ours for split in splits)
         for entry, splits in ours
         if split in splits
@@ -61,7 +62,7 @@ def _rows(entries: Sequence["RowRuns"]) -> list[dict[str, Any]]:
 
 
 def _by_split(entry: "RowRuns") -> dict[str, dict[str, Any]]:
-    """Over the seeds. Counts are the same in all of them."""
+    """Averages each split's figures over the seeds. Counts are the same in all seeds."""
     seeds = [results["probe"] for results in entry.results if "probe" in results]
     found = {}
     for split, first in seeds[0].items() if seeds else ():
@@ -70,7 +71,7 @@ def _by_split(entry: "RowRuns") -> dict[str, dict[str, Any]]:
     return found
 
 
-def _short(split: str) -> str:
+def _short_name(split: str) -> str:
     return SHORT_NAMES.get(split, split)
 
 
@@ -78,7 +79,7 @@ def _notes(entries: Sequence["RowRuns"]) -> list[str]:
     meanings = {"train": "the training split", "test": "the test split", "neg": "CIFAR-10-NEG"}
     first = next(filter(None, map(_by_split, entries)), {})
     splits = "; ".join(
-        f"{_short(split)} is {figures['count']:,} examples of {meanings.get(split, split)}"
+        f"{_short_name(split)} is {figures['count']:,} examples of {meanings.get(split, split)}"
         + (f", and {figures['ood_count']:,} out of domain" if "ood_count" in figures else "")
         for split, figures in first.items()
     )

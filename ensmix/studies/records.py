@@ -22,10 +22,10 @@ _FIRST = ("accuracy", "nll", "ece", "aurc")
 
 
 def load_records(folder: PathLike) -> list[Record]:
-    """The rows of a table's `runs.csv`, with their types, as `pandas.DataFrame` takes them.
+    """Reads the rows of a table's `runs.csv`, with their types, as `pandas.DataFrame` takes them.
 
     Args:
-        folder: The one that `ensmix sweep`, `reproduce` or `compare` wrote its table into.
+        folder: The folder that `ensmix sweep`, `reproduce` or `compare` wrote its table into.
     """
     given = as_path(folder)
     path = (given.parent if given.name in ("runs.csv", "runs.json") else given) / "runs.json"
@@ -44,7 +44,7 @@ def load_records(folder: PathLike) -> list[Record]:
 
 
 def record_files(entries: Sequence["RowRuns"]) -> dict[str, str]:
-    """By their names. Every record has every field, and one that does not apply is empty."""
+    """Returns the files' text by name. Every record has every field, empty if it does not apply."""
     keys = list(dict.fromkeys(key for entry in entries for key in entry.keys))
     records = [
         {"method": entry.label, "seed": run.experiment.seed}

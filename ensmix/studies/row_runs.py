@@ -17,12 +17,12 @@ from ensmix.runtime.processes import on_lead
 
 @dataclasses.dataclass(frozen=True)
 class RowRuns(Entry):
-    """It has no runs if they all failed."""
+    """A row and its finished runs. It has none if they all failed."""
 
     runs: Sequence[Run]
     experiment: Experiment
     method: str = ""
-    """What it has in common with the rows that differ from it only in `keys`."""
+    """The name that it shares with the rows that differ from it only in `keys`."""
     keys: Sequence[str] = ()
     """The config keys that tell it from those rows."""
     changes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
@@ -63,7 +63,7 @@ def read_to_report(workdir: PathLike) -> Run:
 
 
 def by_version(entry: RowRuns) -> list[RowRuns]:
-    """An entry for each version of the user's code that its runs are from, today's first."""
+    """Splits a row by the version of the user's code that its runs are from, today's first."""
     versions: dict[str, list[Run]] = {}
     for run in entry.runs:
         versions.setdefault(version_of(run), []).append(run)
@@ -80,7 +80,7 @@ def by_version(entry: RowRuns) -> list[RowRuns]:
 
 @on_lead
 def version_of(run: Run) -> str:
-    """Empty if its code is today's, as far as it was recorded."""
+    """Names the version of a run's code. It is empty if all that was recorded is unchanged."""
     keys = identity.deciding_keys(run.experiment)
     now, recorded = sources_of(keys), run.record.code.sources
     other = {name: found for name, found in recorded.items() if now.get(name) != found}

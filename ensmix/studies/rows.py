@@ -28,11 +28,11 @@ _VALUE = r"\[[^][]*\]|\([^()]*\)|[^][(),]+"  # A list in brackets, or text witho
 class LoadedRow:
     label: str
     experiment: Experiment
-    """With its first seed."""
+    """The experiment of the row's first seed."""
     method: str
     """The name of its file."""
     changes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    """To that file's config."""
+    """The row's changes to that file's config."""
 
 
 def table_named(name: str) -> Table:
@@ -55,13 +55,13 @@ def rows_of(
     patterns: Sequence[str],
     added: Sequence[str],
 ) -> list[LoadedRow]:
-    """The table's rows that match any of `patterns`, then the user's own."""
+    """Loads the table's rows that match any of `patterns`, then the user's own."""
 
     def loaded(file: str, changes: Mapping[str, Any]) -> Experiment:
         experiment = load_experiment(file, {**changes, **overrides}, default_scale=scale)
         return dataclasses.replace(experiment, paper={}) if changes else experiment
 
-    chosen = [row for pattern in patterns for row in _matching(table, pattern)]
+    chosen = [row for pattern in patterns for row in _matching_rows(table, pattern)]
     rows = [
         LoadedRow(
             row.label, loaded(row.experiment, row.changes), name_of(row.experiment), row.changes
@@ -78,7 +78,7 @@ def rows_of(
 
 
 def name_of(experiment: str) -> str:
-    """Of `FILE[:SCALE]`, without its folders and its ending. A run's config has the run's."""
+    """Returns the stem of `FILE[:SCALE]` or, for a run's config, the name of the run's folder."""
     path = Path(split_scale(experiment)[0])
     return path.absolute().parent.name if path.name == "config.json" else path.stem
 
@@ -96,7 +96,7 @@ def check_distinct(rows: Sequence[LoadedRow]) -> None:
 
 
 def baselines_among(rows: Sequence[LoadedRow], presentation: Presentation) -> list[LoadedRow]:
-    """The row that `--baseline` names, or one for each data set and for each swept value."""
+    """Finds the row that `--baseline` names, or one for each data set and each swept value."""
     if (name := presentation.baseline) is None:
         return []
     by_label = [row for row in rows if name in (row.label, presentation.shown(row.label))]
@@ -115,7 +115,7 @@ def baselines_among(rows: Sequence[LoadedRow], presentation: Presentation) -> li
     return found
 
 
-def _matching(table: Table, pattern: str) -> list[TableRow]:
+def _matching_rows(table: Table, pattern: str) -> list[TableRow]:
     def answers_to(row: TableRow) -> tuple[str, ...]:
         name = name_of(row.experiment)
         return name, name.partition("_")[0], row.label
@@ -131,7 +131,7 @@ def _matching(table: Table, pattern: str) -> list[TableRow]:
 
 
 def read_table(path: Path) -> Table:
-    """Its rows' files are looked for beside it first."""
+    """Reads a table file. Its rows' experiment files are looked for beside it first."""
     reach_beside(path)
     with running(path):
         given = runpy.run_path(str(path)).get("TABLE")
@@ -153,19 +153,19 @@ def read_table(path: Path) -> Table:
         raise InputError(f"Two rows in {path} are called {label!r}. Give each its own label.")
     for key in (key for key in table.swept if all(key not in row.changes for row in table.rows)):
         raise InputError(f"In {path}, no row changes the swept key {key}. Remove or correct it.")
-    return dataclasses.replace(table, rows=[_beside(path, row) for row in table.rows])
+    return dataclasses.replace(table, rows=[_resolve_beside(path, row) for row in table.rows])
 
 
-def _beside(path: Path, row: TableRow) -> TableRow:
+def _resolve_beside(path: Path, row: TableRow) -> TableRow:
     if not (path.parent / split_scale(row.experiment)[0]).is_file():
         return row
     return dataclasses.replace(row, experiment=str(path.parent / row.experiment))
 
 
 def sweep_table(experiments: Sequence[str], over: Sequence[str]) -> Table:
-    """`over` is as it is typed: `KEY=A,B` for each key."""
+    """Makes the table of a sweep. `over` is as it is typed: `KEY=A,B` for each key."""
     values: dict[str, list[str]] = {}
-    for key, choices in map(_parsed, over):
+    for key, choices in map(_parse_over, over):
         if values.setdefault(key, choices) is not choices:
             raise InputError(f"--over has {key} twice. Give all its values at once, as A,B,C.")
     if (count := len(experiments) * math.prod(map(len, values.values()))) > MOST_ROWS:
@@ -187,7 +187,7 @@ def sweep_table(experiments: Sequence[str], over: Sequence[str]) -> Table:
 
 
 def sweep_name(table: Table) -> str:
-    """Sweeps of other experiments or other keys get other folders."""
+    """Names a sweep's folder after its experiments and keys, so that sweeps stay apart."""
     names = dict.fromkeys(name_of(row.experiment) for row in table.rows)
     words = [
         "sweep",
@@ -197,7 +197,7 @@ def sweep_name(table: Table) -> str:
     return re.sub(r"[^\w-]+", "_", "-".join(words))[:120]
 
 
-def _parsed(text: str) -> tuple[str, list[str]]:
+def _parse_over(text: str) -> tuple[str, list[str]]:
     key, _, given = text.partition("=")
     key, given = key.removeprefix("config.").strip(), re.sub(r"\s*,\s*", ",", given.strip())
     if not key or not re.fullmatch(f"({_VALUE})(,({_VALUE}))*", given):

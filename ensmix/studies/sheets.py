@@ -15,7 +15,7 @@ from ensmix.studies.tabulate import by_class, details, headline, plain, spread_n
 def sheets_of(
     table: Table, entries: Sequence[RowRuns], warnings: Sequence[str]
 ) -> dict[str, Sheet]:
-    """By the names of their files. `warnings` go first under the table itself."""
+    """Returns a table's sheets, by the names of their files. `warnings` are the first notes."""
     sheet = _main_sheet(table, entries)
     cited = _other_scale_note(entries) if table.layout not in ("plain", "costs") else []
     notes = [*warnings, *_code_notes(entries), *cited, *sheet.notes, *table.notes]

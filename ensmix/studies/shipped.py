@@ -206,7 +206,7 @@ _THIRDS = {"train.adapt_parts": 3}
 _AUGMIX_FIRST = {"augment.chain": ("crop_flip", "augmix", "mixup")}
 
 
-def _mixing(name: str) -> dict[str, Any]:
+def _mixer_overrides(name: str) -> dict[str, Any]:
     return {"augment.chain": ("crop_flip", name), f"augment.{name}.alpha": 1.0}
 
 
@@ -214,9 +214,9 @@ def _mixing(name: str) -> dict[str, Any]:
 class _Recipe:
     label: str
     epochs: int
-    """As many as two CPU cores train in the time that one network takes for 40."""
+    """The epochs that two CPU cores train in the time that one network takes for 40."""
     rate: float
-    """Of `_RATES`, the one with the lower NLL on CIFAR-10's validation split."""
+    """The rate in `_RATES` with the lower NLL on CIFAR-10's validation split."""
     changes: Mapping[str, Any]
 
     def row(self, label: str, data: str, more: Mapping[str, Any]) -> TableRow:
@@ -224,7 +224,7 @@ class _Recipe:
         return TableRow(label, f"{data}_be:fitted", changes)
 
 
-_MIXUP = _mixing("mixup") | _TEMPERATURE
+_MIXUP = _mixer_overrides("mixup") | _TEMPERATURE
 _CONTROL = _SINGLE | _MIXUP | _TT_AUG
 _RECIPES = (
     _Recipe("one network, Mixup, TT-Aug, temperature", 40, 0.04, _CONTROL),
@@ -232,12 +232,22 @@ _RECIPES = (
     _Recipe("one network, temperature", 40, 0.08, _SINGLE | _TEMPERATURE),
     _Recipe("deep ensemble, temperature", 10, 0.08, _DEEP | _TEMPERATURE),
     _Recipe("BatchEnsemble, Mixup, temperature", 32, 0.08, _MIXUP),
-    _Recipe("BatchEnsemble, CAMixup", 22, 0.08, _mixing("camixup")),
-    _Recipe("multi-view, sharpened mixup", 28, 0.08, _VIEWS | _mixing("sharpened_mixup") | _THIRDS),
+    _Recipe("BatchEnsemble, CAMixup", 22, 0.08, _mixer_overrides("camixup")),
+    _Recipe(
+        "multi-view, sharpened mixup",
+        28,
+        0.08,
+        _VIEWS | _mixer_overrides("sharpened_mixup") | _THIRDS,
+    ),
     _Recipe("multi-view, Mixup, temperature", 32, 0.04, _VIEWS | _MIXUP | _EMA | _UNAVERAGED),
     _Recipe("multi-view, Mixup, EMA, temperature", 32, 0.04, _VIEWS | _MIXUP | _EMA),
     _Recipe("multi-view, AugMix, Mixup, temperature", 29, 0.08, _VIEWS | _MIXUP | _AUGMIX_FIRST),
-    _Recipe("multi-view, CutMix, temperature", 32, 0.04, _VIEWS | _mixing("cutmix") | _TEMPERATURE),
+    _Recipe(
+        "multi-view, CutMix, temperature",
+        32,
+        0.04,
+        _VIEWS | _mixer_overrides("cutmix") | _TEMPERATURE,
+    ),
 )
 
 _EQUAL_TIME = {

@@ -17,7 +17,7 @@ class TableRow:
     experiment: str
     """A file or a shipped experiment, and then ":SCALE" if it is not to follow `--scale`."""
     changes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    """By dotted key. A row with changes has no value in the paper."""
+    """Overrides, by dotted key. A row with changes has no value in the paper."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Table:
     layout: Literal["plain", "methods", "costs", "classes", "probe_columns", "probe_rows"] = "plain"
     overlays: Sequence[Overlay] = ()
     departures: Sequence[str] = ()
-    """From the authors' code. docs/methods.md has them all."""
+    """How the table departs from the authors' code. docs/methods.md lists every departure."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ class Presentation:
     pdf_width: float = COLUMN_INCHES
 
     def shown(self, label: str) -> str:
-        """A label that ensmix made is words such as `NAME KEY=VALUE`."""
+        """Applies `labels` to a whole label, or else to each part of its `NAME KEY=VALUE` words."""
         if label in self.labels:
             return self.labels[label]
         words = (word.partition("=") for word in label.split(" "))
@@ -76,7 +76,7 @@ class Presentation:
 
 
 def as_typed(value: Any) -> str:
-    """A config's value as one word, which `--over` would read back."""
+    """Formats a config's value as one word, which `--over` would read back."""
     if isinstance(value, list | tuple):
         return f"[{','.join(map(as_typed, value))}]"
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -23,13 +23,13 @@ if TYPE_CHECKING:
 
 
 def plain(entries: Sequence["RowRuns"], views: Sequence[str], title: str) -> Sheet:
-    """The figures that a paper would print, and no others."""
+    """Tabulates the figures that a paper would print, and no others."""
     columns = (c.DATA, c.METHOD, c.VIEW, c.SEEDS, *c.HEADLINE)
     return Sheet(title, columns, _rows(entries, views), data_notes(entries) + spread_note(entries))
 
 
 def headline(entries: Sequence["RowRuns"], views: Sequence[str], title: str) -> Sheet:
-    """Accuracy and ECE, clean and under shift, each beside the paper's value."""
+    """Tabulates accuracy and ECE, clean and under shift, each beside the paper's value."""
     columns = (
         *(c.DATA, c.METHOD, c.VIEW, c.SEEDS),
         *(*c.with_paper(c.ACCURACY), *c.with_paper(c.ECE), c.ECE_INTERVAL, c.ECE_FLOOR, c.AURC),
@@ -40,7 +40,7 @@ def headline(entries: Sequence["RowRuns"], views: Sequence[str], title: str) -> 
 
 
 def with_costs(entries: Sequence["RowRuns"], title: str) -> Sheet:
-    """The ensemble's accuracy, NLL and ECE, clean and under shift, and the time it trained for."""
+    """Tabulates the ensemble's accuracy, NLL and ECE, clean and shifted, and its training time."""
     columns = (
         *(c.DATA, c.METHOD, c.SEEDS, c.ACCURACY, c.NLL, c.ECE, c.ECE_FLOOR, c.AURC),
         *(c.CORRUPTED_ACCURACY, c.CORRUPTED_NLL, c.CORRUPTED_ECE, c.MINUTES),
@@ -62,7 +62,7 @@ def details(entries: Sequence["RowRuns"], views: Sequence[str]) -> Sheet:
 
 
 def by_class(entries: Sequence["RowRuns"], title: str) -> Sheet:
-    """A class with no test example has no row."""
+    """Tabulates each class. A class with no test example has no row."""
     rows = []
     for entry in (entry for entry in entries if entry.runs):
         names = entry.runs[0].data.class_names
@@ -79,7 +79,7 @@ def by_class(entries: Sequence["RowRuns"], title: str) -> Sheet:
 
 
 def _missing_seeds_note(entries: Sequence["RowRuns"]) -> list[str]:
-    """A row shows no mean over only some of its seeds."""
+    """Names the seeds without shift figures, since a row shows no mean over only some seeds."""
     lacking = [
         f"{entry.data} {entry.label} (seed{'s' * (len(seeds) > 1)} {', '.join(seeds)})"
         for entry in entries
@@ -103,7 +103,7 @@ def _rows(entries: Sequence["RowRuns"], views: Sequence[str]) -> list[dict[str, 
 
 
 def data_notes(entries: Sequence["RowRuns"], *, shift: bool = True) -> list[str]:
-    """What the rows were trained and scored on. Where they differ, it names the rows."""
+    """Says what the rows were trained and scored on. Where they differ, it names the rows."""
     rows_of: dict[tuple[str, str], list[str]] = {}
     for entry in (entry for entry in entries if entry.runs):
         data, results = entry.runs[0].data, entry.runs[0].results

@@ -14,12 +14,12 @@ class Need:
     kind: str
     name: str
     settings: str
-    """All that decides what is fetched."""
+    """All the settings that decide what is fetched."""
     fetch: Callable[[], object] = dataclasses.field(compare=False)
 
 
 def needs_of(experiments: Iterable[Experiment]) -> list[Need]:
-    """What several of them share is listed once."""
+    """Lists what the experiments must download. A need that several share is listed once."""
     return list(dict.fromkeys(need for experiment in experiments for need in _needs(experiment)))
 
 

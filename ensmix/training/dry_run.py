@@ -69,7 +69,7 @@ def dry_run(experiment: Experiment, workdir: PathLike | None) -> DryRun:
 
 
 def _median_seconds(work: Callable[[], object]) -> float:
-    """Over a few calls, or fewer if they are slow. The first is a warm-up."""
+    """Times a few calls, or fewer if they are slow. The first is a warm-up, and does not count."""
     times: list[float] = []
     while len(times) <= _TIMED_CALLS and from_lead(sum(times[1:]) < _TIMING_SECONDS):
         started = time.perf_counter()

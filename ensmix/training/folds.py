@@ -16,7 +16,7 @@ from ensmix.training.trainer import TrainState
 
 
 def train_folds(job: Job, first: TrainState) -> Folds:
-    """Each fold's model starts from the state `first`."""
+    """Trains a model without each fold. All start from the state `first`."""
     experiment, train, copies = job.setup.experiment, job.splits["train"], None
     if job.setup.encoder is not None:
         copies = near_copies(*nearest_earlier(np.asarray(train.inputs)), train.labels)
@@ -44,7 +44,7 @@ def assign_folds(labels: np.ndarray, units: np.ndarray, count: int, seed: int) -
 
 
 def train_on(job: Job, first: TrainState, rows: np.ndarray) -> PyTree:
-    """Takes as many steps as the run does, so that the one compiled step serves."""
+    """Trains on `rows` for as many steps as the run takes, so that its compiled step serves."""
     setup = job.setup
     sampler = dataclasses.replace(setup.sampler, num_examples=len(rows))
     on_rows = dataclasses.replace(

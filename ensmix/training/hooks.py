@@ -37,7 +37,9 @@ _WARM_UP_STEPS = 2
 
 @contextlib.contextmanager
 def hooks_of_a_run(setup: Setup, folder: RunFolder, first_step: int) -> Iterator[list[Hook]]:
-    """Only the lead process gets those that write. On leaving, all wait for its last checkpoint.
+    """Yields a run's hooks. Only the lead process gets those that write.
+
+    On leaving, all processes wait for the lead's last checkpoint.
 
     Raises:
         PreemptedError: On leaving, if SIGTERM has come.
@@ -221,7 +223,7 @@ class Preemption(Hook, contextlib.AbstractContextManager):
         return bool(earlier)
 
     def has_come(self) -> bool:
-        """Like `should_stop`, but up to date."""
+        """Returns whether SIGTERM has come to any process, without the delay of `should_stop`."""
         self.should_stop()
         return self.should_stop()
 

@@ -98,7 +98,7 @@ def sharded_step(trainer: Trainer, devices: Devices) -> jax.stages.Wrapped:
 
 
 def _is_worth_holding(inputs: np.ndarray | LazyImages, spare_bytes: int) -> bool:
-    """They must fit as floats beside the training split, and leave most room for predicting."""
+    """The inputs must fit as floats beside the training split, and leave most room to predict."""
     return isinstance(inputs, np.ndarray) and 4 * inputs.size <= spare_bytes // 16
 
 
@@ -115,7 +115,7 @@ def _decode_if_small(splits: Mapping[str, Split], setup: Setup) -> dict[str, Spl
 
 
 def _encode(splits: Mapping[str, Split], setup: Setup) -> tuple[Setup, dict[str, Split]]:
-    """Turns the splits into vectors. The encoder learns to standardise by the training split's."""
+    """Turns the splits into vectors, and fits the encoder's standardisation to the training one."""
     model = setup.model(setup.trainer.abstract_state)
     assert model.encoder is not None
     count = sum(map(len, splits.values()))

@@ -25,16 +25,16 @@ class Hook:
         """Gets each step's loss, one step late."""
 
     def on_step(self, state: PackedState, step: int, seconds: float) -> None:
-        """Follows a step that does not end its epoch, `seconds` into that epoch."""
+        """Runs after a step that does not end its epoch, `seconds` into that epoch."""
 
     def on_epoch(self, state: PackedState, figures: Mapping[str, Any]) -> None:
-        """Follows an epoch. Its `figures` are a line of `metrics.jsonl`."""
+        """Runs after an epoch. Its `figures` are a line of `metrics.jsonl`."""
 
     def should_stop(self) -> bool:
         return False
 
     def on_stop(self, state: PackedState, step: int, seconds: float) -> None:
-        """Follows the step after which some hook asked to stop."""
+        """Runs after the step at which some hook asked to stop."""
 
 
 def run_epochs(
@@ -94,7 +94,7 @@ class _LateLosses:
         if self._unread is not None:
             (step, loss), self._unread = self._unread, None
             if not math.isfinite(value := np.asarray(loss).item()):
-                raise _diverged(f"The loss became {value} at step {step}")
+                raise _divergence_error(f"The loss became {value} at step {step}")
             for hook in self._hooks:
                 hook.on_loss(value)
 
@@ -105,7 +105,7 @@ def _end_epoch(job: Job, state: PackedState, step: int) -> tuple[PackedState, di
     validation = job.validate(state) if _is_time_to_validate(job, step) else None
     summary = jax.device_get(on_devices)
     if not summary.is_finite:
-        raise _diverged(f"The weights became NaN or infinite at step {step}")
+        raise _divergence_error(f"The weights became NaN or infinite at step {step}")
     figures: dict[str, Any] = {
         "learning_rate": float(summary.learning_rate),
         "train": {name: float(value) for name, value in summary.train.items()},
@@ -153,7 +153,7 @@ def _is_time_to_validate(job: Job, step: int) -> bool:
 
 
 def with_average_batch_stats(job: Job, state: PackedState) -> PackedState:
-    """The mean of many networks' batch norm statistics is not the statistics of their mean."""
+    """Recomputes the average's batch norm statistics, which cannot simply be averaged."""
     trainer, devices = job.setup.trainer, job.setup.devices
     if trainer.averaging is None or "batch_stats" not in trainer.abstract_state.variables:
         return state
@@ -171,11 +171,11 @@ def with_average_batch_stats(job: Job, state: PackedState) -> PackedState:
 
 def _check_finite(validation: LabelledPredictions, step: int) -> LabelledPredictions:
     if not np.isfinite(validation.probs).all():
-        raise _diverged(f"The predictions became NaN at step {step}")
+        raise _divergence_error(f"The predictions became NaN at step {step}")
     return validation
 
 
-def _diverged(what: str) -> DivergedError:
+def _divergence_error(what: str) -> DivergedError:
     return DivergedError(
         f"{what}, so training has stopped. Any checkpoint in the run's folder is from before "
         "that. Lower the rates under optimizer, and try again in another `workdir`."

@@ -20,21 +20,21 @@ _MOST_VALUES = 2**12
 
 
 def pack(tree: PyTree) -> PyTree:
-    """Each of the tree's top branches, such as "params" and "batch_stats", becomes a list.
+    """Packs each of the tree's top branches, such as "params" and "batch_stats", into a list.
 
     XLA merges kernels that read the same array. If the running statistics lay beside the weights,
     the forward pass would then come to wait for the all-reduces that update them.
     """
-    return jax.tree.map(_packed, tree, is_leaf=lambda node: node is not tree)
+    return jax.tree.map(_pack_branch, tree, is_leaf=lambda node: node is not tree)
 
 
 def unpack(packed: PyTree, like: PyTree) -> PyTree:
-    """`like` has the shapes and types of the tree that was packed."""
-    return jax.tree.map(_unpacked, like, packed, is_leaf=lambda node: node is not like)
+    """Undoes `pack`. `like` has the shapes and types of the tree that was packed."""
+    return jax.tree.map(_unpack_branch, like, packed, is_leaf=lambda node: node is not like)
 
 
 def held_apart(grads: PyTree) -> PyTree:
-    """The same gradients, but no small array can be updated before all the small ones are known.
+    """Adds a barrier, so that no small array is updated before all small gradients are known.
 
     XLA would otherwise merge those updates into the backward pass, which reads the same array. On
     several devices that pass would then wait for their all-reduces.
@@ -44,14 +44,14 @@ def held_apart(grads: PyTree) -> PyTree:
     return jax.tree.unflatten(structure, [next(small) if _is_small(x) else x for x in leaves])
 
 
-def _packed(tree: PyTree) -> list[Array]:
+def _pack_branch(tree: PyTree) -> list[Array]:
     leaves = jax.tree.leaves(tree)
     small = [leaf for leaf in leaves if _is_small(leaf)]
     large = [leaf for leaf in leaves if not _is_small(leaf)]
-    return [*large, _joined(small)] if small else large
+    return [*large, _join(small)] if small else large
 
 
-def _unpacked(like: PyTree, arrays: Sequence[Array]) -> PyTree:
+def _unpack_branch(like: PyTree, arrays: Sequence[Array]) -> PyTree:
     leaves, structure = jax.tree.flatten(like)
     are_small = [*map(_is_small, leaves)]
     if not any(are_small):
@@ -67,7 +67,7 @@ def _is_small(leaf: Array) -> bool:
 
 
 @jax.jit
-def _joined(arrays: list[Array]) -> Array:
+def _join(arrays: list[Array]) -> Array:
     return jnp.concatenate([array.ravel() for array in arrays])
 
 

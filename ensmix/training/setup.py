@@ -59,7 +59,7 @@ class Setup:
         return init(np.uint32(self.experiment.seed))
 
     def model(self, state: TrainState) -> Model:
-        """Returns the whole model, with any encoder. The trainer's own takes that one's vectors."""
+        """Returns the model with any encoder. `Trainer.model` takes that encoder's vectors."""
         return self.trainer.model(state).replace(
             variables=self.trainer.final_variables(state),
             preprocess=self.dataset.info.preprocess,
@@ -73,7 +73,7 @@ def build_setup(
     devices: Devices,
     encoder_weights: PyTree | None = None,
 ) -> Setup:
-    """It compiles nothing. An encoder loads its own weights, unless they are given."""
+    """Builds a setup without compiling. An encoder loads its weights, unless they are given."""
     loaded = None
     if (encoder := experiment.make_encoder()) is not None:
         check_images(dataset.info.input_shape, experiment.data.name, encoder)
@@ -97,7 +97,7 @@ def build_setup(
 def build_trainer(
     experiment: Experiment, data: DatasetInfo, devices: Devices
 ) -> tuple[Trainer, Sampler]:
-    """`data` describes what the members are given."""
+    """Builds the trainer and its sampler. `data` describes what the members are given."""
     settings, context = experiment.train, context_for(devices)
     chain = experiment.make_augmentation(context)
     num_outputs = len(data.class_names) + chain.extra_classes

@@ -113,7 +113,7 @@ def train_and_evaluate(
         with hooks_of_a_run(setup, folder, int(state.step)) as hooks:
             state = run_epochs(job, state, hooks, seconds)
         model = setup.model(state)
-        read_final_weights(folder, record, model.variables)  # It is unfinished unless they read.
+        read_final_weights(folder, record, model.variables)  # Refuses an unreadable checkpoint.
 
         folds = train_folds(job, first_state(setup, start_from)) if experiment.train.folds else None
         folder.write({names.FOLDS: folds.as_arrays()} if folds else {})
@@ -153,16 +153,16 @@ def prepare(
 
 
 def verify_finished_run(run: Run, experiment: Experiment) -> None:
-    """Checks its weights, tidies its folder, and writes its report again if that is gone.
+    """Checks a run's weights, tidies its folder, and writes its report again if that is gone.
 
-    `experiment` is its own, but may say where the data now is.
+    `experiment` is the run's own, but may say where the data now is.
     """
     folder = run.folder
     checkpoints.check_newest(folder.checkpoints)
     folder.tidy()
     if not folder.is_export and not folder.holds(names.REPORT):
         try:
-            folder.write({names.REPORT: render_report(run, _pictured_data(run, experiment))})
+            folder.write({names.REPORT: render_report(run, _data_for_report(run, experiment))})
         except InputError as error:  # The run is whole without it.
             logger.warning(f"Its report is missing, and cannot be written again. {error}")
     if edited := ", ".join(edited_classes(run.record)):
@@ -205,7 +205,7 @@ def _announce(setup: Setup, plan: ScoringPlan, folder: RunFolder) -> None:
     log_fewer_groups(setup.trainer, setup.sampler)
 
 
-def _pictured_data(run: Run, experiment: Experiment) -> Dataset | None:
+def _data_for_report(run: Run, experiment: Experiment) -> Dataset | None:
     """Only a report on safeguards shows images, and only those that the run was tested on."""
     if "safeguards" not in run.results:
         return None

@@ -39,7 +39,7 @@ class TrainState(struct.PyTreeNode):
     augment: ChainState
     metrics: metrics.Collection
     average: dict[str, PyTree] | None = None
-    """Of `variables`, if the experiment keeps one."""
+    """The running average of `variables`, if the experiment keeps one."""
 
     def packed(self) -> "PackedState":
         arrays: dict[str, Any] = {name: pack(getattr(self, name)) for name in _PACKED}
@@ -52,7 +52,7 @@ class PackedState(TrainState):
 
 class EpochSummary(NamedTuple):
     is_finite: Bool[Array, ""]
-    """Whether every weight and statistic is."""
+    """Whether every weight and statistic is finite."""
     learning_rate: Float[Array, ""]
     train: dict[str, Float[Array, ""]]
 
@@ -88,8 +88,8 @@ class Trainer:
     def step(
         self, state: TrainState, examples: Examples, is_sharded: bool = False
     ) -> tuple[TrainState, Float[Array, ""]]:
-        """The state after one update, and the loss before it."""
-        batch, keys = self._drawn(state, state.step, examples)
+        """Returns the state after one update, and the loss before it."""
+        batch, keys = self._draw_batch(state, state.step, examples)
 
         params = state.variables["params"]
         differentiate = self._one_pass if self.accumulate == 1 else self._several_passes
@@ -125,7 +125,7 @@ class Trainer:
         return TrainState(**vars(state) | trees)
 
     def packed_model(self, state: PackedState) -> Model:
-        """Like `model`, but it leaves the rest of the state packed."""
+        """Returns the model as `model` does, and leaves the rest of the state packed."""
         return self.model(
             state.replace(variables=unpack(state.variables, self.abstract_state.variables))
         )
@@ -139,7 +139,7 @@ class Trainer:
         return jax.eval_shape(self.init, np.uint32(0))
 
     def epoch_summary(self, state: PackedState) -> tuple[EpochSummary, metrics.Collection]:
-        """What an epoch's end reads of the state, and empty metrics for the next epoch."""
+        """Returns the summary of an epoch, and empty metrics for the next."""
         finite = [jnp.isfinite(array).all() for array in jax.tree.leaves(state.variables)]
         summary = EpochSummary(
             is_finite=jnp.array(finite).all(),
@@ -151,9 +151,9 @@ class Trainer:
     def update_batch_stats(
         self, state: TrainState, examples: Examples, step: Int[Array, ""]
     ) -> TrainState:
-        """After the average's batch norms have seen the batch of `step`, augmented as ever."""
+        """Updates the average's batch norm statistics on the augmented batch of `step`."""
         assert state.average is not None
-        batch, keys = self._drawn(state, step, examples)
+        batch, keys = self._draw_batch(state, step, examples)
         inputs = self.preprocess(batch.inputs[:: self.accumulate])
         _, updated = self.ensemble.apply(
             state.average, inputs, train=True, rngs=keys, mutable="batch_stats"
@@ -177,30 +177,30 @@ class Trainer:
         return self.optimizer.learning_rate * self.schedule(progress)
 
     def model(self, state: TrainState) -> Model:
-        """With the weights that train."""
+        """Returns the model with the weights that train, and not their average."""
         return Model(state.variables, self.ensemble, self.preprocess, self.problem.num_classes)
 
     def final_variables(self, state: TrainState) -> PyTree:
-        """Those that a run which ends in `state` predicts with."""
+        """Returns the variables that a run predicts with, if it ends in `state`."""
         is_averaged = self.averaging and self.averaging.use == "average"
         return state.average if is_averaged else state.variables
 
-    def _drawn(self, state: TrainState, step: Array, examples: Examples) -> tuple[Batch, Keys]:
-        """The batch as the model sees it in that step, and the model's random keys."""
+    def _draw_batch(self, state: TrainState, step: Array, examples: Examples) -> tuple[Batch, Keys]:
+        """Returns the batch as the model sees it in that step, and the model's random keys."""
         key = jax.random.fold_in(jax.random.key(state.seed), step)
         augment_key, dropout_key, sample_key = jax.random.split(key, 3)
         batch = self.augmented(state.augment, augment_key, examples)
         return batch, {"dropout": dropout_key, "sample": sample_key}
 
     def _one_pass(self, variables: PyTree, batch: Batch, keys: Keys) -> tuple[PyTree, ...]:
-        """The loss, the logits, the updated statistics and the gradients."""
+        """Returns the loss, the logits, the updated statistics and the gradients."""
         (loss, (logits, updated)), grads = jax.value_and_grad(self._loss, has_aux=True)(
             variables["params"], variables, batch, keys
         )
         return loss, logits, updated, grads
 
     def _several_passes(self, variables: PyTree, batch: Batch, keys: Keys) -> tuple[PyTree, ...]:
-        """Pass i takes rows i, i + n, i + 2 n, ..., so that each has some on every device."""
+        """Runs n passes. Pass i takes rows i, i + n, ..., so that each has some on every device."""
         passes, params = self.accumulate, variables["params"]
 
         def add_pass(carry: PyTree, part: PyTree) -> tuple[PyTree, PyTree]:

@@ -23,7 +23,7 @@ _OF_ONE_RUN = "progress"  # The collection of counters, which start again.
 
 
 def shared_start(experiment: Experiment, begun: RunRecord | None = None) -> Experiment:
-    """The one network that `train.shared_epochs` trains first. It gets the plainest scoring."""
+    """Returns the one network's experiment for `train.shared_epochs`, with the plainest scoring."""
     left_out = {"predictor", "averaging", "paper", *experiment.evaluators}
     config = {key: value for key, value in experiment.to_dict().items() if key not in left_out}
     groups = (
@@ -64,7 +64,7 @@ def first_state(setup: Setup, source: str | None) -> TrainState:
 
 
 def _read_weights(source: str) -> tuple[PyTree, str]:
-    """Returns them, and what to call their source in a message."""
+    """Returns the weights, and what to call their source in a message."""
     if model_files.is_pretrained(source):
         return on_lead(pretrained.variables)(source), source
     return jax.device_get(load_run(source).model.variables), f"The run in {source}"
@@ -79,7 +79,7 @@ def match_weights(own: PyTree, given: PyTree, source: str) -> dict[Key, Any]:
     offered = flatten_dict({name: given[name] for name in given if name != _OF_ONE_RUN})
     matched, used = {}, set()
     for key, leaf in flatten_dict(own).items():
-        theirs = key if key in offered else _in_one_network(key)
+        theirs = key if key in offered else _single_network_key(key)
         if theirs in offered and offered[theirs].shape in (leaf.shape, leaf.shape[1:]):
             matched[key] = offered[theirs]
             used.add(theirs)
@@ -90,6 +90,6 @@ def match_weights(own: PyTree, given: PyTree, source: str) -> dict[Key, Any]:
     return matched
 
 
-def _in_one_network(key: Key) -> Key:
-    """Without a deep ensemble's "member_3", or the "member_" of SyncEnsemble BN's names."""
+def _single_network_key(key: Key) -> Key:
+    """Strips a deep ensemble's "member_3", and the "member_" of SyncEnsemble BN's names."""
     return tuple(p.removeprefix("member_") for p in key if not re.fullmatch(r"member_\d+", p))

@@ -24,7 +24,7 @@ _POINTS = ({"color": "#0072B2", "marker": "o"}, {"color": "#E69F00", "marker": "
 
 
 def curves(history: Sequence[Mapping[str, Any]]) -> Figure:
-    """Loss and accuracy over the epochs and, where there is a validation split, calibration."""
+    """Plots loss and accuracy over the epochs, and calibration if there is a validation split."""
     panels = [("loss", "loss", "nll"), ("accuracy", "accuracy", "accuracy")]
     validated = {
         record["epoch"]: record["validation"] for record in history if "validation" in record
@@ -58,7 +58,7 @@ def curves(history: Sequence[Mapping[str, Any]]) -> Figure:
 
 
 def over_epochs(series: Series, label: str) -> Figure:
-    """A panel for each member."""
+    """Plots a logged series over the epochs, with a panel for each member."""
     epochs, members, count = series.values.shape
     columns = min(members, 4)
     rows = -(-members // columns)
@@ -88,7 +88,7 @@ def over_epochs(series: Series, label: str) -> Figure:
 
 
 def maps(panels: Mapping[str, Mapping[str, np.ndarray]], reach: str, quantity: str) -> Figure:
-    """A panel for each method, all on one scale, with the training points on top."""
+    """Draws a map for each method, all on one scale, with the training points on top."""
     most = 3 if style.room() > 6 else 2
     columns, side = min(len(panels), most), style.room() / (most + 0.4)
     rows = -(-len(panels) // columns)
@@ -120,14 +120,14 @@ def maps(panels: Mapping[str, Mapping[str, np.ndarray]], reach: str, quantity: s
 
 
 def by_severity(entries: Sequence[Entry], looks: Looks) -> Figure:
-    """The ensemble's accuracy and ECE, with a box over the corruptions of each severity."""
+    """Plots the ensemble's accuracy and ECE, with a box over the corruptions of each severity."""
     figure, panels = style.panels(2, max(3, len(entries)), 3.2, sharex=True)
     width = 0.8 / max(2, len(entries))
     for axes, key, title in zip(panels, ("accuracy", "ece"), ("accuracy", "ECE"), strict=True):
         for number, entry in enumerate(entries):
             places = np.array([0, *SEVERITIES]) + width * (number - (len(entries) - 1) / 2)
             values = [entry.by_corruption(key, severity) for severity in SEVERITIES]
-            _boxes(axes, values, places[1:], 0.8 * width, looks[entry.label]["color"])
+            _draw_boxes(axes, values, places[1:], 0.8 * width, looks[entry.label]["color"])
             means = [entry.values(key).mean(), *np.mean(values, axis=1)]
             axes.plot(places, means, linewidth=0.6, zorder=3, **looks[entry.label])
         axes.set_xticks([0, *SEVERITIES], ["test", *map(str, SEVERITIES)])
@@ -141,7 +141,7 @@ def by_severity(entries: Sequence[Entry], looks: Looks) -> Figure:
     return figure
 
 
-def _boxes(
+def _draw_boxes(
     axes: Axes, values: Sequence[np.ndarray], places: np.ndarray, width: float, colour: str
 ) -> None:
     line = {"color": colour, "linewidth": 0.7}

@@ -18,7 +18,7 @@ _GAP = "accuracy \N{MINUS SIGN} confidence"
 
 
 def reliability(entries: Sequence[Entry], looks: Looks) -> Figure:
-    """On the test split, beside the number of examples in each bin."""
+    """Plots each bin's gap on the test split, beside the number of examples in each bin."""
     figure, (gaps, counts) = style.panels(2, 3, 3.2, sharex=True)
     _draw_gaps(gaps, entries, looks, severity=0)
     _label_gaps(gaps)
@@ -38,7 +38,7 @@ def reliability(entries: Sequence[Entry], looks: Looks) -> Figure:
 
 
 def reliability_under_shift(entries: Sequence[Entry], looks: Looks) -> Figure:
-    """Each panel pools the 15 corruptions of one severity."""
+    """Plots each bin's gap under shift. Each panel pools the 15 corruptions of one severity."""
     figure, panels = style.panels(len(_SEVERITIES), 2.2, 3, sharex=True, sharey=True)
     for axes, severity in zip(panels, _SEVERITIES, strict=True):
         _draw_gaps(axes, entries, looks, severity)
@@ -81,7 +81,7 @@ def _label_gaps(axes: Axes) -> None:
 
 
 def _counts(entry: Entry, severity: int, view: str) -> np.ndarray:
-    """For one seed and one member, so that all lines are on the same footing."""
+    """Returns the bins' counts per seed and member, so that all lines are comparable."""
     count = entry.bins(severity, view).count
     return count * entry.bins(severity, "ensemble").count.sum() / len(entry.runs) / count.sum()
 

@@ -47,21 +47,21 @@ _PRINT: dict[Any, Any] = {
     "lines.markersize": 3.2,
     "pdf.fonttype": 42,  # Many publishers refuse Type 3 fonts.
 }
-_LETTER, _LINE = 0.08, 0.21  # About how many inches they take on the screen.
+_LETTER, _LINE = 0.08, 0.21  # A letter's width and a line's height on screen, in inches.
 
 
 def styled() -> Any:
-    """The context in which to make and save figures. It leaves the caller's own style alone."""
+    """Returns the context in which to make and save figures. It restores the caller's style."""
     return matplotlib.rc_context(_STYLE)
 
 
 def in_print(inches: float) -> Any:
-    """Likewise, for figures that are to be printed at that width."""
+    """Returns a context like `styled`, for figures that are to be printed `inches` wide."""
     return matplotlib.rc_context(_STYLE | _PRINT | {"figure.figsize": (inches, 1)})
 
 
 def room() -> float:
-    """The figure's width. Like all lengths here, it is in inches at the screen's size of type."""
+    """Returns the figure's width. All lengths here are in inches at the screen's font size."""
     return matplotlib.rcParams["figure.figsize"][0] / _scale()
 
 
@@ -81,7 +81,7 @@ def new_figure(height: float) -> Figure:
 def panels(
     count: int, least_width: float, height: float, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
-    """As many side by side as fit, and the others below. Narrower panels are lower too."""
+    """Lays out as many panels side by side as fit, and the rest below. Narrow ones are shorter."""
     rows = -(-count // max(1, int(room() // least_width)))
     columns = -(-count // rows)
     figure = new_figure(0.6 + rows * min(height, max(2, 0.55 * room())))
@@ -92,7 +92,7 @@ def panels(
 
 
 def label_below(panels: Iterable[Axes], text: str) -> None:
-    """For panels that share their x axis, which only the lowest then show."""
+    """Labels a shared x axis, under only the lowest panels."""
     for axes in panels:
         if (place := axes.get_subplotspec()) and place.is_last_row():
             axes.set_xlabel(text)
@@ -103,7 +103,7 @@ def wrapped(text: str, width: float) -> str:
 
 
 def add_legend(figure: Figure, looks: Looks) -> None:
-    """Above the panels, in as many columns as its longest label allows. The figure grows for it."""
+    """Adds a legend above the panels, in as many columns as fit. The figure grows to hold it."""
     handles = [Line2D([], [], **look) for look in looks.values()]
     labels = [wrapped(label, room() - 0.7) for label in looks]
     widest = _LETTER * max(map(len, labels)) + 0.5
@@ -114,7 +114,7 @@ def add_legend(figure: Figure, looks: Looks) -> None:
 
 
 def view_keys() -> Looks:
-    """Legend entries that tell the ensemble's lines from its members'."""
+    """Returns legend entries that tell the ensemble's lines from its members'."""
     return {view: line | {"color": GREY} for view, line in LINES.items()}
 
 
@@ -132,7 +132,7 @@ def in_percent(*axes: Axis) -> None:
 
 
 def rendered(figure: Figure, extension: str) -> bytes:
-    """As "svg", "png" or "pdf"."""
+    """Renders a figure as "svg", "png" or "pdf"."""
     content = io.BytesIO()
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(extension)
     with warnings.catch_warnings():

@@ -42,7 +42,7 @@ def said_against_right(predictions: LabelledPredictions) -> Figure:
 
 
 def confusion(predictions: LabelledPredictions, names: Sequence[str]) -> Figure:
-    """Of the classes that are in the most mistakes, if there are too many to show all."""
+    """Plots the confusion matrix. Of too many classes, it keeps those in the most mistakes."""
     true, said = predictions.labels, predictions.classes
     mistakes = np.bincount(np.append(true[true != said], said[true != said]), minlength=len(names))
     kept = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES_IN_A_MATRIX])
@@ -89,7 +89,7 @@ def error_by_coverage(
 
 
 def under_damage(by_severity: Sequence[Mapping[str, float]]) -> Figure:
-    """From the test split to the strongest corruptions."""
+    """Plots accuracy and confidence, from the test split to the strongest corruptions."""
     right = np.array([figures["accuracy"] for figures in by_severity])
     said = right - [figures["confidence_gap"] for figures in by_severity]
     figure = style.new_figure(3.4)

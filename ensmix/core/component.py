@@ -1,4 +1,4 @@
-"""What all components have in common, and the annotations that give their keys a range."""
+"""The base class of all components, and the annotations that give their keys a range."""
 
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
 

@@ -1,4 +1,4 @@
-"""What a component is told of its surroundings when it is made."""
+"""The context that a component is given when it is made."""
 
 import dataclasses
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from ensmix.core.types import Convolve
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Context:
-    """What a component may take from the machine, and from the rest of the experiment."""
+    """The settings that a component may take from the machine and the rest of the experiment."""
 
     convolve: Convolve | None = None
     """A form of the convolution that is faster on this machine, if there is one."""

@@ -1,4 +1,4 @@
-"""The sets that cA and cE average over, by their names in the published files."""
+"""The corruptions that cA and cE average over, named as in the published files."""
 
 KINDS_OF_CORRUPTION = {
     "noise": ("gaussian_noise", "shot_noise", "impulse_noise"),

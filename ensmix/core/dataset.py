@@ -1,4 +1,4 @@
-"""A data set, its folds, and what a run remembers of it. Nothing here imports JAX."""
+"""A data set, its folds, and the facts that a run stores about it. Nothing here imports JAX."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 Levels = tuple[float, float] | Literal["own", "full"]
 """The values that are black and white in an image of more than 8 bits.
 
-"own" finds them in each image. "full" is all that its file could hold.
+"own" finds them in each image. "full" is the whole range that the image's file could hold.
 """
 FITTING_SPLITS = ("train", "validation", "calibration")
-"""Those that something may learn from."""
+"""The splits that a model or a predictor may learn from."""
 _IMAGES_TO_NORMALISE_BY = 1024
 _SAMPLED_HASHES = 32
 
@@ -32,18 +32,18 @@ class LazyImages:
     ndim: ClassVar[int] = 4
 
     read: Callable[[int], np.ndarray]
-    """The image with a given key. Several threads call it at once."""
+    """A function that reads the image with a given key. Several threads call it at once."""
     keys: np.ndarray
     """One whole number for each image."""
     image_shape: tuple[int, ...]
     identity: str
-    """Changes whenever the images would. It takes their place in checksums."""
+    """A string that changes whenever the images would. It stands for them in checksums."""
     names: Sequence[str] = ()
-    """What a report calls the image with each key."""
+    """The name that reports use for the image with each key."""
     digests: np.ndarray | None = None
     """A uint64 hash of the image with each key. With it, a checksum covers only its own rows."""
     levels: Levels = "full"
-    """By which they were decoded, as new images then must be."""
+    """The levels that the images were decoded with. New images must use the same."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,7 +55,7 @@ class LazyImages:
 
     @property
     def marks(self) -> np.ndarray:
-        """Together with `identity`, what tells each row from any other image."""
+        """A number for each row that, with `identity`, tells it from any other image."""
         return self.keys if self.digests is None else self.digests[self.keys]
 
     def __len__(self) -> int:
@@ -74,7 +74,7 @@ class LazyImages:
         return self.names[self.keys[row]] if self.names else f"row {row}"
 
     def subset(self, rows: np.ndarray) -> Self:
-        """These rows, still unread."""
+        """Returns these rows without reading them."""
         return dataclasses.replace(self, keys=self.keys[rows])
 
 
@@ -103,7 +103,7 @@ class Split:
 
     @property
     def files(self) -> np.ndarray | None:
-        """The name of each image, if they have any."""
+        """The name of each image, if the images have names."""
         if isinstance(images := self.inputs, LazyImages) and images.names:
             return np.array([images.name(row) for row in range(len(images))])
         return None
@@ -124,14 +124,14 @@ def checksum(*splits: Split) -> str:
 
 
 def sample_hashes(split: Split) -> tuple[str, ...]:
-    """A few of its images' digests, if they have any: enough to know the split again."""
+    """Returns a few of the images' digests, if they have any: enough to recognise the split."""
     if not isinstance(images := split.inputs, LazyImages) or images.digests is None:
         return ()
     return tuple(f"{mark:016x}" for mark in np.unique(images.marks)[:_SAMPLED_HASHES].tolist())
 
 
 def to_float(inputs: Array) -> Float[Array, ...]:
-    """Stored inputs as augmentations and predictors take them: uint8 pixels become [0, 1]."""
+    """Converts stored inputs for augmentations and predictors: uint8 pixels become [0, 1]."""
     floats = inputs.astype(np.float32)
     return floats / 255 if inputs.dtype == np.uint8 else floats
 
@@ -171,7 +171,7 @@ UNCHANGED = Preprocess(mean=(0,), std=(1,))
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DatasetInfo:
-    """All that a trained model needs to know of its data. It is stored with the run."""
+    """The facts that a trained model needs about its data. They are stored with the run."""
 
     class_names: tuple[str, ...]
     input_shape: tuple[int, ...]
@@ -179,21 +179,21 @@ class DatasetInfo:
     preprocess: Preprocess
     counts: dict[str, int]
     checksum: str
-    """Of the `FITTING_SPLITS`, so that a run never resumes on other data."""
+    """The checksum of the `FITTING_SPLITS`, so that a run never resumes on other data."""
     group_names: tuple[str, ...]
     is_of_photos: bool
-    """Whether its inputs were pictures of any size, which were decoded to `input_shape`."""
+    """Whether the inputs were pictures of any size, which were decoded to `input_shape`."""
     cropped: bool
     """Whether images were cut to their centres, not stretched, to reach `input_shape`."""
     levels: Levels
-    """How images of more than 8 bits were decoded."""
+    """The levels that images of more than 8 bits were decoded with."""
     notes: tuple[str, ...]
-    """What its source had to tell the user."""
+    """The source's notes for the user."""
     trained_on: tuple[str, ...]
     """The `sample_hashes` of the training split."""
 
     def has_trained_on_some_of(self, split: Split) -> bool:
-        """It is sure to notice the whole training split, and likely to notice a tenth."""
+        """Checks for overlap. It always detects the whole training split, and usually a tenth."""
         marks = np.array([int(mark, 16) for mark in self.trained_on], np.uint64)
         images = split.inputs
         return isinstance(images, LazyImages) and bool(np.isin(marks, images.marks).any())
@@ -201,15 +201,15 @@ class DatasetInfo:
 
 class ImageRow(NamedTuple):
     file: str
-    """Its path from the data's folder, or from the table's. An array's is like x_train[3]."""
+    """The path from the data's or the table's folder. An image in an array is like x_train[3]."""
     label: str
     digest: str
-    """Of its file, by which it is known again under another name."""
+    """The digest of the file, which identifies the image if it is renamed."""
 
 
 @dataclasses.dataclass(frozen=True)
 class StoredSplits:
-    """What a run that has begun stored of its data, by which that is read again in the same way."""
+    """The record that a run keeps of its data, so that the data is read the same way again."""
 
     info: DatasetInfo
     rows: Mapping[str, list[ImageRow]]
@@ -223,7 +223,7 @@ class Dataset:
     splits: Mapping[str, Split]
     info: DatasetInfo
     out_of_domain: Mapping[str, Split] = dataclasses.field(default_factory=dict)
-    """For each split, the examples of the classes that were left out."""
+    """The examples of the classes that were left out, by split."""
 
     def places(self) -> dict[str, tuple[str, int]]:
         """Returns the split and the row of each named image."""
@@ -231,7 +231,7 @@ class Dataset:
         return {one.file: (split, row) for split, rows in splits for row, one in enumerate(rows)}
 
     def rows(self) -> dict[str, list[ImageRow]]:
-        """Each row of each split. It is empty if the inputs have no names."""
+        """Returns the rows of each split, or nothing if the inputs have no names."""
         classes = self.info.class_names
         return {
             name: [
@@ -250,9 +250,9 @@ class OutOfFold(Split):
 @dataclasses.dataclass(frozen=True)
 class Folds:
     fold_of: np.ndarray
-    """For each training example, from 0."""
+    """The fold of each training example, numbered from 0."""
     units: np.ndarray
-    """Examples with one number here are not independent, and so are in one fold."""
+    """The unit of each example. Those of one unit are not independent, and so share a fold."""
     variables: tuple[Any, ...]
 
     def as_arrays(self) -> dict[str, Any]:

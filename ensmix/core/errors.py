@@ -43,7 +43,7 @@ class LostProcessError(RuntimeError):
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """The choice that is spelled most like `word`."""
+    """Returns the choice that is spelled most like `word`."""
     return difflib.get_close_matches(word, list(choices), n=1, cutoff=0)[0]
 
 

@@ -16,11 +16,11 @@ from ensmix.core.types import PyTree
 
 class Forward(NamedTuple):
     features: Float[Array, "B K F"]
-    """What each member's head sees. It is None for an ensemble that sows no features."""
+    """The input of each member's head. It is None for an ensemble that sows no features."""
     logits: Float[Array, "B K outputs"]
-    """The classes, then any extra outputs."""
+    """The logits of the classes, then any extra outputs."""
     embedding: Float[Array, "B E"]
-    """To compare inputs by: the encoder's, or else the first member's features."""
+    """A vector for comparing inputs: the encoder's, or else the first member's features."""
 
 
 class LoadedEncoder(struct.PyTreeNode):
@@ -31,7 +31,7 @@ class LoadedEncoder(struct.PyTreeNode):
     mean: Float[Array, "1 F"] | None = None
     std: Float[Array, "1 F"] | None = None
     is_applied: bool = struct.field(pytree_node=False, default=False)
-    """Whether its inputs are already its vectors."""
+    """Whether the inputs have already been encoded."""
 
     def __call__(self, inputs: Float[Array, "B ..."]) -> Float[Array, "B F"]:
         # Safeguards that are fitted to one device's vectors must hold for another's.
@@ -57,7 +57,7 @@ class Model(struct.PyTreeNode):
 
     @property
     def log_weights(self) -> Float[Array, " K"]:
-        """Of the members in the ensemble's prediction."""
+        """The log of each member's weight in the ensemble's prediction."""
         return self.ensemble.log_weights(self.variables["params"])
 
     def encode(self, inputs: Float[Array, "B ..."]) -> Float[Array, "B ..."]:
@@ -92,12 +92,12 @@ class Model(struct.PyTreeNode):
         return self.forward(inputs).embedding
 
     def on_vectors(self) -> "Model":
-        """The same model, for inputs that have been through `encode`."""
+        """Returns the same model, for inputs that have been through `encode`."""
         encoder = self.encoder and self.encoder.replace(weights={}, is_applied=True)
         return self.replace(preprocess=UNCHANGED, encoder=encoder)
 
     def with_statistics_of(self, inputs: Float[Array, "B ..."]) -> "Model":
-        """After one update of its batch norms' running statistics."""
+        """Returns the model after one update of its batch norms' running statistics."""
         _, updated = self.ensemble.apply(
             self.variables, self._tile(self.encode(inputs)), train=True, mutable="batch_stats"
         )
@@ -120,7 +120,7 @@ def encoded_info(data: DatasetInfo, encoder: LoadedEncoder | None) -> DatasetInf
 def initial_variables(
     ensemble: nn.Module, key: PRNGKeyArray, input_shape: tuple[int, ...]
 ) -> dict[str, PyTree]:
-    """Without the losses that it sows, which belong to one pass."""
+    """Initialises the variables, leaving out the sown losses, which belong to one pass."""
     variables = ensemble.init(key, jnp.zeros((1, ensemble.size, *input_shape)), train=False)
     return {name: values for name, values in variables.items() if name != "losses"}
 

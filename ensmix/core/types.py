@@ -1,4 +1,4 @@
-"""What components pass to one another.
+"""The types that components pass to one another.
 
 Shapes: B rows a step, K members, C classes, S predictions an input. The batch axis comes first
 and the member axis second, so that sharding the batch never moves activations between devices.
@@ -36,7 +36,7 @@ class Examples(struct.PyTreeNode):
 
 
 class Batch(struct.PyTreeNode):
-    """What augmentations transform. Images are in [0, 1]; the model normalises them afterwards."""
+    """A batch for augmentations to transform. Images are in [0, 1], and are normalised later."""
 
     inputs: Float[Array, "B K ..."]
     targets: Float[Array, "B K C"]
@@ -47,11 +47,11 @@ class Batch(struct.PyTreeNode):
     group: Int[Array, "B K"]
     """Each row's group; its class, where the data has no groups."""
     mask: Bool[Array, "B K"]
-    """Rows that count towards the loss."""
+    """Whether each row counts towards the loss."""
 
 
 Criterion = Callable[[Float[Array, "B K C"], Batch], Float[Array, "B K"]]
-"""From logits to a loss for each row and member."""
+"""A function from logits to a loss for each row and member."""
 
 
 class Prediction(struct.PyTreeNode):
@@ -63,7 +63,7 @@ class Prediction(struct.PyTreeNode):
 
 
 class Convolve(Protocol):
-    """`conv(x * s, kernel)`, for each member's factors `s` if there are any."""
+    """A function that computes `conv(x * s, kernel)`, with each member's factors `s` if given."""
 
     def __call__(
         self,
@@ -92,10 +92,10 @@ class Layers(Protocol):
         padding: str = "SAME",
         name: str,
     ) -> Array:
-        """A square convolution with no bias. `padding` is "SAME" or "VALID"."""
+        """Applies a square convolution with no bias. `padding` is "SAME" or "VALID"."""
 
     def dense(self, x: Array, features: int, *, name: str) -> Array:
-        """A dense layer with a bias."""
+        """Applies a dense layer with a bias."""
 
     def norm(self, x: Array, *, relu: bool = False, name: str) -> Array:
-        """Batch norm, then a ReLU if asked."""
+        """Applies batch norm, then a ReLU if asked."""

@@ -24,7 +24,7 @@ _PAIRS = {
 
 class Pair(NamedTuple):
     name: str
-    """Of the array of inputs."""
+    """The name of the array of inputs."""
     split: str
     inputs: np.ndarray
     labels: np.ndarray
@@ -48,12 +48,12 @@ def read_pairs(given: Path | Arrays) -> tuple[list[Pair], np.ndarray | None]:
 
 
 def read_test_split(given: Path | Arrays) -> Split:
-    """The pair that is best to test on, as it is."""
+    """Returns the inputs and labels that are best to test on, unchanged."""
     pairs, _ = read_pairs(given)
     chosen = split_to_test_on({pair.split for pair in pairs})
     return next(Split(pair.inputs, pair.labels) for pair in pairs if pair.split == chosen)
 
 
 def origin_of(given: Path | Arrays) -> str:
-    """What a message calls it."""
+    """Returns the name that messages use for the data."""
     return str(given) if isinstance(given, Path) else "The data"

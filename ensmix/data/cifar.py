@@ -35,7 +35,7 @@ class _Layout:
     python_folder: str
     stems: dict[str, tuple[str, ...]]
     label_keys: tuple[str, ...]
-    """In the order of a binary record's first bytes. The last is the class, the first its group."""
+    """The labels in the order of a binary record. The last is the class, the first its group."""
     names_text: str
     names_pickle: str
     names_key: str
@@ -102,13 +102,15 @@ class _Reader:
             else:
                 names = [as_text(name) for name in load_array_pickle(path)[layout.names_key]]
         except Exception as error:  # A damaged pickle can raise almost anything.
-            raise self._damaged(path, error) from error
+            raise self._damage_error(path, error) from error
         if len(names) != layout.num_classes:
-            raise self._damaged(path, f"it names {len(names)} classes, not {layout.num_classes}")
+            raise self._damage_error(
+                path, f"it names {len(names)} classes, not {layout.num_classes}"
+            )
         return names
 
     def _records(self, path: Path) -> np.ndarray:
-        """One row an image: its labels, then its red, green and blue planes."""
+        """Returns a row for each image: its labels, then its red, green and blue planes."""
         label_keys = self.layout.label_keys
         width = len(label_keys) + _IMAGE_BYTES
         try:
@@ -119,12 +121,12 @@ class _Reader:
                 labels = [np.array(content[key], np.uint8) for key in label_keys]
                 values = np.column_stack([*labels, content["data"]])
         except Exception as error:
-            raise self._damaged(path, error) from error
+            raise self._damage_error(path, error) from error
         if values.size == 0 or values.size % width:
-            raise self._damaged(path, "it is truncated")
+            raise self._damage_error(path, "it is truncated")
         records = values.reshape(-1, width)
         if records[:, len(label_keys) - 1].max() >= self.layout.num_classes:
-            raise self._damaged(path, "it holds a label that is not a class")
+            raise self._damage_error(path, "it holds a label that is not a class")
         return records
 
     def _check_equal_lengths(self, paths: list[Path], files: list[np.ndarray]) -> None:
@@ -132,9 +134,11 @@ class _Reader:
         longest = max(map(len, files))
         for path, records in zip(paths, files, strict=True):
             if len(records) < longest - 1:
-                raise self._damaged(path, f"it is truncated, at {len(records)} of {longest} images")
+                raise self._damage_error(
+                    path, f"it is truncated, at {len(records)} of {longest} images"
+                )
 
-    def _damaged(self, path: Path, reason: object) -> InputError:
+    def _damage_error(self, path: Path, reason: object) -> InputError:
         reason = getattr(reason, "strerror", reason)
         return InputError(
             f"Cannot read {path}: {reason}. "
@@ -196,7 +200,7 @@ class Cifar100(_Cifar):
 
 
 def _latin1_bytes(text: str, encoding: str) -> bytes:
-    """How Python 3 writes bytes under protocol 2."""
+    """Stands in for `_codecs.encode`, by which Python 3 pickles bytes under protocol 2."""
     if encoding != "latin1":
         raise pickle.UnpicklingError(f"it asks for the codec {encoding}")
     return text.encode("latin1")
@@ -221,7 +225,7 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 
 def load_array_pickle(path: Path) -> dict[str, Any]:
-    """A pickled dictionary, written by Python 2 or 3, with its keys as text."""
+    """Loads a pickled dictionary, written by Python 2 or 3, with its keys as text."""
     with path.open("rb") as file:
         content = _ArrayUnpickler(file, encoding="bytes").load()
     return {as_text(key): value for key, value in content.items()}

@@ -26,7 +26,7 @@ from ensmix.io.paths import encode_text, move_unless_there
 
 _MIRROR = "ENSMIX_MIRROR"
 
-_ATTEMPTS = 3  # In a row, of those that get no further than an earlier one.
+_ATTEMPTS = 3  # Consecutive attempts that get no further than an earlier one.
 _PAUSE_SECONDS = 1.0
 _LONGEST_WAIT_SECONDS = 300
 _CONNECT_SECONDS = 15
@@ -38,7 +38,7 @@ _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 class RemoteFile:
     url: str
     checksum: str
-    """As "algorithm:hex"."""
+    """The checksum, as "algorithm:hex"."""
 
     @property
     def name(self) -> str:
@@ -52,16 +52,16 @@ class RemoteFile:
 
 
 def fetch(remote: RemoteFile, folder: Path) -> Path:
-    """The file in `folder`, downloaded first if need be. Only a whole file ever gets its name."""
-    with _turn_at(path := folder / remote.name):
+    """Returns the file in `folder`, downloading it if need be. Only a whole file gets the name."""
+    with _download_lock(path := folder / remote.name):
         _fetch(remote, path)
     return path
 
 
 def unpacked(archive: RemoteFile, folder: Path) -> Path:
-    """`folder`, which is at the top of `archive`. If it is absent, that is unpacked beside it."""
+    """Returns `folder`, a top-level entry of `archive`, which is first unpacked if it is absent."""
     if not folder.is_dir():
-        with _turn_at(path := folder.parent / archive.name):
+        with _download_lock(path := folder.parent / archive.name):
             if not folder.is_dir():  # Another process may have had its turn first.
                 _fetch(archive, path)
                 logger.info(f"Unpacking {path}.")
@@ -71,7 +71,7 @@ def unpacked(archive: RemoteFile, folder: Path) -> Path:
 
 def unpack(archive: Path, folder: Path) -> None:
     """Unpacks a tar archive into `folder`. Each top-level entry appears whole or not at all."""
-    staging = _hidden(folder / archive.name, "unpacking")
+    staging = _hidden_path(folder / archive.name, "unpacking")
     shutil.rmtree(staging, ignore_errors=True)  # A kill may have left it.
     try:
         with tarfile.open(archive) as tar:
@@ -85,9 +85,9 @@ def unpack(archive: Path, folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def _turn_at(path: Path) -> Iterator[None]:
-    """One process at a time. Those that wait for one that fails do not each try in their turn."""
-    lock, failure = filelock.FileLock(_hidden(path, "lock")), _hidden(path, "failed")
+def _download_lock(path: Path) -> Iterator[None]:
+    """Admits one process at a time. If it fails, those that waited fail too, without retrying."""
+    lock, failure = filelock.FileLock(_hidden_path(path, "lock")), _hidden_path(path, "failed")
     with attempt_at(str(path.absolute())), contextlib.ExitStack() as held:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -111,7 +111,7 @@ def _turn_at(path: Path) -> Iterator[None]:
 def _fetch(remote: RemoteFile, path: Path) -> None:
     if path.exists() and remote.matches(path):
         return
-    url, partial = _address(remote), _hidden(path, "partial")
+    url, partial = _address(remote), _hidden_path(path, "partial")
     shown = re.sub("//[^/]*@", "//", url)  # Without a mirror's password.
     logger.info(f"{'Resuming the download of' if partial.exists() else 'Downloading'} {shown}")
     try:
@@ -142,7 +142,7 @@ def _address(remote: RemoteFile) -> str:
     return f"{mirror.rstrip('/')}/{remote.name}"
 
 
-def _hidden(path: Path, kind: str) -> Path:
+def _hidden_path(path: Path, kind: str) -> Path:
     return path.with_name(f".{path.name}.{kind}")
 
 
@@ -157,7 +157,7 @@ def transfer(url: str, partial: Path, is_right: Callable[[Path], bool]) -> None:
     furthest, failures = _size(partial), 0
     while True:
         try:
-            _continue(url, partial)
+            _resume(url, partial)
             if is_right(partial):
                 return
             partial.unlink(missing_ok=True)
@@ -172,7 +172,7 @@ def transfer(url: str, partial: Path, is_right: Callable[[Path], bool]) -> None:
             time.sleep(wait)
 
 
-def _continue(url: str, partial: Path) -> None:
+def _resume(url: str, partial: Path) -> None:
     # A range counts bytes as they are sent, so they must not be compressed on the way.
     headers = {"User-Agent": _user_agent(), "Accept-Encoding": "identity"}
     if start := _size(partial):

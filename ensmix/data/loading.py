@@ -1,4 +1,4 @@
-"""From a source to the data set that a run trains on."""
+"""Turns a source into the data set that a run trains on."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -28,8 +28,8 @@ def load_dataset(
     """Reads and checks `source`, holds out its validation split, and draws its subsets."""
     source = source.with_stored_splits(stored) if stored else source
     published, class_names, notes = source.examine()
-    splits = _checked(published, len(class_names), type(source).__name__)
-    splits, group_names = _numbered_groups(splits, type(source).__name__)
+    splits = _check_splits(published, len(class_names), type(source).__name__)
+    splits, group_names = _number_groups(splits, type(source).__name__)
     out_of_domain: dict[str, Split] = {}
     if (kept := source.in_domain_classes) is not None:
         splits, out_of_domain = _split_off_classes(splits, kept, len(class_names))
@@ -74,10 +74,10 @@ def load_dataset(
 
 
 def checked_split(split: Split, num_classes: int, where: str) -> Split:
-    """`split` in the types that training and prediction take. `where` begins any message."""
+    """Casts `split` to the types that training and prediction take. `where` begins any message."""
     inputs, labels = split.inputs, np.asarray(split.labels)
     if not isinstance(inputs, LazyImages):
-        inputs = _checked_inputs(np.asarray(inputs), where)
+        inputs = _check_inputs(np.asarray(inputs), where)
     if not len(inputs) or labels.shape not in ((len(inputs),), (len(inputs), 1)):
         raise InputError(
             f"{where} has {len(inputs)} inputs and labels of shape {labels.shape}. "
@@ -96,7 +96,7 @@ def _preprocess(source: Source, inputs: np.ndarray | LazyImages) -> Preprocess:
     return IMAGENET
 
 
-def _checked_inputs(inputs: np.ndarray, where: str) -> np.ndarray:
+def _check_inputs(inputs: np.ndarray, where: str) -> np.ndarray:
     if inputs.ndim in (3, 4) and inputs.dtype == np.uint8:
         return inputs if inputs.ndim == 4 else inputs[..., None]
     if inputs.ndim != 2 or inputs.dtype.kind not in "biuf":
@@ -110,7 +110,7 @@ def _checked_inputs(inputs: np.ndarray, where: str) -> np.ndarray:
     return vectors
 
 
-def _checked(splits: Mapping[str, Split], num_classes: int, source: str) -> dict[str, Split]:
+def _check_splits(splits: Mapping[str, Split], num_classes: int, source: str) -> dict[str, Split]:
     if not {"train", "test"} <= splits.keys():
         raise InputError(f'{source}.read() gave {list(splits)}; it must give "train" and "test".')
     checked = {
@@ -126,7 +126,7 @@ def _checked(splits: Mapping[str, Split], num_classes: int, source: str) -> dict
 def _split_off_classes(
     splits: Mapping[str, Split], kept: int, num_classes: int
 ) -> tuple[dict[str, Split], dict[str, Split]]:
-    """The examples of the first `kept` classes, and those of the others."""
+    """Returns the examples of the first `kept` classes, and those of the others."""
     inside = {name: s.take(s.labels < kept) for name, s in splits.items()}
     outside = {name: s.take(s.labels >= kept) for name, s in splits.items()}
     if kept >= num_classes or not all(map(len, inside.values())):
@@ -137,10 +137,10 @@ def _split_off_classes(
     return inside, {name: split for name, split in outside.items() if len(split)}
 
 
-def _numbered_groups(
+def _number_groups(
     splits: Mapping[str, Split], source: str
 ) -> tuple[dict[str, Split], tuple[str, ...]]:
-    """The splits with their groups numbered from 0, and the name of each group."""
+    """Returns the splits with their groups numbered from 0, and the name of each group."""
     groups = {name: np.asarray(s.groups) for name, s in splits.items() if s.groups is not None}
     if not groups:
         return dict(splits), ()

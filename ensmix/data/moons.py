@@ -14,7 +14,7 @@ class Moons(Source):
     short_name = "moons"
 
     count: PositiveInt = 256
-    """Of training points."""
+    """The number of training points."""
     noise: NonNegative = 0.2
     """The deviation around each moon. At the default, the classes overlap a little."""
 

@@ -14,7 +14,7 @@ import numpy as np
 class Sampler(abc.ABC):
     num_examples: int
     batch_size: int
-    """Distinct examples a step."""
+    """The number of distinct examples in a step."""
     members: int
 
     @property
@@ -29,7 +29,7 @@ class Sampler(abc.ABC):
 
     @abc.abstractmethod
     def __call__(self, seed: int, step: int) -> np.ndarray:
-        """Positions in the training split, `[B, K]`."""
+        """Returns positions in the training split, `[B, K]`."""
 
     @property
     def steps_per_epoch(self) -> int:
@@ -37,13 +37,15 @@ class Sampler(abc.ABC):
         return max(1, self.num_examples // self.examples_per_step)
 
     def next_examples(self, seed: int, step: int, orders: int = 1) -> np.ndarray:
-        """This step's stretch of the epoch, in a column for each of some shuffled orders.
+        """Returns this step's stretch of the epoch, with a column for each shuffled order.
 
         A split smaller than the stretch repeats.
         """
         epoch, position = divmod(step, self.steps_per_epoch)
         stretch = position * self.examples_per_step + np.arange(self.examples_per_step)
-        return _shuffled(seed, epoch, self.num_examples, orders).take(stretch, axis=0, mode="wrap")
+        return _epoch_orders(seed, epoch, self.num_examples, orders).take(
+            stretch, axis=0, mode="wrap"
+        )
 
 
 class Tiled(Sampler):
@@ -108,7 +110,7 @@ class Dealt(Sampler):
 
 
 @functools.lru_cache(maxsize=2)
-def _shuffled(seed: int, epoch: int, count: int, orders: int) -> np.ndarray:
+def _epoch_orders(seed: int, epoch: int, count: int, orders: int) -> np.ndarray:
     # RandomState's stream is frozen, so a run resumes exactly under a newer NumPy.
     random = np.random.RandomState([seed, epoch])
     return np.stack([random.permutation(count) for _ in range(orders)], axis=1, dtype=np.int32)

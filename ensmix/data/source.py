@@ -26,13 +26,13 @@ class DataSettings:
     validation_size: Count = 0
     """Training examples to hold out, stratified, if the source has no validation split."""
     hold_out: Literal["always", "if_needed"] = "always"
-    """With "if_needed", they are held out only for a method that needs validation data."""
+    """With "if_needed", examples are held out only for a method that needs validation data."""
     train_size: PositiveInt | None = None
     """Train on a stratified subset of at most this size."""
     test_size: PositiveInt | None = None
     """Test on a stratified subset of at most this size."""
     normalise: Literal["own", "imagenet"] = "own"
-    """By the training inputs' mean and deviation, or by ImageNet's, as pretrained weights want."""
+    """Use the training inputs' mean and deviation, or ImageNet's, as pretrained weights want."""
     seed: Seed = 0
     """Draws those subsets. It is apart from the run's seed, so that all runs share a split."""
 
@@ -47,7 +47,7 @@ class DataSettings:
 
     @property
     def data_folder(self) -> Path:
-        """Where related files, such as corrupted sets, are kept."""
+        """The folder in which related files, such as corrupted sets, are kept."""
         return self.folder
 
 
@@ -58,18 +58,18 @@ class Source(DataSettings, Component, abc.ABC):
     crops: ClassVar[bool] = False
     """Whether a new image is cut to its centre, not stretched, to be like this source's."""
     gives_photos: ClassVar[bool] = False
-    """Whether its inputs are named pictures of any size, which it decodes to one."""
+    """Whether its inputs are named pictures of any size, which it decodes to one size."""
 
     @abc.abstractmethod
     def read(self) -> tuple[Mapping[str, Split], Sequence[str]]:
-        """The splits and the class names.
+        """Returns the splits and the class names.
 
         "train" and "test" are required. "validation" and "calibration" are for fitting; any other
         is scored as the test split is.
         """
 
     def examine(self) -> tuple[Mapping[str, Split], Sequence[str], Sequence[str]]:
-        """What `read` gives, and anything about the data that the user should be told."""
+        """Returns what `read` does, and notes about the data for the user."""
         return *self.read(), ()
 
     def with_stored_splits(self, stored: StoredSplits) -> Self:

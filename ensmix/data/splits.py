@@ -15,17 +15,17 @@ SPLIT_NAMES = {
 
 
 def split_to_test_on(given: Collection[str]) -> str:
-    """Of the splits that some data has, the one that a model is least likely to have seen."""
+    """Returns the split among `given` that a model is least likely to have seen."""
     return next(name for name in ("test", "calibration", "validation", "train") if name in given)
 
 
 def subset(split: Split, size: int | None, seed: int) -> Split:
-    """At most `size` examples, stratified; with None, all."""
+    """Returns a stratified subset of at most `size` examples, or all if `size` is None."""
     return split if size is None else stratified_split(split, size, seed)[0]
 
 
 def stratified_split(split: Split, size: int, seed: int) -> tuple[Split, Split]:
-    """`size` examples with the classes in their overall proportions, and the rest."""
+    """Returns `size` examples with the classes in their overall proportions, and the rest."""
     # RandomState's stream is frozen, so a split is the same under every version of NumPy.
     shuffled = np.random.RandomState(seed).permutation(len(split))
     labels = split.labels[shuffled]

@@ -49,7 +49,7 @@ class TFDS(Source):
 
     def read(self) -> tuple[dict[str, Split], list[str]]:
         _allow_many_open_files()
-        builder = self._prepared()
+        builder = self._find_or_prepare()
         image_key, label_key = _feature_keys(builder.info, self.dataset)
         shape = self._shape(builder.info.features[image_key].shape)
 
@@ -69,8 +69,8 @@ class TFDS(Source):
         splits = {name: self._split(records(spec)) for name, spec in chosen.items()}
         return splits, builder.info.features[label_key].names
 
-    def _prepared(self) -> Any:
-        if (builder := self._found()) is not None:
+    def _find_or_prepare(self) -> Any:
+        if (builder := self._find_builder()) is not None:
             return builder
         if importlib.util.find_spec("tensorflow") is None:
             raise InputError(
@@ -80,22 +80,24 @@ class TFDS(Source):
         with attempt_at(f"{self.dataset} in {self.folder}"), writing_to(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(self.folder / ".tfds.lock"):
-                return self._found() or self._prepare()  # Another process may have been first.
+                return (
+                    self._find_builder() or self._prepare()
+                )  # Another process may have been first.
 
     def _prepare(self) -> Any:
         logger.info(f"Preparing {self.dataset} in {self.folder}, once.")
         # In its own process, so that TensorFlow never takes the accelerator's memory.
         command = [sys.executable, "-c", _PREPARE, self.dataset, str(self.folder)]
         subprocess.run(command, stdout=2, check=False)
-        if (builder := self._found()) is None:
+        if (builder := self._find_builder()) is None:
             raise DownloadError(
                 f"TFDS could not prepare {self.dataset}; its message is above. Check the name, "
                 "the network, and whether its files must be downloaded by hand."
             )
         return builder
 
-    def _found(self) -> Any:
-        """In the data folder or in TFDS's own. It reads only files, and asks no server."""
+    def _find_builder(self) -> Any:
+        """Finds the builder in the data folder or in TFDS's own, without asking any server."""
         import tensorflow_datasets as tfds
         from tensorflow_datasets.core import read_only_builder
 
@@ -127,7 +129,7 @@ class TFDS(Source):
         return height, width, 1 if stored[2] == 1 else 3
 
     def _split(self, records: "_Records") -> Split:
-        """The labels are among the images, so they are read once and then kept in a file."""
+        """Caches the labels in a file, since they are stored among the images."""
         key = hashlib.sha256(records.identity.encode()).hexdigest()[:16]
         cached = self.folder / "tfds-labels" / f"{key}.npy"
         try:
@@ -185,15 +187,15 @@ class _Records:
         try:
             return pictures.decode(encoded, self.shape, crop=True)
         except pictures.UnreadableError as error:
-            raise self._damaged(row, error) from error
+            raise self._damage_error(row, error) from error
 
     def _feature(self, row: int, key: str) -> Any:
         try:
             return _features(self.examples[row])[key]
         except Exception as error:
-            raise self._damaged(row, error) from error
+            raise self._damage_error(row, error) from error
 
-    def _damaged(self, row: int, reason: object) -> InputError:
+    def _damage_error(self, row: int, reason: object) -> InputError:
         return InputError(f"Cannot read record {row} of {self.name}: {reason}. Prepare it again.")
 
 
@@ -207,14 +209,14 @@ def _allow_many_open_files() -> None:
 
 
 def _features(record: bytes) -> Any:
-    """TFDS's own parsers would import TensorFlow, or decode the image."""
+    """Parses a record. TFDS's own parsers would import TensorFlow, or decode the image."""
     from tensorflow_datasets.proto import tf_example_pb2
 
     return tf_example_pb2.Example.FromString(record).features.feature
 
 
 def _feature_keys(info: Any, dataset: str) -> tuple[str, str]:
-    """Of the image and of the class: the set's supervised keys, or else its first of each kind."""
+    """Returns the image's and the class's keys: the supervised keys, or the first of each kind."""
     from tensorflow_datasets import features
 
     preferred = [key for key in info.supervised_keys or () if isinstance(key, str)]

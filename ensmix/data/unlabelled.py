@@ -22,21 +22,21 @@ _TFDS = "tfds/"
 
 
 def read_unlabelled(name: str, like: DatasetInfo, own: DataSettings, size: int | None) -> Split:
-    """At most `size` inputs, drawn at random. Their labels are all 0."""
+    """Returns at most `size` inputs, drawn at random. Their labels are all 0."""
     if source := source_named(name, own, like.input_shape[0]):
-        return _fitted(source.read()[0]["test"].inputs, name, like, size, own.seed)
+        return _fit_to_model(source.read()[0]["test"].inputs, name, like, size, own.seed)
     if (path := Path(name).expanduser()).is_dir():
-        return _of_a_folder(path, like, own, size)
+        return _read_folder(path, like, own, size)
     if path.suffix.lower() != ".npz":
         raise InputError(f"{path} is neither a folder of images nor an .npz. Give one of those.")
     arrays = {key.lower(): array for key, array in read_arrays(path).items()}
     for key in arrays if len(arrays) == 1 else (key for key in _ARRAY_NAMES if key in arrays):
-        return _fitted(np.atleast_1d(arrays[key]), name, like, size, own.seed)
+        return _fit_to_model(np.atleast_1d(arrays[key]), name, like, size, own.seed)
     raise InputError(f"{path} holds the arrays {list(arrays)}. Name one of them images or inputs.")
 
 
 def source_named(name: str, own: DataSettings, side: int = 32) -> Source | None:
-    """None for a file or a folder that exists. TFDS cuts its images to squares of that `side`."""
+    """Returns the named source, or None for an existing path. TFDS crops to squares of `side`."""
     if Path(name).expanduser().exists():
         return None
     known, keys = lookup.built_in(Source), {"dir": own.dir}
@@ -59,7 +59,7 @@ def _needs_no_keys(kind: type) -> bool:
     return not any(f.default is f.default_factory is missing for f in dataclasses.fields(kind))
 
 
-def _of_a_folder(folder: Path, like: DatasetInfo, own: DataSettings, size: int | None) -> Split:
+def _read_folder(folder: Path, like: DatasetInfo, own: DataSettings, size: int | None) -> Split:
     # Arrow is slow to import.
     from ensmix.data.images.listing import Listing, Photo
     from ensmix.data.images.reading import read_photos
@@ -80,7 +80,9 @@ def _of_a_folder(folder: Path, like: DatasetInfo, own: DataSettings, size: int |
     return _without_labels(readable.images)
 
 
-def _fitted(inputs: Inputs, name: str, like: DatasetInfo, size: int | None, seed: int) -> Split:
+def _fit_to_model(
+    inputs: Inputs, name: str, like: DatasetInfo, size: int | None, seed: int
+) -> Split:
     chosen = subset(checked_split(_without_labels(inputs), 1, name), size, seed)
     shape = chosen.inputs.shape[1:]
     if shape == like.input_shape:

@@ -10,12 +10,12 @@ _failures: contextvars.ContextVar[dict[str, str]] = contextvars.ContextVar("fail
 
 
 class DownloadError(InputError):
-    """A file cannot be had here and now, though no setting is wrong."""
+    """A file cannot be downloaded at present, though no setting is wrong."""
 
 
 @contextlib.contextmanager
 def remembering_failures() -> Iterator[None]:
-    """Outside this, each call tries afresh, as a notebook that lives for days would want."""
+    """Remembers failed downloads. Elsewhere each call retries, as a long-lived notebook needs."""
     token = _failures.set({})
     try:
         yield
@@ -25,7 +25,7 @@ def remembering_failures() -> Iterator[None]:
 
 @contextlib.contextmanager
 def attempt_at(what: str) -> Iterator[None]:
-    """Surrounds a download. If its failure is remembered, that is raised in its place."""
+    """Wraps a download. If an earlier failure of it is remembered, raises that instead."""
     failures = _failures.get({})
     if what in failures:
         raise DownloadError(failures[what])

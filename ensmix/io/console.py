@@ -34,7 +34,7 @@ class _ConsoleHandler(logging.Handler):
 
 logger.addHandler(_ConsoleHandler())
 logger.setLevel(logger.level or logging.INFO)
-# Records go on to the root only if the program has set that up. Orbax would later do so unasked.
+# Propagate only if the program has set up the root logger, which Orbax would later do unasked.
 logger.propagate = logging.root.hasHandlers()
 
 

@@ -24,7 +24,7 @@ def grey_values(image: Image.Image) -> np.ndarray | None:
 def colour_values(
     image: ImageFile.ImageFile, reopen: Callable[[], AbstractContextManager[ImageFile.ImageFile]]
 ) -> np.ndarray | None:
-    """`[H, W, 3]`, if the image is not yet loaded and has 16 bits of each colour.
+    """Returns the values `[H, W, 3]`, if the image is not yet loaded and has 16 bits a colour.
 
     Pillow keeps only the high bytes. Told that the bytes are in the other order, it keeps the low.
     """
@@ -43,7 +43,7 @@ def colour_values(
 
 
 def span_of(values: np.ndarray) -> tuple[float, float]:
-    """From its darkest to its brightest, apart from a few outliers."""
+    """Returns the darkest and the brightest value, ignoring a few outliers."""
     some = values.ravel()[:: 1 + 2 * (values.size // _VALUES_SAMPLED)]
     some = some[np.abs(some) < 1e30]  # Beyond that, or as NaN, a float means "no data".
     low, high = np.quantile(
@@ -53,7 +53,7 @@ def span_of(values: np.ndarray) -> tuple[float, float]:
 
 
 def levels_for(low: float, high: float) -> tuple[float, float]:
-    """A usual range, such as that of 12 bits, if the values fill half of it. Else their own."""
+    """Returns a usual range, such as 12 bits', if the values fill half of it; else their own."""
     white = next((white for white in _USUAL_WHITES if high <= white), np.inf)
     if low >= 0 and (high - low >= white / 2 or low == high) and white < np.inf:
         return 0.0, float(white)

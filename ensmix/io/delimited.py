@@ -20,7 +20,7 @@ MOST_BYTES = 2 * 10**9
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_A_HEADER = 30
 _BYTES_AT_ONCE = 2**21
-_BYTES_LOOKED_AT = 2**25  # For the header.
+_BYTES_LOOKED_AT = 2**25  # To find the header.
 _OTHER_KINDS = {
     "is an archive. Unpack it, and give what it holds": ".zip .tar .gz .tgz .bz2 .xz .7z .rar",
     "is not a CSV. Save it as one": ".xlsx .xls .ods .numbers .json .jsonl .parquet .xml",
@@ -31,18 +31,18 @@ _OTHER_KINDS = {
 class CsvTable:
     path: Path
     headings: Sequence[str]
-    """Empty for a column that has none."""
+    """The heading of each column, which is empty if the column has none."""
     delimiter: str
     source: Path | pa.Buffer
-    """A small file is held. A large one is read again, in pieces."""
+    """The content of a small file, or the path of a large one, which is read again in pieces."""
     encoding: str | None
     lines_to_skip: int
 
     def blocks(self) -> Iterator[dict[str, pa.Array]]:
-        """Runs of rows, as trimmed text by heading, without empty rows or unnamed columns."""
+        """Yields blocks of rows as trimmed text by heading, less empty rows and unnamed columns."""
         is_empty = True
-        for block in _parsed(self):
-            cells, width = _trimmed(pa.concat_arrays(block.columns)), len(self.headings)
+        for block in _parse_blocks(self):
+            cells, width = _trim(pa.concat_arrays(block.columns)), len(self.headings)
             is_filled = pc.binary_length(cells).to_numpy().reshape(width, -1).any(axis=0)
             if rows := int(is_filled.sum()):
                 is_empty, cells = False, cells.filter(np.tile(is_filled, width))
@@ -52,14 +52,14 @@ class CsvTable:
 
 
 def open_table(path: Path, *expected: Collection[str], encoding: str | None = None) -> CsvTable:
-    """Finds the header. Each of `expected` is the usual headings of one column, which help."""
+    """Finds the header, helped by `expected`, which has the usual headings of each column."""
     start, is_whole = _read_start(path)
     with decoding(encoding, path):
         decoder = codecs.getincrementaldecoder(encoding or DEFAULT_ENCODING)()
         text = decoder.decode(start, final=is_whole).removeprefix("\ufeff")
-    if "\0" in text:  # No table holds one, but UTF-16 does if it is read as anything else.
+    if "\0" in text:  # No table holds a NUL, but UTF-16 does if it is read as anything else.
         raise not_text(encoding, path)
-    headings, delimiter, lines = _header(text, expected, path)
+    headings, delimiter, lines = _find_header(text, expected, path)
     named = [heading for heading in headings if heading]
     for heading in named if len(set(named)) < len(named) else ():
         if named.count(heading) > 1:
@@ -71,12 +71,12 @@ def open_table(path: Path, *expected: Collection[str], encoding: str | None = No
 
 
 def normalise_heading(heading: str) -> str:
-    """The same for "File name", "file_name" and "filename"."""
+    """Returns the same text for "File name", "file_name" and "filename"."""
     return re.sub(r"[\W_]+", "", heading.casefold())
 
 
 def find_headings(headings: Iterable[str], names: Sequence[str]) -> list[str]:
-    """The headings that are among `names`, however they are spelled, in the order of `names`."""
+    """Returns the headings that are among `names`, however spelled, in the order of `names`."""
     rank = {normalise_heading(name): number for number, name in enumerate(names)}
     return sorted(
         (h for h in headings if normalise_heading(h) in rank),
@@ -89,7 +89,7 @@ def has_fractions(cells: Iterable[str]) -> bool:
 
 
 def require_heading(option: str, name: str, headings: Collection[str], path: Path) -> str:
-    """The heading that the user means."""
+    """Returns the heading that the user means by `name`, or raises an `InputError`."""
     if name in headings and name:
         return name
     if len(alike := find_headings(filter(None, headings), [name])) == 1:
@@ -100,15 +100,15 @@ def require_heading(option: str, name: str, headings: Collection[str], path: Pat
     )
 
 
-def _trimmed(column: pa.Array) -> pa.Array:
-    """Arrow takes a quote that follows a space for part of the text."""
+def _trim(column: pa.Array) -> pa.Array:
+    """Strips spaces, and quotes that follow a space, which Arrow takes for part of the text."""
     if pc.any(pc.starts_with(column, ' "')).as_py():
         column = pc.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1")
     return pc.utf8_trim_whitespace(column)
 
 
 def _read_start(path: Path) -> tuple[bytes, bool]:
-    """Its first lines, and whether they are all."""
+    """Returns the first bytes of the file, and whether they are the whole file."""
     for fault, suffixes in _OTHER_KINDS.items():
         if path.suffix.lower() in suffixes.split():
             raise InputError(f"{path} {fault}.")
@@ -123,12 +123,12 @@ def _read_start(path: Path) -> tuple[bytes, bool]:
     return start, len(start) >= size
 
 
-def _header(
+def _find_header(
     text: str, expected: Sequence[Collection[str]], path: Path
 ) -> tuple[list[str], str, int]:
-    """The headings, the delimiter, and the number of the line, from 1.
+    """Returns the headings, the delimiter, and the header's line number, from 1.
 
-    It is the first line with the most of the expected columns. A title is narrower than the rows.
+    The header is the first line with the most expected columns. A title is narrower than the rows.
     """
     known = [set(map(normalise_heading, names)) for names in expected]
 
@@ -157,10 +157,10 @@ def _cells(line: str, delimiter: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return []
-    return [cell.strip().removeprefix("# ") for cell in cells]  # As numpy.savetxt does.
+    return [cell.strip().removeprefix("# ") for cell in cells]  # numpy.savetxt writes "# ".
 
 
-def _parsed(table: CsvTable) -> Iterator[pa.RecordBatch]:
+def _parse_blocks(table: CsvTable) -> Iterator[pa.RecordBatch]:
     delimiter, width, ragged = table.delimiter, len(table.headings), []
 
     def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:

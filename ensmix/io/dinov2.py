@@ -8,7 +8,7 @@ from ensmix.core.errors import InputError, some_of
 from ensmix.io import model_files
 
 _REMEDY = "Give a DINOv2 such as facebook/dinov2-small or facebook/dinov2-base."
-# What a config may leave out, and the only values that ensmix computes with.
+# The keys that a config may leave out, with the only values that ensmix supports.
 _REQUIRED = {
     "hidden_act": "gelu",
     "layer_norm_eps": 1e-6,
@@ -25,7 +25,7 @@ def is_dinov2(source: str) -> bool:
 
 
 def architecture(source: str) -> dict[str, int]:
-    """The sizes of the transformer. Refuses one that ensmix would not reproduce."""
+    """Returns the transformer's sizes. Refuses a model that ensmix would not reproduce."""
     config = _SIZES | _REQUIRED | (model_files.read_config(source) or {})
     for key, value in {"model_type": "dinov2", **_REQUIRED}.items():
         if config.get(key) != value:
@@ -86,6 +86,6 @@ def parameters(source: str) -> dict[str, Any]:
         **{f"block_{n}": block(f"encoder.layer.{n}") for n in range(sizes["depth"])},
         "norm": norm("layernorm"),
     }
-    if unused := sorted(tensors.keys() - {"embeddings.mask_token"}):  # That served to pretrain it.
+    if unused := sorted(tensors.keys() - {"embeddings.mask_token"}):  # Used only in pretraining.
         raise InputError(f"{source} has {some_of(unused, 2)}, which DINOv2 does not. {_REMEDY}")
     return found

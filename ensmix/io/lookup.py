@@ -22,9 +22,9 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 def resolve(
     base: type, family: str, name: str, adapted: Callable[[Any], Any] = lambda c: c
 ) -> type:
-    """A subclass of `base`. `adapted` may make one out of another kind of class."""
+    """Returns the named subclass of `base`. `adapted` may make one from another kind of class."""
     if ":" in name:
-        return _checked(adapted(_imported(family, name)), base, family, name)
+        return _check_component(adapted(_import_class(family, name)), base, family, name)
     known = built_in(base)
     if name not in known:
         raise InputError(
@@ -46,7 +46,7 @@ def built_in(base: type) -> dict[str, type]:
     }
 
 
-def _imported(family: str, name: str) -> Any:
+def _import_class(family: str, name: str) -> Any:
     module_name, _, class_name = name.partition(":")
     try:
         module = outside_code.imported(module_name)
@@ -61,7 +61,7 @@ def _imported(family: str, name: str) -> Any:
     return getattr(module, class_name)
 
 
-def _checked(component: Any, base: type, family: str, name: str) -> type:
+def _check_component(component: Any, base: type, family: str, name: str) -> type:
     if not (isinstance(component, type) and issubclass(component, base)):
         package = base.__module__.rpartition(".")[0]
         raise InputError(f"{name} is no {family}. Make it a subclass of {package}.{base.__name__}.")
@@ -78,7 +78,7 @@ def _checked(component: Any, base: type, family: str, name: str) -> type:
 
 
 def shipped_experiments() -> dict[str, Path]:
-    """Each file by its name, such as "cifar10_be"; one in a subfolder is "folder/name"."""
+    """Returns each file by its name, such as "cifar10_be"; one in a subfolder is "folder/name"."""
     in_wheel, in_checkout = _PACKAGE / "experiments", _PACKAGE.parent / "experiments"
     folder = in_wheel if in_wheel.is_dir() else in_checkout
     paths = sorted(folder.rglob("[!_.]*.py"))
@@ -86,6 +86,6 @@ def shipped_experiments() -> dict[str, Path]:
 
 
 def description(path: Path) -> str:
-    """The first line of the file's docstring, read without running the file."""
+    """Returns the first line of the file's docstring, read without running the file."""
     docstring = ast.get_docstring(ast.parse(path.read_bytes())) or ""
     return docstring.partition("\n")[0]

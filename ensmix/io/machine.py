@@ -27,7 +27,7 @@ def usable_cores(root: Path = Path("/")) -> int:
 
 
 def memory_limit(root: Path = Path("/")) -> int | None:
-    """In bytes, if there is one."""
+    """Returns the control group's memory limit in bytes, if there is one."""
     names = ("memory.max", "memory.limit_in_bytes")
     return min(
         (size for name in names for (size,) in _settings(root, "memory", name)), default=None
@@ -35,7 +35,7 @@ def memory_limit(root: Path = Path("/")) -> int | None:
 
 
 def _settings(root: Path, controller: str, *names: str) -> Iterator[list[int]]:
-    """The numbers in those files, for each control group that sets them."""
+    """Yields the numbers in the files `names`, for each control group that sets them."""
     for group in _control_groups(root, controller):
         with contextlib.suppress(OSError, ValueError):  # Absent, or "max".
             numbers = [int(word) for name in names for word in (group / name).read_bytes().split()]
@@ -44,7 +44,7 @@ def _settings(root: Path, controller: str, *names: str) -> Iterator[list[int]]:
 
 
 def _control_groups(root: Path, controller: str) -> Iterator[Path]:
-    """The folder of this process's group, and of each one around it, whose limits hold too."""
+    """Yields the folders of this process's group and of its ancestors, whose limits apply too."""
     listing = root / "proc/self/cgroup"
     for line in os.fsdecode(listing.read_bytes()).splitlines() if listing.exists() else ():
         _, controllers, path = line.split(":", 2)
@@ -56,7 +56,7 @@ def _control_groups(root: Path, controller: str) -> Iterator[Path]:
 def thread_map(
     function: Callable[[A], B], items: Iterable[A], workers: int | None = None, *, ahead: int = 4
 ) -> Iterator[B]:
-    """`map` in threads, by default one a core. Each keeps at most `ahead` results waiting.
+    """Maps in threads, by default one a core. Each keeps at most `ahead` results waiting.
 
     An executor's own `map` has no such limit, and would fill the memory.
     """
@@ -71,7 +71,7 @@ def thread_map(
 
 
 def free_host_bytes() -> int:
-    """The least that the machine, a job's or container's limit and `ulimit -v` leave."""
+    """Returns the least free memory under the limits of the machine, the job and `ulimit -v`."""
     process = psutil.Process()
     used = process.memory_info()
     free = [psutil.virtual_memory().available]

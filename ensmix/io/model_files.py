@@ -22,7 +22,7 @@ def is_pretrained(source: str) -> bool:
 
 
 def source_of(given: PathLike) -> str:
-    """Takes a name on the hub, a model's folder or its file, as a user gives them."""
+    """Returns the source for a name on the hub, a model's folder or its file."""
     text, path = os.fspath(given), Path(given).expanduser().absolute()
     if text.endswith(".safetensors"):
         return str(path)
@@ -32,10 +32,10 @@ def source_of(given: PathLike) -> str:
 
 
 def read_config(source: str) -> dict[str, Any] | None:
-    """The model's `config.json`. A lone file of weights has none."""
+    """Reads the model's `config.json`. A lone file of weights has none."""
     if source.startswith(HUB):
-        path = _from_hub(source, _CONFIG)
-    elif Path(source).name != _WEIGHTS or not (path := _on_disk(source, _CONFIG)).exists():
+        path = _fetch_from_hub(source, _CONFIG)
+    elif Path(source).name != _WEIGHTS or not (path := _local_path(source, _CONFIG)).exists():
         return None
     try:
         return dict(json.loads(path.read_bytes()))
@@ -44,27 +44,27 @@ def read_config(source: str) -> dict[str, Any] | None:
 
 
 def read_tensors(source: str) -> dict[str, np.ndarray]:
-    path = _from_hub(source, _WEIGHTS) if source.startswith(HUB) else _on_disk(source)
+    path = _fetch_from_hub(source, _WEIGHTS) if source.startswith(HUB) else _local_path(source)
     try:
         return safetensors.numpy.load_file(path)
     except (OSError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"Cannot read {path}: {error}. Give a whole .safetensors file.") from error
 
 
-def _from_hub(source: str, name: str) -> Path:
+def _fetch_from_hub(source: str, name: str) -> Path:
     try:
         return hub_file(source.removeprefix(HUB), name)
     except InputError as error:
         raise type(error)(f"{error} Or give a model's folder, or train from scratch.") from error
 
 
-def _on_disk(source: str, name: str = "") -> Path:
+def _local_path(source: str, name: str = "") -> Path:
     path = Path(source).expanduser()
     return path.with_name(name or path.name)
 
 
 def hub_file(repo: str, filename: str) -> Path:
-    """A copy in the hub's cache is used as it is, so a second run needs no network."""
+    """Returns a file from the hub. A cached copy is used as is, so reruns need no network."""
     import huggingface_hub as hub
 
     with attempt_at(f"{repo}/{filename}"):
@@ -73,13 +73,13 @@ def hub_file(repo: str, filename: str) -> Path:
             if isinstance(cached, str):
                 return Path(cached)
             return Path(hub.hf_hub_download(repo, filename, library_name="ensmix"))
-        except Exception as error:  # The hub's client passes on those of its HTTP library.
-            reason = _explained(error, repo, filename)
+        except Exception as error:  # The hub's client passes on its HTTP library's errors.
+            reason = _explain_failure(error, repo, filename)
             raise DownloadError(f"Cannot get {repo} from the Hugging Face hub: {reason}") from error
 
 
-def _explained(error: Exception, repo: str, filename: str) -> str:
-    """The cause and its remedy."""
+def _explain_failure(error: Exception, repo: str, filename: str) -> str:
+    """Returns the cause of a failed download, and its remedy."""
     from huggingface_hub import constants, errors
 
     ahead = (
@@ -89,7 +89,7 @@ def _explained(error: Exception, repo: str, filename: str) -> str:
     # Whatever kept the client from looking the file up, it reports only that it has no copy.
     cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
     match cause:
-        case errors.GatedRepoError():  # A kind of the next.
+        case errors.GatedRepoError():  # A subclass of the next case's error.
             return f"it is gated. Ask for access at {constants.ENDPOINT}/{repo}, then {_LOG_IN}."
         case errors.RepositoryNotFoundError() | errors.HFValidationError():
             return f"there is no such model. Check the name or, if the model is private, {_LOG_IN}."

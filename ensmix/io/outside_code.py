@@ -17,7 +17,7 @@ _is_trusted = contextvars.ContextVar("is_trusted", default=False)
 
 @contextlib.contextmanager
 def trusting(trust_code: bool) -> Iterator[None]:
-    """If true, the runs that are opened meanwhile may import code from their own folders."""
+    """Lets the runs opened in this block import code from their own folders, if `trust_code`."""
     token = _is_trusted.set(trust_code or _is_trusted.get())
     try:
         yield
@@ -26,16 +26,16 @@ def trusting(trust_code: bool) -> Iterator[None]:
 
 
 def imported(module: str) -> ModuleType:
-    """Names the module before any of it runs."""
+    """Imports the module, and logs its file before any of it runs."""
     if module not in sys.modules and (files := _files(module)):
         logger.info(f"Importing {module} from {files[-1]}.")
     return importlib.import_module(module)
 
 
 def admit(modules: Iterable[str], folder: Path) -> None:
-    """Refuses those that lie in `folder` or, if it is trusted, imports them.
+    """Refuses the modules that lie in `folder` or, if it is trusted, imports them.
 
-    One that this program has imported already can run nothing new, so trust is needed only once.
+    A module that is already imported can run nothing new, so trust is needed only once.
     """
     folder = folder.resolve()
     for module in sorted(set(modules) - set(sys.modules)):
@@ -59,7 +59,7 @@ def admit(modules: Iterable[str], folder: Path) -> None:
 
 
 def specs_of(module: str, roots: Sequence[str] | None = None) -> list[ModuleSpec | None]:
-    """Of each part of a dotted name. Unlike `find_spec`, it imports none of the packages."""
+    """Returns the spec of each part of a dotted name. Unlike `find_spec`, it imports nothing."""
     first, *others = module.split(".")
     try:
         spec = PathFinder.find_spec(first, roots) if roots else importlib.util.find_spec(first)
@@ -73,11 +73,11 @@ def specs_of(module: str, roots: Sequence[str] | None = None) -> list[ModuleSpec
 
 
 def _files(module: str, roots: Sequence[str] | None = None) -> list[Path]:
-    """Those that importing it would run, from the outermost package in."""
+    """Returns the files that importing `module` would run, from the outermost package in."""
     specs = specs_of(module, roots)
     return [Path(spec.origin) for spec in specs if spec and spec.origin and spec.has_location]
 
 
 def _lies_in(file: Path, folder: Path) -> bool:
-    """Also by way of a link, into the folder or out of it."""
+    """Returns whether `file` is in `folder`, counting links into the folder or out of it."""
     return any(place.resolve().is_relative_to(folder) for place in (file, *file.parents))

@@ -18,13 +18,13 @@ _FORMAT = 1
 
 @dataclasses.dataclass(frozen=True)
 class OwnFile:
-    """A hidden file beside it holds the checksum of what ensmix last wrote."""
+    """An output file. A hidden file beside it holds the checksum of what ensmix last wrote."""
 
     path: Path
     beginning: re.Pattern[bytes]
-    """What any such file begins with."""
+    """The pattern that every file of this kind begins with."""
     option: str
-    """That chooses another path."""
+    """The option that chooses another path, for messages."""
 
     def check(self) -> None:
         """Refuses a file of another kind, and one that has been edited."""
@@ -37,15 +37,18 @@ class OwnFile:
 
     @contextlib.contextmanager
     def replacing(self) -> Iterator[Path]:
-        """Where to write. The old file is kept under another name unless it is surely unedited."""
+        """Yields a path to write to. An old file that may have been edited is renamed and kept."""
         self.check()
         with replacing(self._note) as note, replacing(self.path) as partial:
             yield partial
             note.write_text(json.dumps({"format": _FORMAT, "sha256": _checksum(partial)}))
             has_content = self.path.exists() and self.path.stat().st_size
-            if has_content and _checksum(self.path) not in (self._noted(), _checksum(partial)):
+            if has_content and _checksum(self.path) not in (
+                self._stored_checksum(),
+                _checksum(partial),
+            ):
                 logger.info(
-                    f"{self.path} may have been edited, so it is kept as {self._moved_aside()}."
+                    f"{self.path} may have been edited, so it is kept as {self._move_aside()}."
                 )
 
     def write_text(self, text: str) -> None:
@@ -56,7 +59,7 @@ class OwnFile:
     def _note(self) -> Path:
         return self.path.with_name(f".{self.path.name}.ensmix")
 
-    def _noted(self) -> str | None:
+    def _stored_checksum(self) -> str | None:
         try:
             return json.loads(self._note.read_bytes())["sha256"]
         except (OSError, ValueError, KeyError, TypeError):
@@ -69,9 +72,12 @@ class OwnFile:
             return not (start := file.read(2**16)) or bool(self.beginning.match(start))
 
     def _is_edited(self) -> bool:
-        return self.path.stat().st_size > 0 and self._noted() not in (None, _checksum(self.path))
+        return self.path.stat().st_size > 0 and self._stored_checksum() not in (
+            None,
+            _checksum(self.path),
+        )
 
-    def _moved_aside(self) -> Path:
+    def _move_aside(self) -> Path:
         names = (self.path.with_stem(f"{self.path.stem}-earlier{n}") for n in itertools.count(1))
         return self.path.rename(next(name for name in names if not name.exists()))
 

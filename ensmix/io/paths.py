@@ -17,7 +17,7 @@ _STAGING_NAME = re.compile(r"\.ensmix\.\d+\.partial")
 
 
 def as_path(location: PathLike) -> Path:
-    """For `gs://`, the `epath.Path` that Orbax uses, which has the methods of a `Path`."""
+    """Returns a `Path` or, for `gs://`, Orbax's `epath.Path`, which has the same methods."""
     text = os.fspath(location)
     if "://" not in text:
         return Path(text).expanduser()
@@ -34,7 +34,7 @@ def in_bucket(path: Path) -> bool:
 
 
 def absolute(path: Path) -> Path:
-    """`epath` would put the current folder before a bucket's name."""
+    """Leaves a bucket's path alone, since `epath` would put the current folder before it."""
     return path if in_bucket(path) else path.absolute()
 
 
@@ -75,7 +75,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
-    """If any cannot be written, as on a full disk, none replaces the file that is there."""
+    """Writes all the files. If one fails, as on a full disk, no existing file is replaced."""
     with contextlib.ExitStack() as renames:
         for path, content in reversed([*contents.items()]):  # The stack undoes this order.
             renames.enter_context(replacing(path)).write_bytes(content)
@@ -83,7 +83,7 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Where to write, so that a kill leaves the old file at `path` or the whole new one."""
+    """Yields a path to write to, so that a kill leaves either the old file or the whole new one."""
     with writing_to(path):
         if in_bucket(path):  # An upload appears whole or not at all.
             yield path
@@ -94,7 +94,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def move_unless_there(made: Path, place: Path) -> None:
-    """Another process with the same data folder may get there first."""
+    """Moves `made` to `place`, unless another process that shares the folder got there first."""
     try:
         if not place.exists():
             made.rename(place)
@@ -117,7 +117,7 @@ def is_staging(path: Path) -> bool:
 
 @contextlib.contextmanager
 def staging_in(folder: Path) -> Iterator[Path]:
-    """A new folder inside `folder`, and so on the same disk. It is removed afterwards."""
+    """Yields a temporary folder inside `folder`, and so on the same disk."""
     folder.mkdir(parents=True, exist_ok=True)
     remove_abandoned(folder)
     staging = folder / f".ensmix.{secrets.randbits(48)}.partial"
@@ -132,13 +132,13 @@ def staging_in(folder: Path) -> Iterator[Path]:
 
 
 def remove_abandoned(folder: Path) -> None:
-    """Removes what killed commands left. One that is still writing holds a lock."""
+    """Removes the staging folders of killed commands. A command still writing holds a lock."""
     for path in filter(is_staging, folder.glob(".*")):
         with contextlib.suppress(OSError, NotImplementedError), _lock(path, blocking=False):
             shutil.rmtree(path)
 
 
 def _lock(staging: Path, *, blocking: bool) -> contextlib.AbstractContextManager:
-    import filelock  # It would delay `--help`.
+    import filelock  # Importing it at the top would delay `--help`.
 
     return filelock.FileLock(staging / ".lock", blocking=blocking)

@@ -1,4 +1,4 @@
-"""From an image file to the pixels that a viewer shows, at the size that a model takes."""
+"""Decodes an image file to the pixels that a viewer shows, at the size that a model takes."""
 
 import contextlib
 import functools
@@ -19,7 +19,7 @@ Content = Path | bytes | np.ndarray
 """A file, its bytes, or uint8 pixels."""
 
 MOST_PIXELS = 170_000_000
-"""Just below the size at which Pillow refuses an image."""
+"""The largest image that is read: just below the size at which Pillow refuses one."""
 _MOST_BYTES = 2 * 10**9
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM", "HEIF")
 _PAGED_FORMATS = ("TIFF", "GIF", "PNG", "WEBP")  # A phone's further frames are depth maps.
@@ -29,20 +29,20 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class UnreadableError(ValueError):
-    """Its message is the reason alone."""
+    """An image cannot be decoded. The message is only the reason, without the file's name."""
 
 
 class Picture(NamedTuple):
     pixels: np.ndarray
     span: tuple[float, float] | None = None
-    """Its darkest and brightest values, if it has more than 8 bits."""
+    """The darkest and brightest values, if the image has more than 8 bits."""
     has_more_pages: bool = False
 
 
 def decode(
     file: Content, shape: tuple[int, ...], *, crop: bool = False, levels: Levels = "full"
 ) -> np.ndarray:
-    """uint8 pixels of this `[H, W, channels]`, with 1 or 3 channels.
+    """Returns uint8 pixels of the shape `[H, W, channels]`, with 1 or 3 channels.
 
     The whole picture is stretched to fit or, with `crop`, its centre is cut out.
     """
@@ -50,15 +50,15 @@ def decode(
 
 
 def read(file: Content, shape: tuple[int, ...], *, crop: bool, levels: Levels) -> Picture:
-    """What `decode` gives, and what else the file showed."""
+    """Returns the pixels that `decode` gives, with other facts about the file."""
     if isinstance(file, np.ndarray):
         return Picture(fitted(Image.fromarray(file), shape, crop=crop))
-    with _opened(file) as image:
+    with _open_image(file) as image:
         # A JPEG can be decoded at as little as an eighth of its size, many times as fast.
         if image.format != "HEIF":  # Its draft is a thumbnail, in only some versions.
             image.draft(None, (2 * max(shape[:2]),) * 2)
         is_paged = image.format in _PAGED_FORMATS and getattr(image, "is_animated", False)
-        shown, span = _in_eight_bits(image, file, levels)
+        shown, span = _to_eight_bits(image, file, levels)
         shown.load()
         with contextlib.suppress(Exception):  # It turns the image before it meets any damaged tag.
             ImageOps.exif_transpose(shown, in_place=True)
@@ -66,11 +66,11 @@ def read(file: Content, shape: tuple[int, ...], *, crop: bool, levels: Levels) -
 
 
 def fitted(image: Image.Image, shape: tuple[int, ...], *, crop: bool = False) -> np.ndarray:
-    """What `decode` makes of an image that is already open, upright and of 8 bits."""
+    """Resizes and converts as `decode` does, for an open, upright image of 8 bits."""
     height, width, channels = shape
-    shown, profile = _in_plain_colours(image), image.info.get("icc_profile")
+    shown, profile = _to_plain_colours(image), image.info.get("icc_profile")
     resize = ImageOps.fit if crop else Image.Image.resize
-    small = _in_srgb(resize(shown, (width, height), Image.Resampling.BICUBIC), profile)
+    small = _to_srgb(resize(shown, (width, height), Image.Resampling.BICUBIC), profile)
     return np.asarray(small.convert("L" if channels == 1 else "RGB")).reshape(shape)
 
 
@@ -83,16 +83,16 @@ def content_of(file: Path) -> bytes:
 
 
 def size_of(file: Content) -> tuple[int, int]:
-    """From the header alone."""
+    """Returns the width and the height, reading only the file's header."""
     if isinstance(file, np.ndarray):
         return file.shape[1], file.shape[0]
-    with _opened(file) as image:
+    with _open_image(file) as image:
         return image.size
 
 
 @functools.cache
 def formats() -> tuple[str, ...]:
-    """Those that can be read here."""
+    """Returns the image formats that this installation can read."""
     Image.init()
     with contextlib.suppress(ImportError):
         import pillow_heif
@@ -115,7 +115,7 @@ def _why_unknown(content: bytes) -> str:
 
 
 @contextlib.contextmanager
-def _opened(file: Path | bytes) -> Iterator[ImageFile.ImageFile]:
+def _open_image(file: Path | bytes) -> Iterator[ImageFile.ImageFile]:
     too_large = f"it has more than {MOST_PIXELS // 10**6} megapixels"
     try:
         if isinstance(file, Path):
@@ -130,20 +130,20 @@ def _opened(file: Path | bytes) -> Iterator[ImageFile.ImageFile]:
     except Image.UnidentifiedImageError as error:
         content = file if isinstance(file, bytes) else content_of(file)
         raise UnreadableError(_why_unknown(content)) from error
-    except MemoryError:  # That is no fault of the file's.
+    except MemoryError:  # The file is not at fault.
         raise
     except Exception as error:  # Pillow's decoders raise many kinds for a damaged file.
         reason = getattr(error, "strerror", None) or str(error) or "it is damaged"
         raise UnreadableError(reason) from error
 
 
-def _in_eight_bits(
+def _to_eight_bits(
     image: ImageFile.ImageFile, file: Path | bytes, levels: Levels
 ) -> tuple[Image.Image, tuple[float, float] | None]:
-    """And the span of its values, if it had more."""
+    """Returns the image in 8 bits and, if it had more, the span of its values."""
     values = deep_pictures.grey_values(image)
     if values is None and levels != "full":
-        values = deep_pictures.colour_values(image, lambda: _opened(file))
+        values = deep_pictures.colour_values(image, lambda: _open_image(file))
     if values is None:
         return image, None
     shown = deep_pictures.in_eight_bits(values, levels, is_float=image.mode == "F")
@@ -153,16 +153,16 @@ def _in_eight_bits(
     return shown, deep_pictures.span_of(values)
 
 
-def _in_plain_colours(image: Image.Image) -> Image.Image:
-    """Grey, RGB or CMYK. What is transparent shows white."""
+def _to_plain_colours(image: Image.Image) -> Image.Image:
+    """Converts the image to grey, RGB or CMYK. Transparent parts become white."""
     if image.has_transparency_data:
         paper = Image.new("RGBA", image.size, "white")
         return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
     return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
 
 
-def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """A profile that is damaged, or is for other colours, is ignored, as viewers ignore it."""
+def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Converts to sRGB. As in viewers, a damaged profile or one for other colours is ignored."""
     if profile and image.mode != "L":
         with contextlib.suppress(ImageCms.PyCMSError):
             srgb = ImageCms.createProfile("sRGB")

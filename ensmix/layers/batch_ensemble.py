@@ -28,7 +28,7 @@ class BatchEnsembleDense(nn.Module):
     """At v <= 0, r and s start as Normal(1, |v|); at v > 0, as +1 with probability v, else -1."""
     kernel_init: Callable[..., Array] = he_normal
     dtype: DTypeLike | None = None
-    """Of the computation; by default the input's. Parameters are always float32."""
+    """The type of the computation; by default the input's. Parameters are always float32."""
     rank: int = 1
 
     @nn.compact
@@ -52,7 +52,7 @@ class BatchEnsembleConv(nn.Module):
     strides: int = 1
     padding: str = "SAME"
     random_sign_init: float = -0.5
-    """As in `BatchEnsembleDense`."""
+    """How r and s start, as in `BatchEnsembleDense`."""
     kernel_init: Callable[..., Array] = he_normal
     dtype: DTypeLike | None = None
     convolve: Convolve = convolve
@@ -73,14 +73,14 @@ class BatchEnsembleConv(nn.Module):
 def factor(
     layer: nn.Module, name: str, shape: tuple[int, int], random_sign_init: float, rank: int
 ) -> Float[Array, "*rank K C"]:
-    """The layer's parameter "r" or "s". Above rank 1, it has a first axis for the terms."""
+    """Returns the layer's parameter "r" or "s". Above rank 1, it has a first axis for the terms."""
 
     def initial(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
         if random_sign_init > 0:
             drawn = jnp.where(jax.random.bernoulli(key, random_sign_init, shape), 1.0, -1.0)
         else:
             drawn = 1 + abs(random_sign_init) * jax.random.normal(key, shape)
-        # So that the weights start at the same size whatever the rank.
+        # Dividing r makes the weights start at the same size whatever the rank.
         return drawn / rank if name == "r" else drawn
 
     return layer.param(name, initial, shape if rank == 1 else (rank, *shape))
@@ -91,7 +91,7 @@ def _with_factors(
     x: Array,
     shared: Callable[[Float[Array, "K C"]], Array],
 ) -> Array:
-    """`sum_i shared(s_i) * r_i`."""
+    """Returns `sum_i shared(s_i) * r_i`."""
 
     def term(s: Array, r: Array) -> Array:
         return scaled(shared(s), r)

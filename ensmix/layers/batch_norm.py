@@ -83,7 +83,7 @@ class SyncEnsembleBatchNorm(SharedBatchNorm):
 def normalised(
     x: Array, per_member: bool, train: bool, relu: bool, name: str, groups: int
 ) -> Array:
-    """`Layers.norm`, of either kind. SyncEnsemble BN always spans the whole batch."""
+    """Implements `Layers.norm` with either kind. SyncEnsemble BN always spans the whole batch."""
     kind = (
         SyncEnsembleBatchNorm if per_member else functools.partial(SharedBatchNorm, groups=groups)
     )
@@ -91,7 +91,7 @@ def normalised(
 
 
 def groups_in(rows: int, wanted: int) -> int:
-    """The largest divisor of `wanted` that splits the rows equally, into groups of two or more.
+    """Returns the largest divisor of `wanted` that splits the rows into equal groups of 2 or more.
 
     A divisor keeps the groups in step with the devices. One example has no batch statistics.
     """

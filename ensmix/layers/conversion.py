@@ -13,13 +13,13 @@ from jaxtyping import Array, Float
 from ensmix.layers.batch_ensemble import factor
 from ensmix.layers.members import scaled
 
-# Not their subclasses, which may do anything.
+# Their subclasses are not converted, since those may do anything.
 _LINEAR = (nn.Dense, nn.DenseGeneral, nn.Conv, nn.ConvTranspose)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Conversion:
-    """For `nn.intercept_methods`. A linear layer f becomes `f(x * s_k) * r_k`.
+    """An interceptor for `nn.intercept_methods`. A linear layer f becomes `f(x * s_k) * r_k`.
 
     It converts a layer whose input is `[rows, members, ...]` or `[rows * members, ...]`.
     """

@@ -12,13 +12,13 @@ from ensmix.layers.members import scaled
 
 
 def convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding: str) -> Array:
-    """The definition of `Convolve`, and what accelerators run."""
+    """Implements `Convolve` directly. It is the reference, and the form that accelerators run."""
     y = convolve_images(scaled_images(x, s), kernel.astype(x.dtype), stride, padding)
     return y.reshape(*x.shape[:2], *y.shape[1:])
 
 
 def he_normal(key: PRNGKeyArray, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
-    """Flax's initializer of that name, drawn as a matrix, which compiles several times as fast."""
+    """Draws Flax's `he_normal` as a matrix, which compiles several times as fast."""
     matrix = (math.prod(shape[:-1]), shape[-1])
     return jax.nn.initializers.he_normal()(key, matrix, dtype).reshape(shape)
 

@@ -17,7 +17,7 @@ _IMAGE_CHANNELS, _NARROW_CHANNELS = 4, 16
 
 
 def cpu_convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding: str) -> Array:
-    """A `Convolve`. It computes in float32, since XLA's CPU convolutions have nothing narrower."""
+    """Implements `Convolve` in float32, since XLA's CPU convolutions have nothing narrower."""
     wide = x.astype(jnp.float32)
     if s is not None and x.shape[-1] <= _IMAGE_CHANNELS:
         # With `s` in the kernel, a first layer needs no gradient for the pixels.
@@ -29,7 +29,7 @@ def cpu_convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding:
 
 
 def unfused_convolve(x: Array, s: Array | None, kernel: Array, stride: int, padding: str) -> Array:
-    """A `Convolve` with just the arithmetic of `convolve`, which nothing is fused into."""
+    """Implements `Convolve` with the arithmetic of `convolve`, but lets nothing fuse into it."""
     y = _direct(scaled_images(x, s), kernel.astype(x.dtype), stride, padding)
     return y.reshape(*x.shape[:2], *y.shape[1:])
 
@@ -51,7 +51,7 @@ def _fastest(x: Float[Array, "N H W C"], kernel: Array, stride: int, padding: st
 
 
 def _as_one_product(padded: Float[Array, "N H W C"], kernel: Array, stride: int) -> Array:
-    """For an output smaller than the kernel, on which XLA's own is up to 100 times as slow."""
+    """Handles an output smaller than the kernel, where XLA's own is up to 100 times as slow."""
     rows, columns, _, features = kernel.shape
     height, width = padded.shape[1] - rows + 1, padded.shape[2] - columns + 1
     taps = [
@@ -74,13 +74,13 @@ def _in_pairs(x: Float[Array, "N H W C"], kernel: Float[Array, "3 3 C D"]) -> Ar
 
 
 def _reshaped(x: Array, *shape: int) -> Array:
-    """Fused with its neighbours, a change of the last axis would stop XLA from vectorising them."""
+    """Reshapes between barriers, since XLA cannot vectorise a fused change of the last axis."""
     return materialised(materialised(x).reshape(shape))
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def _direct(x: Float[Array, "N H W C"], kernel: Array, stride: int, padding: str) -> Array:
-    """XLA's convolution, with its operands materialised.
+    """Runs XLA's convolution, with its operands materialised.
 
     The kernel's gradient transposes them. Left alone, XLA fuses that with whatever produced them,
     and then computes all of it one value at a time.

@@ -14,7 +14,7 @@ LARGEST_INPUT, TINY = 127, 1e-12
 
 
 def int8_dense(x: Array, features: int, *, name: str) -> Array:
-    """It has the parameters of an `nn.Dense`, and rounds them itself."""
+    """Applies a layer that has the parameters of an `nn.Dense`, and rounds them itself."""
     return nn.Dense(features, dot_general=_dot_general, name=name)(x)
 
 
@@ -26,7 +26,7 @@ def _dot_general(x: Array, kernel: Float[Array, "D F"], *_: Any, **__: Any) -> A
 
 @keep_whole
 def int8_product(x: Float[Array, "N D"], kernel: Int8[Array, "D F"]) -> Float[Array, "N F"]:
-    """Each row has its own scale, so no image affects another."""
+    """Multiplies in 8 bits. Each row has its own scale, so no image affects another."""
     steps = jnp.abs(x).max(axis=1, keepdims=True) / LARGEST_INPUT + TINY
     rounded = jnp.rint(x / steps).astype(jnp.int8)
     return jnp.dot(rounded, kernel, preferred_element_type=jnp.int32).astype(x.dtype) * steps

@@ -14,7 +14,7 @@ from ensmix.layers.whole import keep_whole
 
 Tokens = Float[Array, "B K T D"]
 Dense = Callable[..., Array]
-"""As `Layers.dense`."""
+"""A function with the signature of `Layers.dense`."""
 
 NORM_EPSILON = 1e-6
 _CUBIC = -0.75  # PyTorch's choice, which the position embeddings were trained with.
@@ -25,7 +25,7 @@ def plain_dense(x: Array, features: int, *, name: str) -> Array:
 
 
 class Transformer(nn.Module, kw_only=True):
-    """Gives the tokens after each of some blocks, under the final norm. Token 0 is the class's."""
+    """Gives the tokens after chosen blocks, through the final norm. Token 0 is the class token."""
 
     width: int
     depth: int
@@ -34,7 +34,7 @@ class Transformer(nn.Module, kw_only=True):
     patch: int
     grid: int
     frozen_blocks: int = 0
-    """These, and the embedding, have plain layers and get no gradient."""
+    """The number of first blocks that, like the embedding, have plain layers and no gradient."""
 
     @nn.compact
     def __call__(
@@ -49,7 +49,7 @@ class Transformer(nn.Module, kw_only=True):
         return [norm(taken[block]) for block in after]
 
     def _embedded(self, images: Float[Array, "B K H W C"]) -> Tokens:
-        """A side that the patches do not divide is first stretched to the nearest that they do."""
+        """Embeds the patches, after resizing each side to the nearest multiple of `patch`."""
         batch, patch = images.shape[:2], self.patch
         rows, columns = (max(1, round(side / patch)) for side in images.shape[2:4])
         pixels = _resized(images, rows * patch, columns * patch)
@@ -115,7 +115,7 @@ def _resized(x: Float[Array, "... H W C"], height: int, width: int) -> Float[Arr
 
 
 def _bicubic(length: int, size: int) -> np.ndarray:
-    """The matrix that resamples one axis. `jax.image.resize` has another kernel and margin."""
+    """Returns a matrix to resample an axis. `jax.image.resize` has another kernel and margin."""
     centres = (np.arange(size) + 0.5) * length / size - 0.5
     taps = np.floor(centres).astype(int)[:, None] + np.arange(-1, 3)
     t = np.abs(centres[:, None] - taps)

@@ -7,6 +7,6 @@ from jaxtyping import Array
 
 
 def keep_whole(function: Callable[..., Array]) -> Callable[..., Array]:
-    """It is one equation of a jaxpr, under a name that no function of a user's can have."""
+    """Makes `function` one equation of a jaxpr, under a name that no user's function can have."""
     function.__name__ = f"ensmix.{function.__name__}"
     return jax.jit(function)

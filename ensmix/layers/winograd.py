@@ -36,7 +36,7 @@ Tiles = Float[Array, "36 tiles C"]
 
 @jax.custom_vjp
 def winograd(x: Images, kernel: Kernel) -> Images:
-    """With stride 1 and "same" padding. H and W must be multiples of `TILE`."""
+    """Convolves with stride 1 and "same" padding. H and W must be multiples of `TILE`."""
     # Tied to `x`, or XLA would transform every layer's kernel at the start, and hold them all.
     x, kernel = materialised((x, kernel))
     return _to_images(_from_windows(x) @ _from_kernel(kernel, _G_BOTH_SIDES), x.shape)
@@ -61,12 +61,12 @@ winograd.defvjp(_forward, _backward)
 
 
 def _from_kernel(kernel: Kernel, g: np.ndarray) -> Float[Array, "36 C D"]:
-    """`G w G^T`."""
+    """Returns `G w G^T`."""
     return jnp.dot(g, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
 
 
 def _from_windows(x: Images) -> Tiles:
-    """`B^T d B` of each overlapping window: down the columns, then along the rows."""
+    """Returns `B^T d B` of each overlapping window: down the columns, then along the rows."""
 
     def windows(array: Array, axis: int) -> list[Array]:
         reach = array.shape[axis] - _WINDOW + 1
@@ -82,7 +82,7 @@ def _from_windows(x: Images) -> Tiles:
 
 
 def _to_images(m: Tiles, shape: Sequence[int]) -> Images:
-    """`A^T m A` of each tile, put back in its place."""
+    """Returns `A^T m A` of each tile, put back in its place."""
     count, height, width, _ = shape
     channels = m.shape[-1]
     down = _combine(_A, list(m.reshape(_WINDOW, -1, width // TILE * channels)), axis=1)
@@ -91,7 +91,7 @@ def _to_images(m: Tiles, shape: Sequence[int]) -> Images:
 
 
 def _from_tiles(x: Images) -> Tiles:
-    """`A y A^T` of each tile: the adjoint of `_to_images`."""
+    """Returns `A y A^T` of each tile: the adjoint of `_to_images`."""
     *_, width, channels = x.shape
     tiles = x.reshape(-1, TILE, width // TILE, TILE, channels)
     by_place = materialised(tiles.transpose(1, 3, 0, 2, 4)).reshape(TILE**2, -1)
@@ -99,7 +99,7 @@ def _from_tiles(x: Images) -> Tiles:
 
 
 def _combine(matrix: np.ndarray, parts: Sequence[Array], axis: int) -> Array:
-    """`sum_i matrix[i, j] parts[i]`, with j on a new `axis`.
+    """Returns `sum_i matrix[i, j] parts[i]`, with j on a new `axis`.
 
     The result is materialised: fused into the next pass, it would be computed six times over.
     """

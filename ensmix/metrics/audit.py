@@ -24,11 +24,11 @@ class Suspect:
     """An image that a person should look at."""
 
     file: str
-    """Its path from the data's folder, or from the table's."""
+    """The image's path from the data's folder, or from the table's."""
     problem: Problem
     label: str
     suggestion: str
-    """For a label, the likeliest other class. For a duplicate, the other file."""
+    """The likeliest other class for a wrong label, or the other file for a duplicate."""
     score: float
     """Higher is worse: the chance of another class, the cosine, or deviations from the median."""
 
@@ -36,9 +36,10 @@ class Suspect:
 def suspects(
     parts: Sequence[LabelledPredictions], vectors: np.ndarray, class_names: Sequence[str]
 ) -> list[Suspect]:
-    """By problem, and worst first. Each prediction is by a model that did not see the image.
+    """Returns the suspects by problem, worst first.
 
-    `vectors` are the standardised ones of all the `parts`, in their order.
+    Each prediction must be by a model that did not see the image. `vectors` are the standardised
+    vectors of all the `parts`, in their order.
     """
     files = [file for part in parts for file in np.asarray(part.files).tolist()]
     probs, labels, distances = (
@@ -50,7 +51,7 @@ def suspects(
     rivals = [class_names[c] for c in probs.argmax(axis=1)]
     other, cosine = nearest_earlier(vectors)
     is_copy = (near_copies(other, cosine, labels) != rows) | (cosine >= _SAME_PICTURE)
-    # By the median and its deviation, which the outliers themselves do not move.
+    # The median and its absolute deviation are used since the outliers do not move them.
     excess = distances - np.median(distances)
     deviations = excess / max(_DEVIATIONS_IN_A_MAD * np.median(np.abs(excess)), 1e-6)
 

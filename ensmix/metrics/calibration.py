@@ -18,7 +18,7 @@ class Calibration:
 
     @property
     def gap(self) -> np.ndarray:
-        """Above zero where the model is underconfident."""
+        """Accuracy minus confidence, which is above zero where the model is underconfident."""
         return self.accuracy - self.confidence
 
     @property
@@ -28,29 +28,29 @@ class Calibration:
 
 
 def most_probable(probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's class and its probability. NumPy's `max` is slow over short rows."""
+    """Returns each row's top class and its probability. NumPy's `max` is slow over short rows."""
     classes = probs.argmax(axis=1)
     return classes, probs[np.arange(len(probs)), classes]
 
 
 def by_group(probs: np.ndarray, labels: np.ndarray, groups: np.ndarray, size: int) -> Calibration:
-    """Calibration of the top probability within each of `size` groups."""
+    """Returns the calibration of the top probability within each of `size` groups."""
     classes, confidence = most_probable(probs)
-    return _within(groups, size, confidence, classes == labels)
+    return _calibration_by_group(groups, size, confidence, classes == labels)
 
 
 def by_confidence(probs: np.ndarray, labels: np.ndarray) -> Calibration:
-    """Calibration within the ECE's bins (Guo et al. 2017)."""
+    """Returns the calibration within the ECE's bins (Guo et al. 2017)."""
     classes, confidence = most_probable(probs)
     return of_top(confidence, classes == labels)
 
 
 def of_top(confidence: np.ndarray, right: np.ndarray, bins: int = ECE_BINS) -> Calibration:
-    """Likewise, from each top probability and whether its class is right."""
-    return _within(confidence_bins(confidence, bins), bins, confidence, right)
+    """Returns the calibration by bin, from each top probability and whether its class is right."""
+    return _calibration_by_group(confidence_bins(confidence, bins), bins, confidence, right)
 
 
-def _within(
+def _calibration_by_group(
     groups: np.ndarray, size: int, confidence: np.ndarray, right: np.ndarray
 ) -> Calibration:
     count = np.bincount(groups, minlength=size)
@@ -62,7 +62,7 @@ def _within(
 
 
 def confidence_bins(confidence: np.ndarray, bins: int = ECE_BINS) -> np.ndarray:
-    """Which of the equal-width, right-closed bins `((m-1)/M, m/M]` each value is in."""
+    """Returns which of the equal-width, right-closed bins `((m-1)/M, m/M]` each value is in."""
     return np.searchsorted(equal_width_edges(bins), confidence.astype(np.float64), side="left")
 
 
@@ -71,7 +71,7 @@ def equal_width_edges(bins: int) -> np.ndarray:
 
 
 def pooled(parts: Sequence[Calibration]) -> Calibration:
-    """The same groups, over the examples of all `parts`."""
+    """Returns the calibration of the same groups over the examples of all `parts`."""
     count = np.sum([part.count for part in parts], axis=0)
     right = np.sum([part.accuracy * part.count for part in parts], axis=0)
     confidence = np.sum([part.confidence * part.count for part in parts], axis=0)

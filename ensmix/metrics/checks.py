@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from ensmix.core.errors import InputError
 from ensmix.metrics.predictions import pieces
 
-# What bfloat16, the coarsest float in use, can add to or take from a sum of probabilities.
+# The most that bfloat16, the coarsest float in use, can change a sum of probabilities.
 _FLOAT_TOLERANCE = 0.005
 _MOST_BINS = 1000
 
@@ -17,12 +17,12 @@ def check_bins(bins: int) -> None:
 
 
 def are_percentages(sums: np.ndarray) -> bool:
-    """Whether rows with these sums add up to 100, give or take rounding."""
+    """Returns whether rows with these sums add up to 100, give or take rounding."""
     return bool(np.mean(np.abs(sums - 100) <= 2) > 0.9)
 
 
 def checked_probs(values: ArrayLike) -> np.ndarray:
-    """`values` as `[N, members, C]`, if they are probabilities up to rounding."""
+    """Returns `values` as `[N, members, C]`, if they are probabilities up to rounding."""
     probs = _with_member_axis(values, "probs")
     _refuse(np.isnan(probs), "probs holds a NaN. Mend or drop that row.")
     sums = probs.sum(axis=-1, dtype=np.float64)
@@ -42,7 +42,7 @@ def checked_probs(values: ArrayLike) -> np.ndarray:
 
 
 def softmax_of_checked_logits(values: ArrayLike, *, overwrite: bool = False) -> np.ndarray:
-    """Probabilities `[N, members, C]`. A logit of minus infinity rules its class out."""
+    """Returns probabilities `[N, members, C]`. A logit of minus infinity rules its class out."""
     result = _with_member_axis(values, "logits").astype(np.float64, copy=not overwrite)
     top = result.max(axis=-1, keepdims=True)
     _refuse(~np.isfinite(top), "logits holds a NaN or an infinity. Mend or drop that row.")
@@ -53,7 +53,7 @@ def softmax_of_checked_logits(values: ArrayLike, *, overwrite: bool = False) -> 
 
 
 def checked_labels(values: ArrayLike, count: int, num_classes: int) -> np.ndarray:
-    """Class numbers `[N]`, from those or from one-hot rows."""
+    """Returns class numbers `[N]`, given class numbers or one-hot rows."""
     labels = np.asarray(values)
     if labels.shape == (count, num_classes) and labels.dtype.kind in "biuf":
         is_one_hot = (np.count_nonzero(labels, axis=1) == 1) & (labels.sum(axis=1) == 1)
@@ -87,7 +87,7 @@ def _with_member_axis(values: ArrayLike, name: str) -> np.ndarray:
 
 
 def _rounding_explains(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """Whether each row may have summed to 1 before it was rounded to the decimals that it shows."""
+    """Returns whether each row may have summed to 1 before rounding to the decimals it shows."""
     # Any value may have been rounded down, but a zero cannot have been rounded up.
     rounded_values = np.where(sums > 1, np.count_nonzero(rows, axis=-1), rows.shape[-1])
     precision = np.finfo(rows.dtype).eps

@@ -10,7 +10,7 @@ from ensmix.core.errors import InputError, nearest
 def in_class_order(
     named: Mapping[str, float], names: Sequence[str], labels: np.ndarray
 ) -> tuple[float, ...]:
-    """The classes that are not named share the rest, in the proportions of `labels`."""
+    """Returns each class's share. Unnamed classes divide the rest as they occur in `labels`."""
     for name in named.keys() - set(names):
         raise InputError(
             f"`class_shares` names {name!r}, which is no class. Is it {nearest(name, names)!r}?"
@@ -28,13 +28,13 @@ def in_class_order(
 
 
 def log_odds_change(labels: np.ndarray, shares: Sequence[float]) -> np.ndarray:
-    """What Bayes' rule adds to each class's log-probability (Saerens et al. 2002)."""
+    """Returns what Bayes' rule adds to each class's log-probability (Saerens et al. 2002)."""
     counts = np.bincount(labels, minlength=len(shares)).clip(1)
     return np.log(np.maximum(shares, 1e-9) * counts.sum() / counts)
 
 
 def rows_in_mix(labels: np.ndarray, shares: Sequence[float]) -> np.ndarray:
-    """The largest random sample in which the classes have these shares; with no shares, all.
+    """Returns the rows of the largest random sample with these class shares, or all if none.
 
     Unlike weights, a sample leaves the examples independent, which the promises need.
     """

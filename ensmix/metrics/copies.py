@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 NEAR_COPY = 0.85
-"""The cosine from which two standardised vectors are taken to be of one picture."""
+"""The least cosine at which two standardised vectors are taken to be of one picture."""
 _MOST_COPIES = 20
 _PRODUCTS_AT_ONCE = 2**24
 
 
 def nearest_earlier(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the most similar of the rows before it, and their cosine."""
+    """Returns, for each row, the most similar of the rows before it, and their cosine."""
     x, count = of_unit_length(vectors), len(vectors)
     other, cosine, size = np.zeros(count, int), np.zeros(count), max(1, _PRODUCTS_AT_ONCE // count)
     for start in range(0, count, size):
@@ -22,9 +22,10 @@ def nearest_earlier(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def near_copies(other: np.ndarray, cosine: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """From `nearest_earlier`, the first row of each one's picture, perhaps resized or saved again.
+    """Returns the first row that shows each row's picture, perhaps resized or saved again.
 
-    A large group, or half of a class, is not copies but a class whose pictures all look alike.
+    `other` and `cosine` are from `nearest_earlier`. A large group, or half of a class, is not
+    copies but a class whose pictures all look alike.
     """
     own = np.arange(len(labels))
     first = np.where(cosine >= NEAR_COPY, other, own)
@@ -36,12 +37,12 @@ def near_copies(other: np.ndarray, cosine: np.ndarray, labels: np.ndarray) -> np
 
 
 def of_unit_length(x: Any) -> Any:
-    """Each row, for NumPy's arrays or JAX's."""
+    """Scales each row to unit length. It takes NumPy's arrays or JAX's."""
     return x / ((x**2).sum(axis=1, keepdims=True) + 1e-12) ** 0.5
 
 
 def units_of(count: int, *keys: np.ndarray | None) -> np.ndarray:
-    """Numbers the examples alike that share any of their keys, however indirectly."""
+    """Gives the same number to examples that any of their keys link, however indirectly."""
     numbered = [np.unique(key, return_inverse=True)[1] for key in keys if key is not None]
     units, before = np.arange(count), None
     while before is None or (units != before).any():

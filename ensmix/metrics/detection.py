@@ -14,14 +14,14 @@ def entropy(probs: np.ndarray) -> np.ndarray:
 
 
 def score_detection(inside: ArrayLike, outside: ArrayLike) -> dict[str, float]:
-    """How well a score separates two sets of inputs. It should be higher for those `outside`.
+    """Measures how well a score separates two sets of inputs. It should be higher `outside`.
 
     Returns:
         `auroc`; `aupr`, the average precision with the outside as the positive class, and
         `aupr_in`, with the inside; and `fpr95`, the share of the outside that is accepted when
         95% of the inside is.
     """
-    inside, outside = _sorted(inside, "inside"), _sorted(outside, "outside")
+    inside, outside = _check_and_sort(inside, "inside"), _check_and_sort(outside, "outside")
     below, not_above = (np.searchsorted(inside, outside, side) for side in ("left", "right"))
     accepting = np.quantile(inside, _ACCEPTED, method="inverted_cdf")
     return {
@@ -33,19 +33,19 @@ def score_detection(inside: ArrayLike, outside: ArrayLike) -> dict[str, float]:
 
 
 def flag_accuracy(inside: np.ndarray, outside: np.ndarray, training: np.ndarray) -> float:
-    """Of flagging the scores above the 95th percentile of `training`'s."""
+    """Returns the accuracy of flagging the scores above the 95th percentile of `training`."""
     threshold = np.quantile(training, _ACCEPTED)
     right = np.count_nonzero(inside <= threshold) + np.count_nonzero(outside > threshold)
     return float(right / (len(inside) + len(outside)))
 
 
 def _average_precision(positives: np.ndarray, negatives: np.ndarray) -> float:
-    """The mean precision with each positive's score as the threshold. Both are sorted."""
+    """Returns the mean precision with each positive's score as threshold. Both must be sorted."""
     true, false = (len(side) - np.searchsorted(side, positives) for side in (positives, negatives))
     return float(np.mean(true / (true + false)))
 
 
-def _sorted(scores: ArrayLike, name: str) -> np.ndarray:
+def _check_and_sort(scores: ArrayLike, name: str) -> np.ndarray:
     values = np.asarray(scores, np.float64)
     if values.ndim != 1 or not values.size or np.isnan(values).any():
         raise InputError(

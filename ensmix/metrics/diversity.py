@@ -15,7 +15,10 @@ _FEWEST_ERRORS_TO_JUDGE = 30
 def summary(
     member_probs: np.ndarray, mean: Mapping[str, float], individual: Mapping[str, float]
 ) -> dict[str, Any]:
-    """Given the figures of the members' plain mean, before any temperature, and their own.
+    """Returns the diversity figures of an ensemble.
+
+    `mean` has the figures of the members' plain mean, before any temperature, and `individual`
+    has the members' own.
 
     Separately trained networks disagree about as often as they err. Members that do so less than
     half as often have collapsed.
@@ -32,14 +35,14 @@ def summary(
 
 
 def disagreement(member_probs: np.ndarray) -> np.ndarray:
-    """For each input, the share of pairs of different members that predict different classes."""
+    """Returns, for each input, the share of pairs of members that predict different classes."""
     classes, members = member_probs.argmax(axis=-1), member_probs.shape[1]
     differing = np.sum([(classes != classes[:, [k]]).sum(axis=1) for k in range(members)], axis=0)
     return differing / max(1, members * (members - 1))
 
 
 def uncertainties(member_probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each input's aleatoric and epistemic: the members' mean entropy, and mutual information."""
+    """Returns each input's aleatoric (mean entropy) and epistemic (mutual information) parts."""
     count, _, num_classes = member_probs.shape
     within = entropy(member_probs.reshape(-1, num_classes)).reshape(count, -1).mean(axis=1)
     return within, np.maximum(entropy(member_probs.mean(axis=1, dtype=np.float64)) - within, 0)

@@ -1,4 +1,4 @@
-"""Whether a batch of unlabelled images is like the held-out ones, by Mann and Whitney's test.
+"""Tests whether a batch of unlabelled images is like the held-out ones, by Mann and Whitney's test.
 
 A network hardly notices some changes, such as less light, so the pixels are measured too.
 """
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 FALSE_ALARMS = 0.01
-"""The most that chance alone should raise, over all the tests together."""
+"""The highest rate of alarms that chance alone should raise, over all the tests together."""
 _SIGNS = {
     "distance": (0.1, None, "further from the training images"),
     "confidence": (0.1, "harder for the model", None),
@@ -19,7 +19,7 @@ _SIGNS = {
     "sharpness": (0.15, "more blurred", "sharper or noisier"),
 }
 """The least change in a trait's mean rank that matters, and what a fall and a rise are called."""
-_LIMIT = -NormalDist().inv_cdf(FALSE_ALARMS / 7)  # Those six, and the unfamiliar share.
+_LIMIT = -NormalDist().inv_cdf(FALSE_ALARMS / 7)  # Six signs, and the unfamiliar share.
 _LEAST_EXCESS_OF_UNFAMILIAR = 0.04
 _MOST_IMAGES_MEASURED = 2000
 
@@ -39,14 +39,14 @@ def usual_pixels(images: Any) -> dict[str, list[float]]:
 
 
 def percentiles(values: np.ndarray) -> np.ndarray:
-    """All that is kept of the held-out images' values of a trait."""
+    """Returns 100 percentiles, which are all that is kept of a trait's held-out values."""
     return np.percentile(values, np.arange(0.5, 100)) if len(values) else values
 
 
 def differences(
     usual: Mapping[str, Sized], traits: Mapping[str, np.ndarray], held_out: int
 ) -> list[str]:
-    """In words, how images with these `traits` clearly differ from the `usual` percentiles."""
+    """Describes how images with these `traits` clearly differ from the `usual` percentiles."""
     found = []
     for name, (least, fall, rise) in _SIGNS.items():
         if len(known := np.asarray(usual.get(name, ()))):
@@ -59,7 +59,10 @@ def differences(
 
 
 def has_many_unfamiliar(share: float, expected: float, count: int, held_out: int) -> bool:
-    """A few strangers among ordinary images hardly move a rank. The arcsine steadies a share."""
+    """Tests the share of unfamiliar images, since a few of them hardly move a mean rank.
+
+    The arcsine stabilises the variance of a share.
+    """
     rise = math.asin(math.sqrt(share)) - math.asin(math.sqrt(max(expected, 1 / (held_out + 1))))
     spread = math.sqrt((1 / count + 1 / held_out) / 4)
     return share > expected + _LEAST_EXCESS_OF_UNFAMILIAR and rise > _LIMIT * spread

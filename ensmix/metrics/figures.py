@@ -21,13 +21,13 @@ Examples = dict[str, np.ndarray]
 
 
 def figures(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """Accuracy, NLL, Brier score, ECE and confidence gap of `probs[N, C]`."""
-    return _figures(_by_example(probs, labels))
+    """Returns the accuracy, NLL, Brier score, ECE and confidence gap of `probs[N, C]`."""
+    return _figures(_example_figures(probs, labels))
 
 
 def estimates(probs: np.ndarray, labels: np.ndarray) -> dict[str, Estimate]:
-    """The figures of `probs[N, C]` with their noise, to be paired with another model's."""
-    examples, count = _by_example(probs, labels), len(labels)
+    """Returns the figures of `probs[N, C]` with their noise, to pair with another model's."""
+    examples, count = _example_figures(probs, labels), len(labels)
     confidence, right = examples.pop("confidence"), examples["accuracy"]
     means = {name: of_mean(values, count) for name, values in examples.items()}
     return means | {
@@ -37,57 +37,59 @@ def estimates(probs: np.ndarray, labels: np.ndarray) -> dict[str, Estimate]:
 
 
 def headline(predictions: LabelledPredictions) -> dict[str, Any]:
-    """The count, and the `figures` of the ensemble and of its members."""
-    return _by_view(_examples(predictions), _figures)
+    """Returns the count, and the `figures` of the ensemble and of its members."""
+    return _measure_views(_examples(predictions), _figures)
 
 
 def with_noise(predictions: LabelledPredictions) -> dict[str, Any]:
-    """The headline and the AURC, with an interval beside each, and a floor beside each ECE."""
-    return _by_view(_examples(predictions), _with_noise)
+    """Returns the headline and the AURC, each with an interval, and each ECE with its floor."""
+    return _measure_views(_examples(predictions), _figures_with_noise)
 
 
 def summarise(predictions: LabelledPredictions, bins: int = ECE_BINS) -> dict[str, Any]:
-    """One split's entry in `results.json`: every metric, and the main ones of each class."""
+    """Returns one split's entry in `results.json`: every metric, and the main ones by class."""
     views, labels, members = _examples(predictions), predictions.labels, predictions.member_probs
-    with ThreadPoolExecutor(1) as beside:  # NumPy leaves the GIL, so this halves the time.
+    with ThreadPoolExecutor(1) as beside:  # NumPy releases the GIL, so this halves the time.
         pooled = predictions.views()
         errors = {view: beside.submit(binned_errors, *pooled[view], len(labels)) for view in views}
-        summary = _by_view(views, _with_noise, bins)
-        summary["temperature"] = _at_best_temperature(predictions.probs, labels, bins)
-        summary["classes"] = _by_value(views, labels, "class", bins)
+        summary = _measure_views(views, _figures_with_noise, bins)
+        summary["temperature"] = _best_temperature_figures(predictions.probs, labels, bins)
+        summary["classes"] = _figures_by_value(views, labels, "class", bins)
     for view in pooled:
         summary[view] |= errors.get(view, errors["ensemble"]).result()
     if members.shape[1] > 1:
-        mean = _of_changed(lambda rows: rows.mean(axis=1, dtype=np.float64), members, labels)
+        mean = _transformed_examples(
+            lambda rows: rows.mean(axis=1, dtype=np.float64), members, labels
+        )
         summary["diversity"] = diversity.summary(members, _figures(mean), summary["individual"])
     if predictions.groups is not None:
-        summary["groups"] = _by_value(views, predictions.groups, "group", bins)
+        summary["groups"] = _figures_by_value(views, predictions.groups, "group", bins)
     return summary
 
 
 def summarise_top(
     labels: np.ndarray, classes: np.ndarray, confidence: np.ndarray, bins: int = ECE_BINS
 ) -> dict[str, Any]:
-    """The part of `summarise` that needs only each predicted class and its probability."""
-    views = {"ensemble": _of_top(classes == labels, confidence)}
-    summary = _by_view(views, _with_noise, bins)
+    """Returns the part of `summarise` that needs only each predicted class and its probability."""
+    views = {"ensemble": _top_examples(classes == labels, confidence)}
+    summary = _measure_views(views, _figures_with_noise, bins)
     adaptive = adaptive_ece(confidence, classes == labels, len(labels))
     summary |= {view: summary[view] | adaptive for view in ("ensemble", "individual")}
-    return summary | {"classes": _by_value(views, labels, "class", bins)}
+    return summary | {"classes": _figures_by_value(views, labels, "class", bins)}
 
 
 def _examples(predictions: LabelledPredictions) -> dict[str, Examples]:
-    """For each view. A lone member, which is its own ensemble, has none."""
+    """Returns the `Examples` of each view. A lone member has no "individual" view."""
     views, count = predictions.views(), len(predictions.labels)
     if np.array_equal(views["ensemble"][0], views["individual"][0]):
         del views["individual"]
     return {
-        view: {name: values.reshape(count, -1) for name, values in _by_example(*pair).items()}
+        view: {name: values.reshape(count, -1) for name, values in _example_figures(*pair).items()}
         for view, pair in views.items()
     }
 
 
-def _by_view(
+def _measure_views(
     views: Mapping[str, Examples], measure: Callable[[Examples, int], dict], bins: int = ECE_BINS
 ) -> dict[str, Any]:
     ensemble = measure(views["ensemble"], bins)
@@ -96,16 +98,16 @@ def _by_view(
     return {"count": count, "ensemble": ensemble, "individual": individual}
 
 
-def _of_top(right: np.ndarray, confidence: np.ndarray, **others: np.ndarray) -> Examples:
+def _top_examples(right: np.ndarray, confidence: np.ndarray, **others: np.ndarray) -> Examples:
     confidence = confidence.astype(np.float64)
     gap = right - confidence
     return {"accuracy": right, **others, "confidence_gap": gap, "confidence": confidence}
 
 
-def _by_example(probs: np.ndarray, labels: np.ndarray) -> Examples:
+def _example_figures(probs: np.ndarray, labels: np.ndarray) -> Examples:
     classes, confidence = calibration.most_probable(probs)
     of_true_class = probs[np.arange(len(labels)), labels].astype(np.float64)
-    return _of_top(
+    return _top_examples(
         classes == labels,
         confidence,
         nll=-np.log(np.maximum(of_true_class, PROBABILITY_FLOOR)),
@@ -113,24 +115,24 @@ def _by_example(probs: np.ndarray, labels: np.ndarray) -> Examples:
     )
 
 
-def _of_changed(
+def _transformed_examples(
     change: Callable[[np.ndarray], np.ndarray], probs: np.ndarray, labels: np.ndarray
 ) -> Examples:
-    """Of `change(probs)`, which is never held whole."""
-    parts = [_by_example(change(probs[rows]), labels[rows]) for rows in pieces(probs)]
+    """Returns the `Examples` of `change(probs)`, which is computed in pieces to save memory."""
+    parts = [_example_figures(change(probs[rows]), labels[rows]) for rows in pieces(probs)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _binned(examples: Examples, bins: int) -> calibration.Calibration:
+def _bin_examples(examples: Examples, bins: int) -> calibration.Calibration:
     return calibration.of_top(examples["confidence"].ravel(), examples["accuracy"].ravel(), bins)
 
 
 def _figures(examples: Examples, bins: int = ECE_BINS) -> dict[str, float]:
     means = {name: float(v.mean()) for name, v in examples.items() if name != "confidence"}
-    return means | {"ece": _binned(examples, bins).error}
+    return means | {"ece": _bin_examples(examples, bins).error}
 
 
-def _with_noise(examples: Examples, bins: int) -> dict[str, float]:
+def _figures_with_noise(examples: Examples, bins: int) -> dict[str, float]:
     found, count = _figures(examples, bins), len(examples["accuracy"])
     found |= noise.interval_of_share(found["accuracy"], count, "accuracy")
     for name, least in (("nll", 0), ("brier", 0), ("confidence_gap", -1)):
@@ -140,30 +142,32 @@ def _with_noise(examples: Examples, bins: int) -> dict[str, float]:
     found |= noise.ece(confidence, right, count, bins).interval("ece")
     area = aurc(confidence, ~right, count)
     found |= {"aurc": area.value} | area.interval("aurc")
-    return found | {"ece_floor": noise.ece_floor(_binned(examples, bins), count)}
+    return found | {"ece_floor": noise.ece_floor(_bin_examples(examples, bins), count)}
 
 
-def _at_best_temperature(probs: np.ndarray, labels: np.ndarray, bins: int) -> dict[str, float]:
-    """Fitted on these same examples: a diagnosis, and not a result."""
+def _best_temperature_figures(probs: np.ndarray, labels: np.ndarray, bins: int) -> dict[str, float]:
+    """Fits a temperature on these same examples, so the figures are a diagnosis, not a result."""
 
     def logits(rows: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.log(rows, dtype=np.float64)
 
     best = best_temperature(probs, labels, logits)
-    scaled = _of_changed(lambda rows: np.exp(log_scaled(logits(rows), best)), probs, labels)
+    scaled = _transformed_examples(
+        lambda rows: np.exp(log_scaled(logits(rows), best)), probs, labels
+    )
     found = _figures(scaled, bins)
     return {"best": best, "nll": found["nll"], "ece": found["ece"]}
 
 
-def _by_value(
+def _figures_by_value(
     views: Mapping[str, Examples], values: np.ndarray, name: str, bins: int
 ) -> list[dict]:
-    """The figures for each value that occurs."""
+    """Returns the figures for each value that occurs."""
 
     def of_rows(rows: np.ndarray) -> dict[str, Any]:
         taken = {view: {k: v[rows] for k, v in found.items()} for view, found in views.items()}
-        return _by_view(taken, _with_noise, bins)
+        return _measure_views(taken, _figures_with_noise, bins)
 
     order = np.argsort(values, kind="stable")
     present, starts = np.unique(values[order], return_index=True)
@@ -196,7 +200,7 @@ def checked_predictions(
     logits: ArrayLike | None = None,
     overwrite: bool = False,
 ) -> LabelledPredictions:
-    """With `overwrite`, the memory of `logits` may be used for the probabilities."""
+    """Checks predictions from outside. With `overwrite`, it may reuse the memory of `logits`."""
     if probs is not None and logits is None:
         member_probs = checks.checked_probs(probs)
     elif logits is not None and probs is None:

@@ -6,14 +6,14 @@ from ensmix.metrics.predictions import PROBABILITY_FLOOR
 
 
 def mixed_loss(probs: np.ndarray, pairs: np.ndarray, lam: np.ndarray) -> float:
-    """The cross-entropy on targets that are `lam` of one label of `pairs[N, 2]`, else the other."""
+    """Returns the cross-entropy on mixed labels `pairs[N, 2]`, where `lam` weighs the first."""
     chosen = np.take_along_axis(probs, pairs, axis=1).astype(np.float64)
     first, second = -np.log(np.maximum(chosen, PROBABILITY_FLOOR)).T
     return float(np.mean(lam * first + (1 - lam) * second))
 
 
 def mixed_loss_by_size(member_probs: np.ndarray, pairs: np.ndarray, lam: np.ndarray) -> list[float]:
-    """For ensembles of 1, 2, ... of the members. Each is the mean over all runs of neighbours."""
+    """Returns the loss of ensembles of 1, 2, ... members, averaged over all runs of neighbours."""
     members = member_probs.shape[1]
     totals, losses = np.zeros(member_probs.shape), []
     for size in range(1, members + 1):

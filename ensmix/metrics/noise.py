@@ -19,16 +19,16 @@ _SPLITS = 64
 class Estimate:
     value: float
     noise: np.ndarray
-    """How far each block moves the value."""
+    """How far each block of examples moves the value."""
     step: float
-    """How far one more mistake would move it."""
+    """How far one more mistake would move the value."""
     too_high: float = 0.0
-    """How much too high it may be on average, over sets of this many examples."""
+    """How much too high the value may be on average, over sets of this many examples."""
     too_low: float = 0.0
 
     @classmethod
     def of_sums(cls, sums: np.ndarray, sizes: np.ndarray, too_high: float = 0.0) -> "Estimate":
-        """The mean of rows, from their sum and their number in each block."""
+        """Estimates the mean of rows from their sum and their number in each block."""
         rows = max(1, sizes.sum())
         value = float(sums.sum() / rows)
         return cls(value, (sums - value * sizes) / rows, 1 / rows, too_high / rows)
@@ -50,20 +50,20 @@ class Estimate:
 
     @property
     def ends(self) -> tuple[float, float]:
-        """Of its 95% interval. Like Wilson's, that allows for mistakes too rare to have shown."""
+        """The ends of the 95% interval. Like Wilson's, it allows for mistakes too rare to show."""
         blocks = len(self.noise)
         variance = self.noise @ self.noise * blocks / max(1, blocks - 1)
         reach = NORMAL_95 * math.sqrt(variance + (NORMAL_95 * self.step) ** 2)
         return self.value - self.too_high - reach, self.value + self.too_low + reach
 
     def interval(self, name: str) -> dict[str, float]:
-        """For a figure that lies between 0 and 1."""
+        """Returns the interval as `NAME_low` and `NAME_high`, for a figure between 0 and 1."""
         low, high = self.ends
         return {f"{name}_low": max(0.0, float(low)), f"{name}_high": min(1.0, float(high))}
 
 
 def of_mean(values: np.ndarray, count: int) -> Estimate:
-    """Each of the `count` examples has one value, or a run of them if members are pooled."""
+    """Estimates a mean. Each of `count` examples has one value, or more if members are pooled."""
     block = blocks_of(count, values.size)
     found = Estimate.of_sums(np.bincount(block, values.ravel()), np.bincount(block))
     return dataclasses.replace(found, step=1 / count)
@@ -72,7 +72,9 @@ def of_mean(values: np.ndarray, count: int) -> Estimate:
 def of_binned_error(
     residuals: np.ndarray, bins: np.ndarray, block: np.ndarray, count: int
 ) -> Estimate:
-    """The sum over bins of `|sum of residuals|`, for each row. `block` is from `blocks_of(count)`.
+    """Estimates the sum over bins of `|sum of residuals|`, divided by the number of rows.
+
+    `block` is from `blocks_of(count)`.
 
     Noise raises this error, since each bin's sign is taken from the residuals that it then
     multiplies. If each half of the examples takes its signs from the other half, the sum is on
@@ -89,18 +91,18 @@ def of_binned_error(
 
 
 def blocks_of(count: int, rows: int) -> np.ndarray:
-    """Each row's block. The rows of one example share theirs."""
-    return np.repeat(_dealt(count), rows // count)
+    """Returns each row's block. The rows of one example share a block."""
+    return np.repeat(_assign_blocks(count), rows // count)
 
 
 @functools.lru_cache(maxsize=4)
-def _dealt(count: int) -> np.ndarray:
+def _assign_blocks(count: int) -> np.ndarray:
     return (np.random.RandomState(0).permutation(count) % _MOST_BLOCKS).astype(np.int16)
 
 
 @functools.cache
 def _halves(blocks: int) -> np.ndarray:
-    """Which blocks are in each half, `[2, splits, blocks]`. One split alone would add noise."""
+    """Returns which blocks are in each half, `[2, splits, blocks]`. One split would be noisy."""
     random = np.random.RandomState(0)
     first = np.array([random.permutation(blocks) % 2 for _ in range(_SPLITS)], np.float64)
     return np.stack([first, 1 - first])
@@ -109,20 +111,20 @@ def _halves(blocks: int) -> np.ndarray:
 def ece(
     confidence: np.ndarray, right: np.ndarray, count: int, bins: int = calibration.ECE_BINS
 ) -> Estimate:
-    """Each of the `count` examples has one row, or a run of rows if members are pooled."""
+    """Estimates the ECE. Each of `count` examples has one row, or several if members are pooled."""
     residuals, block = right - confidence.astype(np.float64), blocks_of(count, len(right))
     return of_binned_error(residuals, calibration.confidence_bins(confidence, bins), block, count)
 
 
 def interval_of_mean(values: np.ndarray, name: str, least: float) -> dict[str, float]:
-    """By the normal approximation."""
+    """Returns the 95% interval of the mean, by the normal approximation."""
     reach = NORMAL_95 * values.std(ddof=min(1, len(values) - 1)) / math.sqrt(len(values))
     low, high = max(least, values.mean() - reach), values.mean() + reach
     return {f"{name}_low": float(low), f"{name}_high": float(high)}
 
 
 def interval_of_share(share: float, count: int, name: str) -> dict[str, float]:
-    """Wilson's, which has a width also when every example is right."""
+    """Returns Wilson's interval, which has a width even when every example is right."""
     weight = NORMAL_95**2 / count
     reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
     low, high = ((share + weight / 2 + side * reach) / (1 + weight) for side in (-1, 1))
@@ -130,7 +132,7 @@ def interval_of_share(share: float, count: int, name: str) -> dict[str, float]:
 
 
 def ece_floor(bins: calibration.Calibration, count: int) -> float:
-    """The ECE to expect of a perfectly calibrated model with these confidences on `count` examples.
+    """Returns the expected ECE of a calibrated model with these confidences on `count` examples.
 
     The right answers in each bin are taken to be binomial.
     """
@@ -140,7 +142,7 @@ def ece_floor(bins: calibration.Calibration, count: int) -> float:
 
 
 def _mean_gap(n: int, p: float) -> float:
-    """`E|X / n - p|` for `X ~ Binomial(n, p)`, by de Moivre's formula."""
+    """Returns `E|X / n - p|` for `X ~ Binomial(n, p)`, by de Moivre's formula."""
     if n == 0 or not 0 < p < 1:
         return 0.0
     m = min(math.floor(n * p) + 1, n)

@@ -1,4 +1,4 @@
-"""Whether test figures show a model to be miscalibrated, or its promises to be broken."""
+"""Decides whether test figures show a model to be miscalibrated, or its promises to be broken."""
 
 import math
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ _FALSE_ALARMS = 0.00135  # Three standard deviations.
 
 
 def looks_calibrated(figures: Figures) -> bool:
-    """Whether the examples leave room for that."""
+    """Returns whether the figures are consistent with a calibrated model."""
     leans = figures["confidence_gap_low"] > 0 or figures["confidence_gap_high"] < 0
     if leans and abs(figures["confidence_gap"]) > _TOLERABLE_ECE:
         return False
@@ -22,7 +22,7 @@ def looks_calibrated(figures: Figures) -> bool:
 
 
 def broken_promises(safeguards: Figures | None, figures: Figures) -> list[str]:
-    """Those that the test examples miss by more than chance explains."""
+    """Returns the promises that the test examples miss by more than chance explains."""
     if not safeguards:
         return []
     test, wanted, broken = safeguards["test"], safeguards["coverage"], []
@@ -49,6 +49,9 @@ def broken_promises(safeguards: Figures | None, figures: Figures) -> list[str]:
 def _is_short(
     coverage: float, wanted: float, tested: int, fitted_on: float, tries: int = 1
 ) -> bool:
-    """Both sets of examples are samples. The more classes are tried, the further one may stray."""
+    """Returns whether `coverage` is below `wanted` by more than chance explains.
+
+    Both sets of examples are samples. The more classes are tried, the further one may stray.
+    """
     variance = wanted * (1 - wanted) * (1 / tested + 1 / max(1, fitted_on))
     return coverage < wanted + NormalDist().inv_cdf(_FALSE_ALARMS / tries) * math.sqrt(variance)

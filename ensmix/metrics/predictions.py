@@ -8,7 +8,7 @@ import numpy as np
 
 VIEWS = ("ensemble", "individual")
 PROBABILITY_FLOOR = 1e-12
-"""Keeps the NLL finite: no example costs more than 27.6 nats."""
+"""A floor that keeps the NLL finite: no example costs more than 27.6 nats."""
 _VALUES_AT_ONCE = 2**17
 
 
@@ -17,13 +17,13 @@ class Predictions:
     """Class probabilities for N inputs."""
 
     probs: np.ndarray
-    """The ensemble's, `[N, C]`."""
+    """The ensemble's probabilities, `[N, C]`."""
     member_probs: np.ndarray
-    """Each member's, `[N, members, C]`."""
+    """Each member's probabilities, `[N, members, C]`."""
     scores: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    """Whatever else the predictor gives, `[N]` each."""
+    """Any other scores that the predictor gives, `[N]` each."""
     member_logits: np.ndarray | None = None
-    """The model's own, `[N, K, outputs]`, if `evaluate.save_logits` is on."""
+    """The model's own logits, `[N, K, outputs]`, if `evaluate.save_logits` is on."""
 
     @property
     def classes(self) -> np.ndarray:
@@ -32,11 +32,11 @@ class Predictions:
 
     @property
     def confidence(self) -> np.ndarray:
-        """The probability of that class."""
+        """The probability of each input's most probable class."""
         return self.probs.max(axis=-1)
 
     def as_arrays(self) -> dict[str, np.ndarray]:
-        """By their names in a run's `predictions/SPLIT.npz`."""
+        """Returns the arrays by their names in a run's `predictions/SPLIT.npz`."""
         arrays = {"probs": self.probs, "member_probs": self.member_probs}
         arrays |= {} if self.member_logits is None else {"member_logits": self.member_logits}
         return arrays | {f"score_{name}": values for name, values in self.scores.items()}
@@ -49,7 +49,7 @@ class LabelledPredictions(Predictions):
     labels: np.ndarray
     groups: np.ndarray | None = None
     files: np.ndarray | None = None
-    """The name of each image, if they have any."""
+    """The name of each image, if the images have names."""
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -76,19 +76,19 @@ class LabelledPredictions(Predictions):
         return super().as_arrays() | {name: a for name, a in arrays.items() if a is not None}
 
     def views(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """Probabilities and labels of the ensemble, and of its members pooled as K * N examples."""
+        """Returns probabilities and labels of the ensemble, and of the members as K * N rows."""
         _, members, num_classes = self.member_probs.shape
         pooled = self.member_probs.reshape(-1, num_classes), np.repeat(self.labels, members)
         return {"ensemble": (self.probs, self.labels), "individual": pooled}
 
 
 def pieces(array: np.ndarray) -> Iterator[slice]:
-    """Runs of rows that together cover it."""
+    """Yields slices of rows that together cover the array."""
     size = max(1, _VALUES_AT_ONCE * len(array) // max(1, array.size))
     return (slice(start, start + size) for start in range(0, max(1, len(array)), size))
 
 
 def by_pieces(measure: Callable[..., tuple], *arrays: np.ndarray) -> list[np.ndarray]:
-    """`measure(*arrays)`, for a function whose results each have a value for every row."""
+    """Computes `measure(*arrays)` in pieces. Each result must have a value for every row."""
     parts = [measure(*(array[rows] for array in arrays)) for rows in pieces(arrays[0])]
     return [np.concatenate(results) for results in zip(*parts, strict=True)]

@@ -24,7 +24,7 @@ _MOST_GROWTH = 100
 
 
 def least_confidence(confidence: np.ndarray, wrong: np.ndarray, max_error: float) -> float:
-    """Infinite if no threshold can be promised."""
+    """Returns the least confidence that keeps errors within `max_error`, or infinity if none."""
     if not len(wrong):
         return math.inf
     order = np.argsort(-confidence, kind="stable")
@@ -43,7 +43,7 @@ def least_confidence(confidence: np.ndarray, wrong: np.ndarray, max_error: float
 
 
 def lowest_limit(confidence: np.ndarray, wrong: np.ndarray) -> float:
-    """The strictest limit, in whole percent, at which anything is accepted; 1 if there is none."""
+    """Returns the strictest limit, in whole percent, at which anything is accepted, or else 1."""
 
     def accepts(percent: int) -> bool:
         return least_confidence(confidence, wrong, percent / 100) < math.inf
@@ -52,9 +52,9 @@ def lowest_limit(confidence: np.ndarray, wrong: np.ndarray) -> float:
 
 
 def examples_needed(confidence: np.ndarray, wrong: np.ndarray, max_error: float) -> float:
-    """About how many would let `max_error` be promised, if the model erred on them as on these.
+    """Estimates how many examples like these it would take to promise `max_error`.
 
-    It is infinite if even the most confident are wrong too often.
+    The result is infinite if even the most confident are wrong too often.
     """
     rates, count = error_by_coverage(confidence, wrong), len(wrong)
     fewest = _starts(count)[0]  # The rate among fewer would be mostly noise.
@@ -69,12 +69,12 @@ def examples_needed(confidence: np.ndarray, wrong: np.ndarray, max_error: float)
 
 
 def error_by_coverage(confidence: np.ndarray, wrong: np.ndarray) -> np.ndarray:
-    """The error rate among the most confident 1, 2, ... examples."""
+    """Returns the error rate among the most confident 1, 2, ... examples."""
     return np.cumsum(wrong[np.argsort(-confidence, kind="stable")]) / np.arange(1, len(wrong) + 1)
 
 
 def _starts(count: int) -> list[int]:
-    """How many examples each leg first tests. Too few could not pass, and would waste its risk."""
+    """Returns how many examples each leg first tests. Too few would fail, and waste its risk."""
     early = [int(share * count) for share in _EARLY_STARTS]
     last = max(count // 2, min(count, _FEWEST_AT_THE_LAST_START))
     return [*(size for size in early if size >= _FEWEST_AT_AN_EARLY_START), last]

@@ -1,4 +1,4 @@
-"""What is fitted on held-out examples so that a prediction can be acted on."""
+"""The thresholds that are fitted on held-out examples so that a prediction can be acted on."""
 
 import dataclasses
 import math
@@ -16,43 +16,43 @@ _USUAL_LIMITS = (0.01, 0.02, 0.05, 0.1, 0.2)
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Safeguards:
     counts: np.ndarray
-    """Of the held-out examples of each class."""
+    """The number of held-out examples of each class."""
     by_unit: bool
     """Whether only one example of each unit, or of the copies of a picture, was counted."""
     temperature: float
     coverage: float
     per_class: bool
     least_probabilities: np.ndarray
-    """From which each class is in a prediction set."""
+    """The least probability at which each class is in a prediction set."""
     max_error: float
     least_confidence: float
-    """Below which an example of any class is referred to a person. It may be infinite."""
+    """The confidence below which any prediction is referred to a person. It may be infinite."""
     per_class_error: bool
     """Whether `max_error` holds for each predicted class, by `class_confidences`."""
     class_probabilities: np.ndarray
-    """What `least_probabilities` are, or would be, with `per_class`."""
+    """The values that `least_probabilities` has, or would have, with `per_class`."""
     class_confidences: np.ndarray
-    """Below which each predicted class is, or would be, referred with `per_class_error`."""
+    """The confidence below which each class is, or would be, referred with `per_class_error`."""
     class_shares: np.ndarray
-    """Those that are expected in use, if any were given."""
+    """The share of each class that is expected in use, if any were given."""
     out_of_fold: bool
     """Whether the examples were predicted by the models of the folds, and not by this one."""
     false_alarms: float
     """The share of ordinary examples that may be called unfamiliar."""
     most_distance: float
-    """Above which an example is unfamiliar."""
+    """The distance above which an example is unfamiliar."""
     distances: np.ndarray
     """The percentiles of the examples' distances, if the predictor gives any."""
     confidences: np.ndarray
-    """Likewise of their confidences."""
+    """The percentiles of the examples' confidences."""
     limits: np.ndarray
-    """Other values of `max_error`, and `max_error` itself."""
+    """Some usual values of `max_error`, and the chosen one."""
     least_confidences: np.ndarray
-    """For each of those, the threshold of all classes or of each: `[limits, 1 or C]`."""
+    """The confidence thresholds for each of `limits`, shared or by class: `[limits, 1 or C]`."""
     lowest_limit: float
     """The strictest `max_error` at which anything is accepted."""
     examples_needed: float
-    """If `max_error` cannot be promised, about how many held-out examples it would take."""
+    """Roughly how many held-out examples `max_error` would need, if it cannot be promised."""
 
     @classmethod
     def fit(
@@ -127,7 +127,7 @@ class Safeguards:
 
     @classmethod
     def in_state(cls, state: Mapping[str, Any]) -> Self | None:
-        """Those that a predictor's state holds, if it has any."""
+        """Returns the safeguards in a predictor's state, if it has any."""
         if "safeguards" not in state:
             return None
         arrays = state["safeguards"].items()
@@ -136,7 +136,7 @@ class Safeguards:
 
     @classmethod
     def in_results(cls, results: Mapping[str, Any]) -> Self | None:
-        """Undoes `as_json`, for the results of a model that has any."""
+        """Undoes `as_json`. Returns None for the results of a model without safeguards."""
         if "safeguards" not in results:
             return None
         arrays = {key: np.array(x) for key, x in results["safeguards"].items() if key != "test"}
@@ -148,16 +148,16 @@ class Safeguards:
         return {"safeguards": {key: np.asarray(value) for key, value in vars(self).items()}}
 
     def as_json(self) -> dict[str, Any]:
-        """JSON has no infinity, so None stands for it."""
+        """Returns the fields for JSON, with None in place of infinity, which JSON lacks."""
         arrays = {key: np.asarray(value) for key, value in vars(self).items()}
         return {key: np.where(np.isinf(a), np.array(None), a).tolist() for key, a in arrays.items()}
 
     def as_results(self, test: LabelledPredictions) -> dict[str, Any]:
-        """Returns their section of `results.json`, with how they fare on these predictions."""
+        """Returns the safeguards' section of `results.json`, with their figures on `test`."""
         return self.as_json() | {"test": self.measured(test)}
 
     def decisions(self, probs: Any, scores: Mapping[str, Any]) -> dict[str, Any]:
-        """The booleans `prediction_set`, `refer` and `unfamiliar`, for NumPy's arrays or JAX's."""
+        """Returns the booleans `prediction_set`, `refer` and `unfamiliar`, in NumPy or JAX."""
         distance = scores.get("distance", 0 * probs[:, 0])
         least = self.class_confidences if self.per_class_error else [self.least_confidence]
         # No comparison holds for a NaN, so it is referred. A runtime's maximum may pass over one.
@@ -169,37 +169,37 @@ class Safeguards:
         }
 
     def differences(self, traits: Mapping[str, np.ndarray]) -> list[str]:
-        """How examples with these confidences and distances clearly differ from the held-out."""
+        """Describes how these confidences and distances clearly differ from the held-out ones."""
         usual = {"distance": self.distances, "confidence": self.confidences}
         return drift.differences(usual, traits, int(self.counts.sum()))
 
     def measured(self, test: LabelledPredictions) -> dict[str, Any]:
-        """How they fare on other examples. None stands where there is nothing to measure."""
+        """Measures the safeguards on other examples. A figure with nothing to measure is None."""
         sets, referred, unfamiliar = self.decisions(test.probs, test.scores).values()
 
         def if_referring_below(least: np.ndarray) -> dict[str, Any]:
-            return _of_referral(test, _is_sure(test.probs, least) & ~unfamiliar)
+            return _referral_figures(test, _is_sure(test.probs, least) & ~unfamiliar)
 
         choices = zip(self.limits.tolist(), self.least_confidences, strict=True)
-        found = _of_sets(test, sets) | _of_referral(test, ~referred)
+        found = _set_figures(test, sets) | _referral_figures(test, ~referred)
         found["unfamiliar"] = _mean(unfamiliar)
         found["choices"] = [{"max_error": n} | if_referring_below(least) for n, least in choices]
         found["differences"] = self.differences(test.scores | {"confidence": test.confidence})
         if len(self.class_confidences):
             for_each = conformal.prediction_sets(test.probs, self.class_probabilities)
-            found["per_class"] = _of_sets(test, for_each)
+            found["per_class"] = _set_figures(test, for_each)
             found["per_class_error"] = if_referring_below(self.class_confidences)
         return found
 
 
 def _is_sure(probs: Any, least: Sequence[float] | np.ndarray) -> Any:
-    """`least` is one threshold, or one for each predicted class."""
+    """Returns whether each top probability reaches `least`: one threshold, or one per class."""
     is_prediction = probs.argmax(axis=1)[:, None] == np.arange(probs.shape[1])[None]
     reaches = probs >= np.array(least, np.float32)[None]
     return (is_prediction & reaches).astype(np.float32).max(axis=1) > 0
 
 
-def _of_sets(test: LabelledPredictions, sets: np.ndarray) -> dict[str, Any]:
+def _set_figures(test: LabelledPredictions, sets: np.ndarray) -> dict[str, Any]:
     covered = sets[np.arange(len(sets)), test.labels]
     return {
         "coverage": _mean(covered),
@@ -208,7 +208,7 @@ def _of_sets(test: LabelledPredictions, sets: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _of_referral(test: LabelledPredictions, accepted: np.ndarray) -> dict[str, Any]:
+def _referral_figures(test: LabelledPredictions, accepted: np.ndarray) -> dict[str, Any]:
     said, size = test.classes[accepted], test.probs.shape[1]
     wrong = said != test.labels[accepted]
     return {

@@ -1,4 +1,4 @@
-"""From the figures of several seeds to one."""
+"""Combines the figures of several seeds."""
 
 import math
 import statistics
@@ -12,7 +12,7 @@ Seeds = dict[int, Estimate]
 
 
 def mean_and_spread(seeds: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    """Each figure's mean and, with several seeds, their standard deviation as `KEY_sd`.
+    """Returns each figure's mean and, with several seeds, their standard deviation as `KEY_sd`.
 
     An interval, which in one seed covers only the choice of examples, grows to cover seeds too.
     """
@@ -29,7 +29,7 @@ def mean_and_spread(seeds: Sequence[Mapping[str, float]]) -> dict[str, float]:
 
 
 def margin_over_seeds(values: Sequence[float]) -> float:
-    """Half the width of Student's 95% interval for their mean. One seed shows no spread."""
+    """Returns half the width of Student's 95% interval for the mean, or 0 for one seed."""
     if len(values) < 2:
         return 0.0
     from scipy.special import stdtrit  # `ensmix score` should not wait for it.
@@ -39,12 +39,12 @@ def margin_over_seeds(values: Sequence[float]) -> float:
 
 
 def widen_interval(value: float, low: float, high: float, reach: float) -> tuple[float, float]:
-    """An interval around `value`, with the `reach` of an independent source of noise."""
+    """Widens an interval around `value` by the `reach` of an independent source of noise."""
     return value - math.hypot(value - low, reach), value + math.hypot(high - value, reach)
 
 
 def paired_difference(ours: Seeds, theirs: Seeds) -> tuple[float, float, float]:
-    """The difference of the means over seeds, and its 95% interval.
+    """Returns the difference of the means over seeds, and its 95% interval.
 
     Examples are always paired. Seeds are paired if both have the same ones.
     """

@@ -8,13 +8,13 @@ from ensmix.metrics.noise import Estimate, of_mean
 
 
 def risk_by_coverage(confidence: np.ndarray, wrong: np.ndarray) -> np.ndarray:
-    """The error rate among the most confident 1, 2, ... rows. Equal confidences share errors."""
+    """Returns the error rate among the most confident 1, 2, ... rows. Ties share their errors."""
     _, tie, sizes = np.unique(-confidence, return_inverse=True, return_counts=True)
     return _risks(np.bincount(tie, wrong), sizes)
 
 
 def aurc(confidence: np.ndarray, wrong: np.ndarray, count: int) -> Estimate:
-    """The area under that curve: the mean of those rates. The rows are of `count` examples."""
+    """Returns the area under `risk_by_coverage`, its mean. The rows are of `count` examples."""
     _, tie, sizes = np.unique(-confidence, return_inverse=True, return_counts=True)
     risks, starts = _risks(np.bincount(tie, wrong), sizes), np.cumsum(sizes) - sizes
     answered = np.arange(1, len(risks) + 1)

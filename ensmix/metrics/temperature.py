@@ -18,7 +18,7 @@ def best_temperature(
     labels: np.ndarray,
     as_logits: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> float:
-    """The T in [0.02, 50] at which `softmax(as_logits(values) / T)` has the least NLL.
+    """Returns the T in [0.02, 50] at which `softmax(as_logits(values) / T)` has the least NLL.
 
     It is 1 if no prediction is wrong, since the NLL would then fall all the way to T = 0. Rows
     that give the true class a probability of 0 are left out: no temperature changes their loss.
@@ -26,10 +26,10 @@ def best_temperature(
 
     def of_labels(rows: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, ...]:
         logits, at = as_logits(rows), (np.arange(len(true)), true)
-        return logits[at] > -np.inf, logits.argmax(axis=1) == true, _below_zero(logits)[at]
+        return logits[at] > -np.inf, logits.argmax(axis=1) == true, _subtract_max(logits)[at]
 
     def moments(rows: np.ndarray) -> tuple[np.ndarray, ...]:
-        logits = _below_zero(as_logits(rows))
+        logits = _subtract_max(as_logits(rows))
         weights = np.exp(logits * inverse)
         total = np.einsum("nc->n", weights)
         mean = np.einsum("nc,nc->n", weights, logits) / total
@@ -55,7 +55,7 @@ def best_temperature(
 
 
 def helpful_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
-    """The best temperature if it lowers the NLL under cross-validation, and otherwise 1."""
+    """Returns the best temperature if it lowers the NLL under cross-validation, and otherwise 1."""
     if len(labels) < 2 * _FOLDS:
         return 1.0
     fold, gain = np.arange(len(labels)) % _FOLDS, 0.0
@@ -68,10 +68,10 @@ def helpful_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
 
 
 def log_scaled(logits: np.ndarray, temperature: float) -> np.ndarray:
-    """`log(softmax(logits / temperature))`."""
-    scaled = _below_zero(logits) / temperature
+    """Returns `log(softmax(logits / temperature))`."""
+    scaled = _subtract_max(logits) / temperature
     return scaled - np.log(np.einsum("nc->n", np.exp(scaled)))[:, None]
 
 
-def _below_zero(logits: np.ndarray) -> np.ndarray:
+def _subtract_max(logits: np.ndarray) -> np.ndarray:
     return np.maximum(logits - most_probable(logits)[1][:, None], _LEAST_LOGIT, dtype=np.float64)

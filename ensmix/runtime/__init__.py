@@ -1,1 +1,1 @@
-"""Devices, memory, checkpoints, logs and the run's folder."""
+"""Devices, processes, memory, and running models on batches of inputs."""

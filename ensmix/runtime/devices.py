@@ -22,11 +22,11 @@ _MOST_BYTES = 2**30
 class Devices:
     mesh: Mesh
     deterministic: bool = False
-    """Whether what is compiled for them must give the same bits in every run."""
+    """Whether programs compiled for these devices must give the same bits in every run."""
 
     @classmethod
     def first(cls, count: int | None = None) -> Self:
-        """The first `count` devices, or all of them, over all processes."""
+        """Returns the first `count` devices, or all of them, over all processes."""
         # In the order of their processes, so that each holds one stretch of a batch.
         available = sorted(requested_devices(), key=lambda device: device.process_index)
         if count is not None and count > len(available):
@@ -48,7 +48,7 @@ class Devices:
 
     @property
     def one(self) -> Any:
-        """One of this process's."""
+        """One of this process's devices."""
         return self.mesh.local_devices[0]
 
     @property
@@ -64,7 +64,7 @@ class Devices:
         return NamedSharding(self.mesh, PartitionSpec("batch"))
 
     def replicate(self, tree: PyTree) -> PyTree:
-        """A copy on every device. All processes must hold the same values."""
+        """Puts a copy on every device. All processes must hold the same values."""
 
         def place(leaf: Any) -> jax.Array:
             if isinstance(leaf, jax.Array) and leaf.sharding == self.replicated:
@@ -74,11 +74,11 @@ class Devices:
         return jax.tree.map(place, tree)
 
     def own_share(self, rows: np.ndarray) -> np.ndarray:
-        """Those of a batch's rows that this process feeds."""
+        """Returns the rows of a batch that this process feeds."""
         return np.split(rows, jax.process_count())[jax.process_index()]
 
     def shard(self, share: PyTree) -> PyTree:
-        """The whole batch, made of each process's `own_share`."""
+        """Returns the whole batch, made of each process's `own_share`."""
         return jax.make_array_from_process_local_data(self.by_row, share)
 
     def describe(self) -> dict[str, Any]:
@@ -91,7 +91,7 @@ class Devices:
 
 
 def requested_devices() -> list[Any]:
-    """Those of the first platform in `JAX_PLATFORMS`, or else of JAX's own choice.
+    """Returns the devices of the first platform in `JAX_PLATFORMS`, or else of JAX's choice.
 
     On a machine with no NVIDIA driver, JAX would pass over `cuda` and use the CPU without a word.
     """
@@ -112,7 +112,7 @@ def requested_devices() -> list[Any]:
 def start_devices(
     count: int | None = None, *, deterministic: bool = False, preallocate: bool = True
 ) -> Devices:
-    """Like `Devices.first`, after the settings that must be made before JAX starts.
+    """Makes the settings that must come before JAX starts, and returns `Devices.first`.
 
     Without `preallocate`, JAX takes a GPU's memory as it needs it, and not three quarters at once.
     """
@@ -125,7 +125,7 @@ def start_devices(
 def _enable_compilation_cache() -> None:
     """Keeps compiled programs in the user's cache folder, unless JAX has a folder already.
 
-    Not for several processes: JAX needs them to share its cache, and they may not share a disk.
+    Several processes get no cache: JAX needs them to share it, and they may not share a disk.
     """
     if jax.config.values["jax_compilation_cache_dir"] is not None or is_multiprocess():
         return

@@ -41,23 +41,23 @@ class Feed:
     def __call__(self, index: np.ndarray) -> Examples:
         if self.on_device:
             return self._take_each(self._columns, index[None].astype(np.int32))[0]
-        return self._devices.shard(self._own(index))
+        return self._devices.shard(self._own_examples(index))
 
     def batches(
         self, index_of: Callable[[int], np.ndarray], steps: range
     ) -> Generator[Examples, None, None]:
-        """`index_of` may also be asked for a few steps after the last."""
+        """Yields each step's examples. It may call `index_of` for a few steps after the last."""
         if self.on_device:
-            yield from self._from_the_devices(index_of, steps)
+            yield from self._device_batches(index_of, steps)
         elif self.streams:
             shares = thread_map(
-                lambda step: self._own(index_of(step)), steps, self._workers, ahead=1
+                lambda step: self._own_examples(index_of(step)), steps, self._workers, ahead=1
             )
             yield from map(self._devices.shard, shares)
         else:
             yield from (self(index_of(step)) for step in steps)
 
-    def _from_the_devices(
+    def _device_batches(
         self, index_of: Callable[[int], np.ndarray], steps: range
     ) -> Iterator[Examples]:
         inputs = self._columns["inputs"]
@@ -67,19 +67,19 @@ class Feed:
             indices = np.array([*map(index_of, range(first, first + at_once))], np.int32)
             yield from self._take_each(self._columns, indices)[: steps.stop - first]
 
-    def _own(self, index: np.ndarray) -> Examples:
+    def _own_examples(self, index: np.ndarray) -> Examples:
         return _take(self._columns, self._devices.own_share(index).astype(np.int32))
 
 
 def abstract_examples(data: DatasetInfo, rows: int, members: int) -> Examples:
-    """The shapes and types that a `Feed` gives."""
+    """Returns the shapes and types that a `Feed` gives."""
     inputs: PyTree = jax.ShapeDtypeStruct((rows, members, *data.input_shape), data.input_dtype)
     numbers: PyTree = jax.ShapeDtypeStruct((rows, members), np.int32)
     return Examples(inputs=inputs, labels=numbers, index=numbers, group=numbers)
 
 
 def read_all(images: np.ndarray | LazyImages, workers: int | None = None) -> np.ndarray:
-    """Decodes them into memory, if they are not there yet."""
+    """Decodes the images into memory, if they are not there yet."""
     if isinstance(images, np.ndarray):
         return images
     held, size = np.empty(images.shape, images.dtype), _IMAGES_AT_ONCE

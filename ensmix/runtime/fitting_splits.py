@@ -57,7 +57,7 @@ class FittingSplits:
             inner = self.predict(uncalibrated(predictor), split)
             return jax.device_get(jax.jit(stage.apply)(predictor.state, inner))
         if stage not in self._out_of_fold:
-            self._out_of_fold[stage] = self._fold_by_fold(stage, predictor.model, split)
+            self._out_of_fold[stage] = self._predict_folds(stage, predictor.model, split)
         return self._out_of_fold[stage]
 
     def out_of_fold(self, predictor: FittedPredictor) -> LabelledPredictions:
@@ -70,8 +70,8 @@ class FittingSplits:
     def embeddings(self, model: Model, split: Split) -> np.ndarray:
         return self.inference.embeddings(model, split)
 
-    def _fold_by_fold(self, predictor: Predictor, model: Model, train: Split) -> Prediction:
-        """The predictor is prepared anew for each, since it too may learn from training data."""
+    def _predict_folds(self, predictor: Predictor, model: Model, train: Split) -> Prediction:
+        """Prepares the predictor anew for each fold, since it too may learn from training data."""
         assert self.folds is not None
         parts = []
         for fold, variables in enumerate(self.folds.variables):

@@ -1,4 +1,4 @@
-"""What can be learned of this machine, and set on it, without importing JAX."""
+"""Queries and settings of this machine that do not need JAX to be imported."""
 
 import ctypes
 import functools
@@ -18,7 +18,7 @@ _COPIES = 12
 
 
 def may_use_accelerator() -> bool:
-    """Whether JAX has an accelerator's plugin, and has not been told to use the CPU."""
+    """Returns whether JAX has an accelerator's plugin, and has not been told to use the CPU."""
     jax = sys.modules.get("jax")
     platforms = jax.config.values["jax_platforms"] if jax else os.environ.get("JAX_PLATFORMS")
     if (platforms or "").partition(",")[0] == "cpu":
@@ -27,7 +27,7 @@ def may_use_accelerator() -> bool:
 
 
 def visible_gpus() -> list[str]:
-    """A name for each GPU that JAX would use, which is the same only for the same card.
+    """Returns a name for each GPU that JAX would use, which is the same only for the same card.
 
     Numbers would not do: under Slurm or in a container, different cards can each be number 0.
     """
@@ -55,15 +55,16 @@ def keep_freed_memory() -> None:
         libc, largest = ctypes.CDLL(None), min(free_host_bytes() // _COPIES, _LARGEST_THRESHOLD)
         libc.mallopt(_M_ARENA_MAX, 1)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
-        libc.mallopt(_M_MMAP_THRESHOLD, _OLD_GLIBC_THRESHOLD)  # Stands if the next is refused.
+        libc.mallopt(_M_MMAP_THRESHOLD, _OLD_GLIBC_THRESHOLD)  # In case the next is refused.
         libc.mallopt(_M_MMAP_THRESHOLD, largest)
         _leave_room_for_small_blocks(libc, min(_ROOM_BYTES, largest * 3 // 4))
 
 
 def _leave_room_for_small_blocks(libc: ctypes.CDLL, size: int) -> None:
-    """Or they would settle where a step's one large block was, and the next would need new pages.
+    """Frees a stretch of the heap for small blocks.
 
-    The room takes no memory until it is used.
+    Otherwise they would settle where a step's one large block was, and the next step would need
+    new pages. The room takes no memory until it is used.
     """
     libc.malloc.restype = ctypes.c_void_p
     room, _wall = libc.malloc(size), libc.malloc(_WALL_BYTES)

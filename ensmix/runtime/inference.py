@@ -35,7 +35,7 @@ class HeldBatches:
 
 @dataclasses.dataclass(frozen=True)
 class Inference:
-    """Each process reads its own share of a batch, and all get every prediction."""
+    """A batch runner. Each process reads its share of a batch, and all get every prediction."""
 
     devices: Devices
     batch_size: int
@@ -44,15 +44,15 @@ class Inference:
     keeps_logits: bool = False
 
     def for_only(self, count: int) -> Self:
-        """A few inputs go one by one, since a batch would be mostly padding."""
+        """Sets the batch size to 1 if there are so few inputs that a batch is mostly padding."""
         return dataclasses.replace(self, batch_size=1) if 4 * count <= self.batch_size else self
 
     def held(self, inputs: Inputs) -> HeldBatches:
         return HeldBatches([*self._batches(inputs)], len(inputs))
 
     def predict_held(self, predictor: FittedPredictor, held: HeldBatches) -> Predictions:
-        """For a predictor that is on the devices already, and that has no encoder."""
-        return on_host(self._over_batches(predict_batch, predictor, held.batches, held.count))
+        """Predicts with a predictor that is on the devices already, and that has no encoder."""
+        return on_host(self._map_batches(predict_batch, predictor, held.batches, held.count))
 
     def predict(self, predictor: FittedPredictor, inputs: Inputs) -> Predictions:
         found = on_host(self._log_predictions(predictor, inputs))
@@ -65,13 +65,16 @@ class Inference:
     def predict_made(
         self, predictor: FittedPredictor, inputs: Inputs, make: Callable[[np.ndarray], np.ndarray]
     ) -> Predictions:
-        """For what `make` gives in place of each batch of rows of `inputs`."""
+        """Predicts the inputs that `make` gives in place of each batch of rows of `inputs`."""
         return on_host(self._over_rows(predict_batch, predictor, inputs, make))
 
     def predict_attacked(
         self, predictor: FittedPredictor, split: Split, epsilon: float
     ) -> Predictions:
-        """After one step of FGSM through the whole predictor, in normalised units, unclipped."""
+        """Predicts after one unclipped FGSM step through the whole predictor.
+
+        `epsilon` is in normalised units.
+        """
         known = predictor.replace(state=predictor.predictor.known_to_attackers(predictor.state))
         known, attack = self.devices.replicate(known), jitted(_attack, self.devices, sharded=True)
         predictions = self._over_rows(
@@ -87,16 +90,16 @@ class Inference:
         return self._log_predictions(predictor, split.inputs)
 
     def logits(self, model: Model, inputs: Inputs) -> np.ndarray:
-        return self._over_rows(Model.logits, *self._past_the_encoder(model, inputs))
+        return self._over_rows(Model.logits, *self._encode_ahead(model, inputs))
 
     def features(self, model: Model, split: Split) -> np.ndarray:
-        return self._over_rows(Model.features, *self._past_the_encoder(model, split.inputs))
+        return self._over_rows(Model.features, *self._encode_ahead(model, split.inputs))
 
     def embeddings(self, model: Model, split: Split) -> np.ndarray:
-        return self._over_rows(Model.embedding, *self._past_the_encoder(model, split.inputs))
+        return self._over_rows(Model.embedding, *self._encode_ahead(model, split.inputs))
 
     def vectors(self, model: Model, inputs: Inputs) -> np.ndarray:
-        """What the model's encoder gives, before it is standardised."""
+        """Returns the encoder's vectors, before they are standardised."""
         assert model.encoder is not None
         bare = model.replace(variables={}, encoder=model.encoder.replace(mean=None, std=None))
         encode = functools.partial(self._over_rows, Model.encode, bare)
@@ -104,15 +107,15 @@ class Inference:
             encode = functools.partial(encoded, bare)
         if self.cache is None:
             return encode(inputs)
-        return self.cache.through(_identity(bare, inputs.shape[1:]), inputs, encode)
+        return self.cache.through(_encoder_key(bare, inputs.shape[1:]), inputs, encode)
 
     def _log_predictions(self, predictor: FittedPredictor, inputs: Inputs) -> Prediction:
         if all(part.takes_vectors for part in predictor.predictor.parts()):
-            model, inputs = self._past_the_encoder(predictor.model, inputs)
+            model, inputs = self._encode_ahead(predictor.model, inputs)
             predictor = predictor.replace(model=model)
         return self._over_rows(predict_batch, predictor, inputs)
 
-    def _past_the_encoder(self, model: Model, inputs: Inputs) -> tuple[Model, Inputs]:
+    def _encode_ahead(self, model: Model, inputs: Inputs) -> tuple[Model, Inputs]:
         if model.encoder and (self.cache or encodes_in_onnx(model.encoder, self.devices)):
             return model.on_vectors(), self.vectors(model, inputs)
         return model, inputs
@@ -125,10 +128,10 @@ class Inference:
         read: Callable[[np.ndarray], PyTree] | None = None,
         convert: Callable[[PyTree], Array] | None = None,
     ) -> PyTree:
-        """`function(using, convert(read(rows)))` over all the rows of `inputs`."""
+        """Computes `function(using, convert(read(rows)))` over all the rows of `inputs`."""
         passes = using.predictor.passes if isinstance(using, FittedPredictor) else 1
         batches = self._batches(inputs, passes, read, convert)
-        return self._over_batches(function, self.devices.replicate(using), batches, len(inputs))
+        return self._map_batches(function, self.devices.replicate(using), batches, len(inputs))
 
     def _batches(
         self,
@@ -137,7 +140,7 @@ class Inference:
         read: Callable[[np.ndarray], PyTree] | None = None,
         convert: Callable[[PyTree], Array] | None = None,
     ) -> Iterator[Array]:
-        """On the devices. The last is padded, so that whatever takes them compiles once."""
+        """Yields batches on the devices. The last is padded, so that only one shape compiles."""
         devices, count = self.devices, len(inputs)
         size = -(-max(1, self.batch_size // passes) // devices.count) * devices.count
         convert = convert or jitted(to_float, devices, sharded=True)
@@ -150,14 +153,14 @@ class Inference:
         for share in thread_map(own, starts, self.workers, ahead=1) if lazy else map(own, starts):
             yield convert(devices.shard(share))
 
-    def _over_batches(
+    def _map_batches(
         self,
         function: Callable[[PyTree, Array], PyTree],
         using: FittedPredictor | Model,
         batches: Iterable[Array],
         count: int,
     ) -> PyTree:
-        """The first `count` rows of the results, which leaves out the padding."""
+        """Returns the first `count` rows of the results, which leaves out the padding."""
         compiled, pieces = jitted(function, self.devices), []
         for batch in batches:
             pieces.append(compiled(using, batch))
@@ -166,8 +169,8 @@ class Inference:
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *pieces)
 
 
-def _identity(model: Model, input_shape: tuple[int, ...]) -> str:
-    """Changes whenever the vectors would."""
+def _encoder_key(model: Model, input_shape: tuple[int, ...]) -> str:
+    """Returns a key for the cache that changes whenever the encoder's vectors would."""
     assert model.encoder is not None
     crc = zlib.crc32(repr((model.encoder.encoder, model.preprocess)).encode())
     for leaf in jax.tree.leaves(model.encoder.weights):

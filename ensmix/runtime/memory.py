@@ -31,7 +31,7 @@ def explaining_exhaustion() -> Iterator[None]:
 
 @on_lead
 def free_bytes(devices: Devices) -> int:
-    """On each device. CPU devices share the host's memory."""
+    """Returns the free memory of each device. CPU devices share the host's memory."""
     stats = devices.one.memory_stats() or {}
     if devices.platform != "cpu" and "bytes_limit" in stats:
         return stats["bytes_limit"] - stats.get("bytes_in_use", 0)
@@ -39,7 +39,7 @@ def free_bytes(devices: Devices) -> int:
 
 
 def needed_bytes(compiled: jax.stages.Compiled) -> int:
-    """On each device, for arguments, results and temporaries; 0 if the backend cannot tell."""
+    """Returns the bytes a device needs for arguments, results and temporaries, or 0 if unknown."""
     sizes = compiled.memory_analysis()
     if sizes is None:
         return 0

@@ -55,7 +55,7 @@ def join(coordinator: str | None, count: int | None, index: int | None) -> None:
 
 
 def _share_out_gpus(count: int, index: int) -> None:
-    """Processes that see the same GPUs take equal shares of them. JAX would give each them all."""
+    """Divides GPUs equally among the processes that see them. JAX would give each process all."""
     from jax._src.distributed import global_state  # JAX's public exchanges would claim the GPUs.
 
     store: Any = global_state.client
@@ -86,7 +86,7 @@ def is_lead() -> bool:
 
 
 def on_lead(function: Callable[P, T]) -> Callable[P, T]:
-    """Every process calls it, only the lead runs it, and all get its result or its `InputError`."""
+    """Makes only the lead run `function`. All call it, and get its result or its `InputError`."""
 
     @functools.wraps(function)
     def shared(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -110,7 +110,7 @@ def on_lead(function: Callable[P, T]) -> Callable[P, T]:
 
 @contextlib.contextmanager
 def alone() -> Iterator[None]:
-    """For code that only the lead reaches: functions marked `on_lead` then tell no one."""
+    """Marks code that only the lead reaches, where `on_lead` functions broadcast nothing."""
     _alone.working = True
     try:
         yield
@@ -119,7 +119,7 @@ def alone() -> Iterator[None]:
 
 
 def from_lead(value: T) -> T:
-    """The lead's `value`, in every process."""
+    """Returns the lead's `value`, in every process."""
     if not is_multiprocess():
         return value
     content = pickle.dumps(value) if is_lead() else b""
@@ -142,22 +142,22 @@ def check_alike(what: str, value: object) -> None:
 
 @contextlib.contextmanager
 def all_or_none() -> Iterator[None]:
-    """For work that each process does by itself. If it fails in one, it fails in all."""
+    """Wraps work that each process does by itself. If it fails in one, it fails in all."""
     try:
         yield
     except Exception:
-        _failures(True)
+        _gather_flags(True)
         raise
-    if (failed := _failures(False)).any():
+    if (failed := _gather_flags(False)).any():
         raise InputError(f"Process {failed.argmax()} could not read its data. Its log says why.")
 
 
 def in_any(here: bool) -> bool:
-    """Whether it is true in any process."""
-    return bool(_failures(here).any())
+    """Returns whether `here` is true in any process."""
+    return bool(_gather_flags(here).any())
 
 
-def _failures(here: bool) -> np.ndarray:
+def _gather_flags(here: bool) -> np.ndarray:
     return (
         multihost_utils.process_allgather(np.bool_(here)) if is_multiprocess() else np.array(here)
     )

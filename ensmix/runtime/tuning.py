@@ -44,13 +44,13 @@ def encodes_in_onnx(encoder: LoadedEncoder, devices: Devices) -> bool:
 def compiler_options(devices: Devices) -> dict[str, Any]:
     if devices.deterministic and devices.platform == "gpu":
         return dict(_DETERMINISTIC_GPU_OPTIONS)  # A promise rests on these, so none is left out.
-    return _accepted(_CPU_OPTIONS) if devices.platform == "cpu" else {}
+    return _known_options(_CPU_OPTIONS) if devices.platform == "cpu" else {}
 
 
 def run_once_options(devices: Devices, parameters: int) -> dict[str, Any]:
-    """For a model's initialiser. If it is small, optimising would take longer than it saves."""
+    """Returns options for an initialiser. Optimising a small model's costs more than it saves."""
     small_on_cpu = parameters < 1e6 and devices.platform == "cpu"
-    return _accepted({"xla_backend_optimization_level": 0} if small_on_cpu else {})
+    return _known_options({"xla_backend_optimization_level": 0} if small_on_cpu else {})
 
 
 def _is_one_cpu(devices: Devices) -> bool:
@@ -59,12 +59,12 @@ def _is_one_cpu(devices: Devices) -> bool:
 
 
 def _row_by_row(function: Callable) -> Callable:
-    """`jax.vmap` as a loop, in which a `switch` runs only the branch that is chosen."""
+    """Does `jax.vmap`'s work in a loop, in which a `switch` runs only the chosen branch."""
     return lambda *arrays: jax.lax.map(lambda row: function(*row), arrays)
 
 
-def _accepted(options: dict[str, Any]) -> dict[str, Any]:
-    """XLA's options are not a stable interface, so one that it does not know is left out."""
+def _known_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out the options that XLA does not know, since they are not a stable interface."""
     return {name: value for name, value in options.items() if _is_known(name, value)}
 
 

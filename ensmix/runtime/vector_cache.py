@@ -18,7 +18,7 @@ _WAIT_SECONDS = 60
 
 
 class VectorCache:
-    """A database for each encoder, in `folder`. With no folder that works, they are in memory."""
+    """A database for each encoder, in `folder`, or in memory if there is no usable folder."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -30,12 +30,14 @@ class VectorCache:
         inputs: np.ndarray | LazyImages,
         encode: Callable[[np.ndarray], np.ndarray],
     ) -> np.ndarray:
-        """`encode(inputs)`, in float32, which is called only for those that it has not seen."""
+        """Returns `encode(inputs)` in float32, and encodes only the inputs that are not cached."""
         database, starts = self._database(encoder), range(0, len(inputs), _INPUTS_AT_ONCE)
         pieces = []
         for start in with_progress(starts, len(starts), "Encoding"):
             try:
-                pieces.append(_looked_up(database, inputs[start : start + _INPUTS_AT_ONCE], encode))
+                pieces.append(
+                    _look_up_or_encode(database, inputs[start : start + _INPUTS_AT_ONCE], encode)
+                )
             except sqlite3.Error as error:
                 raise cannot_write(
                     self._folder or Path(), f"{error} (it is safe to delete)"
@@ -46,20 +48,20 @@ class VectorCache:
         if name not in self._databases and self._folder is not None:
             with contextlib.suppress(OSError, sqlite3.Error):  # Read-only, or damaged.
                 self._folder.mkdir(parents=True, exist_ok=True)
-                self._databases[name] = _opened(self._folder / f"{name}.sqlite")
+                self._databases[name] = _open_database(self._folder / f"{name}.sqlite")
         if name not in self._databases:
-            self._databases[name] = _opened(":memory:")
+            self._databases[name] = _open_database(":memory:")
         return self._databases[name]
 
 
-def _opened(path: Path | str) -> sqlite3.Connection:
+def _open_database(path: Path | str) -> sqlite3.Connection:
     with sqlite3.connect(path, timeout=_WAIT_SECONDS) as database:
         database.execute(_TABLE)
         database.execute("DELETE FROM vectors WHERE 0")  # It fails now if it cannot be written.
     return database
 
 
-def _looked_up(
+def _look_up_or_encode(
     database: sqlite3.Connection, inputs: np.ndarray, encode: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     keys = [hashlib.sha256(np.ascontiguousarray(one).data).digest() for one in inputs]

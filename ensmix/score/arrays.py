@@ -27,7 +27,7 @@ class TopOnly(NamedTuple):
     confidence: np.ndarray
 
     def padded(self, num_classes: int) -> LabelledPredictions:
-        """With 0 for the other classes: enough for a report's plots, but for no figure."""
+        """Gives the other classes 0, which is enough for a report's plots, but for no figure."""
         probs = np.zeros((len(self.labels), num_classes))
         probs[np.arange(len(probs)), self.classes] = self.confidence.clip(1e-300)
         return LabelledPredictions(probs=probs, member_probs=probs[:, None], labels=self.labels)
@@ -38,7 +38,7 @@ class Saved:
     predictions: LabelledPredictions | TopOnly
     class_names: Sequence[str]
     notes: Sequence[str] = ()
-    """What was understood, where that may not be obvious."""
+    """Notes on how the file was read, where that may not be obvious."""
 
 
 def of_two_classes(second: np.ndarray, logits: bool) -> np.ndarray:

@@ -35,7 +35,7 @@ class Words:
 
 class Columns:
     def __init__(self, table: CsvTable, label: str, as_words: Sequence[str]) -> None:
-        """`as_words` are kept as text too. A last row of totals is left out."""
+        """Reads the table, keeping `as_words` as text too. A last row of totals is left out."""
         self.path: Path = table.path
         self.headings = [heading for heading in table.headings if heading and heading != label]
         if not self.headings:
@@ -46,7 +46,7 @@ class Columns:
         self.count = 0
         kept: dict[str, list[pa.Array]] = {heading: [] for heading in (label, *as_words)}
         for block in table.blocks():
-            content += self._of_block(block).T.tobytes()
+            content += self._convert_block(block).T.tobytes()
             self.count += len(block[label])
             for heading, parts in kept.items():
                 parts.append(pa.concat_arrays([block[heading]]))  # A slice would hold its block.
@@ -61,7 +61,7 @@ class Columns:
         self._sample = self._values[:_SAMPLED].T.copy()
 
     def sample(self, *headings: str) -> np.ndarray:
-        """The first rows of those columns, `[columns, rows]`. What is no number is NaN."""
+        """Returns the first rows of these columns, `[columns, rows]`, with NaN for non-numbers."""
         return self._sample[[self._position[heading] for heading in headings]]
 
     def is_numeric(self, heading: str) -> bool:
@@ -72,7 +72,7 @@ class Columns:
         return bool((values[np.isfinite(values)] % 1).any())
 
     def take(self, headings: Sequence[str]) -> np.ndarray:
-        """`[rows, columns]`. It reuses the memory of all the columns, and so works only once."""
+        """Returns `[rows, columns]`. It reuses all the columns' memory, so it works only once."""
         for heading in headings:
             row, value = self._not_numbers.get(heading, (self.count, ""))
             if row < self.count:
@@ -87,8 +87,8 @@ class Columns:
             values[rows] = self._values[rows, chosen]
         return values
 
-    def _of_block(self, block: dict[str, pa.Array]) -> np.ndarray:
-        """`[columns, rows]`. Converting a thousand columns one by one would be slow."""
+    def _convert_block(self, block: dict[str, pa.Array]) -> np.ndarray:
+        """Converts a block to `[columns, rows]` at once: column by column would be slow."""
         values = np.empty((len(self.headings), len(block[self.headings[0]])))
         together = [heading for heading in self.headings if heading not in self._not_numbers]
         numbers = _as_numbers(pa.concat_arrays([block[h] for h in together])) if together else None
@@ -101,7 +101,7 @@ class Columns:
     def _numbers(self, heading: str, cells: pa.Array) -> np.ndarray:
         if (numbers := _as_numbers(cells)) is not None:
             return numbers
-        is_number = pc.match_substring_regex(_plain(cells), _NUMBER)
+        is_number = pc.match_substring_regex(_normalise_numbers(cells), _NUMBER)
         first = pc.index(is_number, False).as_py()
         self._not_numbers.setdefault(heading, (self.count + first, cells[first].as_py()))
         return np.asarray(_as_numbers(pc.if_else(is_number, cells, "nan")))
@@ -112,11 +112,11 @@ def _as_numbers(cells: pa.Array) -> np.ndarray | None:
         return cells.cast(pa.float64()).to_numpy()
     with contextlib.suppress(pa.ArrowInvalid):
         divisor = np.where(pc.ends_with(cells, "%").to_numpy(zero_copy_only=False), 100, 1)
-        return _plain(cells).cast(pa.float64()).to_numpy() / divisor
+        return _normalise_numbers(cells).cast(pa.float64()).to_numpy() / divisor
     return None
 
 
-def _plain(cells: pa.Array) -> pa.Array:
-    """Neither a probability nor a logit has thousands, so a comma is a decimal point."""
+def _normalise_numbers(cells: pa.Array) -> pa.Array:
+    """Normalises numbers. A comma is a decimal point, as no probability or logit has thousands."""
     text = pc.replace_substring(pc.replace_substring(cells, ",", "."), "\N{MINUS SIGN}", "-")
     return pc.utf8_rtrim(text, "% \xa0\u202f")

@@ -42,12 +42,12 @@ def read_csv(
 
     used, confidence = [*classes], confidence_column(columns)
     if len(classes) > 1:
-        saved = _of_every_class(columns, labels, classes, logits)
+        saved = _read_every_class(columns, labels, classes, logits)
     elif predicted and confidence and used in ([], [confidence]) and not (given or logits):
         used = [predicted, confidence]
-        saved = _of_the_top_class(columns, labels, predicted, confidence)
+        saved = _read_top_class(columns, labels, predicted, confidence)
     elif used:
-        saved = _of_one_class(columns, labels, used[0], logits)
+        saved = _read_one_class(columns, labels, used[0], logits)
         if not given:
             _refuse_another_meaning(saved, used[0], path)
     else:
@@ -68,7 +68,7 @@ def read_csv(
     return dataclasses.replace(saved, notes=[*notes, *saved.notes])
 
 
-def _of_every_class(
+def _read_every_class(
     columns: Columns, labels: Words, classes: dict[str, str], logits: bool
 ) -> Saved:
     headings, names, notes = [*classes], [*classes.values()], []
@@ -90,8 +90,8 @@ def _of_every_class(
         return Saved(checked_predictions(numbered, **{kind: values}, overwrite=True), names, notes)
 
 
-def _of_one_class(columns: Columns, labels: Words, heading: str, logits: bool) -> Saved:
-    """Of two classes, the one that the heading names, or else the one that means yes."""
+def _read_one_class(columns: Columns, labels: Words, heading: str, logits: bool) -> Saved:
+    """Reads a lone column as the class, of two, that its heading names, or else that means yes."""
     found = sorted(set(map(spelling, labels.distinct)))
     named = [n for n in found if re.search(rf"(^|[\W_]){re.escape(n)}($|[\W_])", spelling(heading))]
     pairs = [pair for pair in _NO_AND_YES if set(found) <= set(pair)]
@@ -104,7 +104,7 @@ def _of_one_class(columns: Columns, labels: Words, heading: str, logits: bool) -
             "heading is that class's name or the labels are 0 and 1."
         )
     second = columns.take([heading])[:, 0]
-    return _of_the_second_class(second, labels, pairs[0], heading, columns.path, logits=logits)
+    return _read_second_class(second, labels, pairs[0], heading, columns.path, logits=logits)
 
 
 def _refuse_another_meaning(saved: Saved, heading: str, path: Path) -> None:
@@ -125,7 +125,7 @@ def _refuse_another_meaning(saved: Saved, heading: str, path: Path) -> None:
     )
 
 
-def _of_the_second_class(
+def _read_second_class(
     second: np.ndarray,
     labels: Words,
     names: Sequence[str],
@@ -136,14 +136,16 @@ def _of_the_second_class(
 ) -> Saved:
     with naming(path, _ROWS):
         kind, values = "logits" if logits else "probs", of_two_classes(second, logits)
-        found = checked_predictions(_spelled(labels) == names[1], **{kind: values}, overwrite=True)
+        found = checked_predictions(
+            _spellings(labels) == names[1], **{kind: values}, overwrite=True
+        )
     meaning = f"the {'logit' if logits else 'probability'} of class {names[1]}"
     return Saved(found, names, [f"The column {heading} is taken as {meaning}."])
 
 
-def _of_the_top_class(columns: Columns, labels: Words, predicted: str, heading: str) -> Saved:
+def _read_top_class(columns: Columns, labels: Words, predicted: str, heading: str) -> Saved:
     guesses = columns.words[predicted]
-    true, said = _spelled(labels), _spelled(guesses)
+    true, said = _spellings(labels), _spellings(guesses)
     names, numbers = np.unique(np.append(true, said), return_inverse=True)
     check_classes(len(names), columns.path)
     if "" in names or not np.isin(said, true).any():
@@ -158,9 +160,7 @@ def _of_the_top_class(columns: Columns, labels: Words, predicted: str, heading: 
         pair = sorted(names.tolist(), key=lambda name: name != said[confidence.argmin()])
         is_second = said == pair[1]
         if confidence[~is_second].max() <= confidence[is_second].min(initial=1):
-            return _of_the_second_class(
-                confidence, labels, pair, heading, columns.path, logits=False
-            )
+            return _read_second_class(confidence, labels, pair, heading, columns.path, logits=False)
     if (wrong := ~((confidence >= 0) & (confidence <= 1 + 1e-6))).any():
         raise InputError(
             f"{columns.path} has {confidence[wrong][0]:g} as the {heading} of row "
@@ -175,5 +175,5 @@ def _of_the_top_class(columns: Columns, labels: Words, predicted: str, heading: 
     return Saved(top, [shown[name] for name in names], [note])
 
 
-def _spelled(words: Words) -> np.ndarray:
+def _spellings(words: Words) -> np.ndarray:
     return np.array([*map(spelling, words.distinct)])[words.of_row]

@@ -28,7 +28,7 @@ def score_file(
     bins: int = ECE_BINS,
     encoding: str | None = None,
 ) -> dict[str, Any]:
-    """What a run's `results.json` has under "test". It says how it read the file.
+    """Returns what a run's `results.json` has under "test", and logs how the file was read.
 
     Args:
         file: An `.npz` with `labels` and either `probs` or `logits`; or a CSV with a `label`
@@ -36,12 +36,12 @@ def score_file(
         logits: Whether the CSV's columns are logits. That is never guessed.
         report: An `.html` file to write a report into.
         label_column: The heading of the true labels, if that is in doubt.
-        class_columns: Likewise the headings of the classes, or patterns such as "prob_*".
+        class_columns: The headings of the classes, or patterns such as "prob_*", if in doubt.
         bins: How many bins the ECE has.
         encoding: The CSV's encoding, such as "cp1252"; by default UTF-8.
     """
     check_bins(bins)
-    path, page = Path(file).expanduser(), None if report is None else _checked_page(report)
+    path, page = Path(file).expanduser(), None if report is None else _check_report_path(report)
     if isinstance(class_columns, str):
         class_columns = [name.strip() for name in class_columns.split(",") if name.strip()]
     try:
@@ -70,7 +70,7 @@ def _read(
     return read_npz(path, logits, label)
 
 
-def _checked_page(report: PathLike) -> OwnFile:
+def _check_report_path(report: PathLike) -> OwnFile:
     if Path(report).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report would be {report}. Give a name that ends in .html.")
     (page := OwnFile(Path(report).expanduser(), _REPORT, "`report`")).check()

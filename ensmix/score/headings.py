@@ -55,21 +55,21 @@ _LABELS_TRIED = 3
 def read_table(
     path: Path, label: str | None, encoding: str | None
 ) -> tuple[Columns, str, str | None]:
-    """Its columns, and the headings of its labels and of any predicted classes."""
+    """Returns the table's columns, and the headings of its labels and of any predicted classes."""
     expected = [label] if label else [h for h in LABELS if h not in ("y", "true")]
     table = open_table(path, expected, encoding=encoding)
     label = (
         require_heading("`label_column`", label, table.headings, path)
         if label
-        else _labels_of(table)
+        else _find_label_heading(table)
     )
     guesses = [heading for heading in find_headings(table.headings, _PREDICTED) if heading != label]
     columns = Columns(table, label, guesses)
     return columns, label, next((h for h in guesses if not columns.has_fractions(h)), None)
 
 
-def _labels_of(table: CsvTable) -> str:
-    """A class may be called "true" or "gold". Its column has fractions, which labels do not."""
+def _find_label_heading(table: CsvTable) -> str:
+    """Finds the labels' heading. A column with fractions is a class called "true" or "gold"."""
     found = find_headings(table.headings, LABELS)
     if len(found) > 1:
         first = next(table.blocks())
@@ -95,7 +95,7 @@ def _labels_of(table: CsvTable) -> str:
 
 
 def chosen_classes(columns: Columns, labels: Sequence[str], given: Sequence[str]) -> Classes:
-    """Those that the user named, by headings or by patterns."""
+    """Returns the classes that the user named, by headings or by patterns."""
     headings: list[str] = []
     for name in given:
         matches = [] if name in columns.headings else fnmatch.filter(columns.headings, name)
@@ -114,7 +114,7 @@ def confidence_column(columns: Columns) -> str | None:
 def found_classes(
     columns: Columns, labels: Sequence[str], predicted: str | None, *, logits: bool
 ) -> Classes:
-    """Empty if there is only a predicted class and its confidence."""
+    """Finds the classes' columns: none, if there is only a predicted class and its confidence."""
     spelled, aside = set(map(spelling, labels)), set(find_headings(columns.headings, _CONFIDENCE))
     numeric = [
         h
@@ -133,7 +133,7 @@ def found_classes(
 
     if not logits:
         every = {h: h for h in columns.headings if columns.has_fractions(h)}
-        whole = (o for o in (*options, {h: h for h in numeric}, every) if _add_up(o, columns))
+        whole = (o for o in (*options, {h: h for h in numeric}, every) if _are_probs(o, columns))
         if (classes := next(whole, None)) is not None:
             return classes
     is_named = options[0] is not bare or are_named_by(others, labels)
@@ -151,7 +151,7 @@ def _may_be_a_class(heading: str, columns: Columns, predicted: str | None) -> bo
     return not is_bookkeeping and columns.is_numeric(heading)
 
 
-def _add_up(classes: Classes, columns: Columns) -> bool:
+def _are_probs(classes: Classes, columns: Columns) -> bool:
     sums = columns.sample(*classes).sum(axis=0)
     return len(classes) > 1 and (np.mean(np.abs(sums - 1) < 0.02) > 0.5 or are_percentages(sums))
 
@@ -159,7 +159,7 @@ def _add_up(classes: Classes, columns: Columns) -> bool:
 def _one_family(families: list[Classes], columns: Columns, logits: bool) -> list[Classes]:
     """A file may hold both probabilities and logits, or those of two models."""
     if len(families) > 1:
-        families = [f for f in families if _add_up(f, columns) != logits] or families
+        families = [f for f in families if _are_probs(f, columns) != logits] or families
     if len(families) > 1:
         sets = " or ".join(some_of([*family], 2) for family in families)
         raise InputError(f"The classes in {columns.path} could be {sets}. {REMEDY}")
@@ -189,7 +189,7 @@ def _refuse_strays(
 
 
 def spelling(label: str) -> str:
-    """The same in any case. Libraries write the label 3 as 3.0 or 3.000e+00, beside floats."""
+    """Normalises a label's case, and numbers, since libraries write 3 as 3.0 or 3.000e+00."""
     with contextlib.suppress(ValueError):
         if "_" not in label and (number := float(label.replace(",", "."))).is_integer():
             return str(int(number))
@@ -197,17 +197,17 @@ def spelling(label: str) -> str:
 
 
 def are_named_by(names: Sequence[str], labels: Sequence[str]) -> bool:
-    """Whether most of the labels are among the names. The others may be mistakes."""
+    """Returns whether most of the labels are among the names. The others may be mistakes."""
     known = set(map(spelling, names))
     return 2 * sum(spelling(label) in known for label in labels) > len(labels)
 
 
 def find_families(headings: Sequence[str], labels: Sequence[str]) -> list[Classes]:
-    """Sets of headings that differ only in a label or a number, as prob_cat and prob_dog do."""
+    """Returns sets of headings that differ only in a label or number, like prob_cat, prob_dog."""
     if all(re.fullmatch(r"-?\d+", spelling(label)) for label in labels):
-        return [*_numbered(headings, [int(spelling(label)) for label in labels])]
+        return [*_numbered_families(headings, [int(spelling(label)) for label in labels])]
     found = []
-    for before, after in dict.fromkeys(_around_labels(headings, labels)):
+    for before, after in dict.fromkeys(_label_affixes(headings, labels)):
         pattern = re.compile(f"{re.escape(before)}(.+){re.escape(after)}")
         family = {h: match[1] for h in headings if (match := pattern.fullmatch(h))}
         if (before or after) and len(family) > 1 and are_named_by([*family.values()], labels):
@@ -215,13 +215,13 @@ def find_families(headings: Sequence[str], labels: Sequence[str]) -> list[Classe
     return found
 
 
-def _around_labels(headings: Sequence[str], labels: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _label_affixes(headings: Sequence[str], labels: Sequence[str]) -> Iterator[tuple[str, str]]:
     for label in filter(None, labels[:_LABELS_TRIED]):
         pattern = re.compile(rf"(|.*[\W_]){re.escape(label)}(|[\W_].*)", re.IGNORECASE)
         yield from ((match[1], match[2]) for h in headings if (match := pattern.fullmatch(h)))
 
 
-def _numbered(headings: Sequence[str], labels: Sequence[int]) -> Iterator[Classes]:
+def _numbered_families(headings: Sequence[str], labels: Sequence[int]) -> Iterator[Classes]:
     alike: dict[tuple[str, str], Classes] = collections.defaultdict(dict)
     for heading in headings:
         if match := re.fullmatch(r"(.*?)((?<![^\W_])-\d+|\d+)(\D*)", heading):
@@ -237,23 +237,22 @@ def _numbered(headings: Sequence[str], labels: Sequence[int]) -> Iterator[Classe
 def class_numbers(
     labels: Sequence[str], names: Sequence[str], path: Path, last: str
 ) -> tuple[list[int], bool]:
-    """Each label's class, and whether they were positions. `last` is the last row's label.
+    """Returns each label's class, and whether the labels were positions.
 
     All are names, or else all are positions: with classes 1, 2 and 10, a "1" may be either.
+    `last` is the last row's label.
     """
     by_name = {spelling(name): number for number, name in enumerate(names)}
     by_name = by_name if len(by_name) == len(names) else {}
     by_name |= {name: number for number, name in enumerate(names)}
-    normalise_heading = [label if label in by_name else spelling(label) for label in labels]
+    keys = [label if label in by_name else spelling(label) for label in labels]
     for number_of in (by_name, {str(number): number for number in range(len(names))}):
-        if all(label in number_of for label in normalise_heading):
-            return [number_of[label] for label in normalise_heading], number_of is not by_name
+        if all(label in number_of for label in keys):
+            return [number_of[label] for label in keys], number_of is not by_name
 
     if "" in labels:
         raise InputError(f"{path} has rows with no label. Fill them in, or remove them.")
-    unknown = [
-        label for label, key in zip(labels, normalise_heading, strict=True) if key not in by_name
-    ]
+    unknown = [label for label, key in zip(labels, keys, strict=True) if key not in by_name]
     worst = max(
         unknown, key=lambda k: (1, 0) if not spelling(k).isdecimal() else (0, int(spelling(k)))
     )

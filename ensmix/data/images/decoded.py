@@ -24,11 +24,11 @@ _DARK = 24
 
 class Facts(NamedTuple):
     problem: str = ""
-    """Why it could not be read."""
+    """Why the image could not be read."""
     source: str = ""
-    """The digest of its file."""
+    """The digest of the image's file."""
     digest: str = ""
-    """That of its pixels, so that copies of a picture can be found."""
+    """The digest of its pixels, so that copies of a picture can be found."""
     span: tuple[float, float] | None = None
     has_more_pages: bool = False
     is_dark: bool = False
@@ -37,7 +37,7 @@ class Facts(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Decoded:
     images: LazyImages
-    """One for each photo. Those that could not be read are black."""
+    """An image for each photo. Those that could not be read are black."""
     facts: Sequence[Facts]
 
 
@@ -51,7 +51,7 @@ def decode_once(
     index, length = pixels.with_suffix(".json"), math.prod(shape)
 
     facts = None
-    with contextlib.suppress(OSError, ValueError):  # Absent or damaged, it is made again.
+    with contextlib.suppress(OSError, ValueError):  # An absent or damaged cache is made again.
         if pixels.stat().st_size == len(photos) * length:
             facts = [Facts(*row) for row in json.loads(index.read_bytes())]
     if facts is None:
@@ -61,7 +61,7 @@ def decode_once(
     def read(row: int) -> np.ndarray:
         return np.fromfile(pixels, np.uint8, length, offset=row * length).reshape(shape)
 
-    # By the files' content, so that a run resumes on a copy of them, and with a newer Pillow.
+    # Marks come from the files' content, so a run resumes on a copy, and with a newer Pillow.
     marks = np.array([int(each.source[:16] or "0", 16) for each in facts], np.uint64)
     names = [photo.name for photo in photos]
     images = LazyImages(read, np.arange(len(photos)), shape, repr(shape), names, marks, levels)

@@ -33,14 +33,14 @@ class Finder:
     def files(
         self, cells: Sequence[str], labels: Sequence[str], splits: Sequence[str]
     ) -> list[Path]:
-        """One for each cell. Where none is found, it is a path at which there is nothing."""
+        """Returns a file for each cell. Where none is found, the path does not exist."""
         if self._are_paths(cells):
             return [self.path_of(cell) for cell in cells]
         matches = [self._best_matches(cell) for cell in cells]
         # If cats/1.jpg is gone, dogs/1.jpg must not stand in for it.
         usual = statistics.median_low([depth for depth, files in matches if files] or [0])
         return [
-            self._one_of(files, cell, label, split)
+            self._choose_file(files, cell, label, split)
             if files and depth >= min(usual, len(_parts(cell)))
             else self.path_of(cell)
             for cell, label, split, (depth, files) in zip(
@@ -52,7 +52,7 @@ class Finder:
         return statistics.fmean(os.path.isfile(self.path_of(c)) for c in _sample(cells)) >= 0.5  # noqa: PTH113
 
     def path_of(self, cell: str) -> Path:
-        """Also if the table was written on Windows or macOS."""
+        """Returns the path that a cell names, even if the table was written on Windows or macOS."""
         slashed = cell.replace("\\", "/")
         spellings = (cell, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
         paths = [self.folder / os.path.expanduser(spelling) for spelling in spellings]  # noqa: PTH111
@@ -66,15 +66,15 @@ class Finder:
         return dict(found)
 
     def _best_matches(self, cell: str) -> tuple[int, list[Path]]:
-        """The images whose paths end most like it, and in how many parts they do."""
+        """Returns the most trailing parts that any path shares with `cell`, and those images."""
         *folders, name = _parts(cell)
         files = self._by_id.get(_id(name)) or self._by_id.get(_id(_UPLOAD_PREFIX.sub("", name)), [])
         depths = [1 + _shared_ending(folders, _parts(str(file.parent))) for file in files]
         most = max(depths, default=0)
         return most, [file for file, depth in zip(files, depths, strict=True) if depth == most]
 
-    def _one_of(self, files: list[Path], cell: str, label: str, split: str) -> Path:
-        """Of several with one id, the one with that very name, in its split's or class's folder."""
+    def _choose_file(self, files: list[Path], cell: str, label: str, split: str) -> Path:
+        """Picks among files with one id: by split folder, then class folder, then exact name."""
         if len(files) == 1:
             return files[0]
 
@@ -97,7 +97,7 @@ def _sample(cells: Sequence[str]) -> Sequence[str]:
 
 
 def _parts(cell: str) -> list[str]:
-    """Of a path or a URL."""
+    """Splits a path or a URL into its parts."""
     path = re.sub(r"\?.*", "", cell.replace("?d=", "")) if "/" in cell else cell
     return re.split(r"[/\\]+", clean(urllib.parse.unquote(path)).casefold())
 
@@ -107,7 +107,7 @@ def _shared_ending(first: Sequence[str], second: Sequence[str]) -> int:
 
 
 def _id(name: str) -> str:
-    """A file's name without its suffix, or the zeros that a spreadsheet drops from a number."""
+    """Returns a file's name without its suffix, or the leading zeros that a spreadsheet drops."""
     name = clean(name).casefold()
     stem = name.rpartition(".")[0] if name.endswith(IMAGE_SUFFIXES) else name
     return number[1] if (number := re.fullmatch(r"0*(\d+)(\.0)?", stem)) else stem

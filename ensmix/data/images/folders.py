@@ -10,20 +10,20 @@ from ensmix.data.images.tree import Folder
 from ensmix.data.splits import SPLIT_NAMES
 
 Classes = list[tuple[str, Folder]]
-"""Each class folder, after its split."""
+"""Pairs of a split's name and a class folder."""
 _REMEDY = "Put each class's images in a folder named after it, or give a CSV of file and label."
 _OR_ELSE = "If they really are the classes, give `class_level=1`."
 
 
 def class_folders(root: Folder, layout: Layout) -> Classes:
-    top = _unwrapped(root)
+    top = _unwrap(root)
     splits = _split_folders(top) or [("train", top)]
-    trained = _classes_in([_unwrapped(f) for split, f in splits if split == "train"], layout)
+    trained = _classes_in([_unwrap(f) for split, f in splits if split == "train"], layout)
     known = {folder.name for folder in trained}
     found: Classes = []
     for split, folder in splits:
         is_wrapped = split == "train" or known.isdisjoint(inner.name for inner in folder.folders)
-        classes = _classes_in([_unwrapped(folder) if is_wrapped else folder], layout)
+        classes = _classes_in([_unwrap(folder) if is_wrapped else folder], layout)
         # A split with none of the classes, such as val/images, has not been sorted.
         if not known or not known.isdisjoint(inner.name for inner in classes):
             found += [(split, inner) for inner in classes]
@@ -62,8 +62,8 @@ def list_folders(root: Folder, classes: Classes, layout: Layout) -> Listing:
     return Listing(photos, notes)
 
 
-def _unwrapped(folder: Folder) -> Folder:
-    """An archive often unpacks into one more folder."""
+def _unwrap(folder: Folder) -> Folder:
+    """Descends through lone wrapper folders, since an archive often unpacks into one."""
     while len(folder.folders) == 1 and _holds_classes(folder.folders[0]):
         folder = folder.folders[0]
     return folder
@@ -74,7 +74,7 @@ def _holds_classes(folder: Folder) -> bool:
 
 
 def _split_folders(top: Folder) -> Classes:
-    """A class may be called "train". It holds images, where a split holds folders."""
+    """Finds the split folders. A class called "train" holds images, where a split holds folders."""
     exact = {folder: SPLIT_NAMES.get(folder.name.lower()) for folder in top.folders}
     found = dict(exact)
     if names.mention_several_splits(f.name for f in top.folders):
@@ -92,7 +92,7 @@ def _classes_in(folders: list[Folder], layout: Layout) -> list[Folder]:
 
 
 def has_splits_inside(classes: Classes) -> bool:
-    """As in cats/train and cats/test."""
+    """Returns whether the splits are inside the classes, as in cats/train and cats/test."""
     return all(
         split == "train"
         and not folder.loose
@@ -121,7 +121,7 @@ def _notes_on_the_rest(root: Folder, classes: set[Folder]) -> Iterator[str]:
 
 
 def check_class_folders(classes: Classes, layout: Layout) -> str | None:
-    """Why they may not be classes, to follow the name of the folder that they are in."""
+    """Returns why the folders may not be classes, worded to follow their parent folder's name."""
     if not classes:
         return f"has no images in class folders. {_REMEDY}"
     if layout.class_level:
@@ -150,7 +150,7 @@ def check_class_folders(classes: Classes, layout: Layout) -> str | None:
 
 
 def _are_pictures_and_masks(folders: Sequence[Folder]) -> bool:
-    """Not so for two classes such as with_mask and no_mask."""
+    """Tells pictures and their masks from two classes such as with_mask and no_mask."""
     if len(folders) != 2 or sum(names.ends_in_masks(folder.name) for folder in folders) != 1:
         return False
     first, second = ({*map(names.masked_stem, folder.images())} for folder in folders)
@@ -158,7 +158,7 @@ def _are_pictures_and_masks(folders: Sequence[Folder]) -> bool:
 
 
 def _shared_inner_names(folders: Sequence[Folder]) -> list[str]:
-    """Those in most of the folders, as the classes are in each fold or site."""
+    """Returns the inner names that most of the folders have, as folds or sites have the classes."""
     counts = collections.Counter(inner.name for folder in folders for inner in folder.folders)
     return [
         name

@@ -21,7 +21,7 @@ _OVERSHOOT = 0.2  # Resizing leaves floats a little out of range.
 
 
 def contents_of(given: Any) -> Iterator[Content]:
-    """Each image in it, however it is nested. A folder is searched at any depth."""
+    """Yields each image in `given`, however it is nested. A folder is searched at any depth."""
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         if not os.path.exists(path):  # noqa: PTH110 - a name may be too long.
@@ -48,7 +48,7 @@ def contents_of(given: Any) -> Iterator[Content]:
 
 
 def as_listing(data: Any, labels: Any, layout: Layout) -> Any:
-    """Images with `labels`, or a DataFrame, as a `Listing`. A path or `Arrays` stays as it is."""
+    """Makes a `Listing` of images with `labels`, or of a DataFrame. A path or `Arrays` is kept."""
     if labels is not None:
         contents = [*contents_of(data)]
         check_count(len(contents), "The data")
@@ -81,7 +81,7 @@ def _is_a_table(given: Any) -> bool:
 
 
 def _images_of(array: np.ndarray) -> Iterator[Content]:
-    """One image or a stack of them, with their channels last or, as PyTorch has them, first."""
+    """Yields the images of one image or a stack, with channels last or, as in PyTorch, first."""
     if array.ndim not in (2, 3, 4) or not array.size:
         raise InputError(
             f"An array of shape {array.shape} is not an image. Give [H, W], [H, W, channels], or "
@@ -90,7 +90,7 @@ def _images_of(array: np.ndarray) -> Iterator[Content]:
     is_one = array.ndim == 2 or (
         array.ndim == 3 and (array.shape[2] in _CHANNELS or len(array) == 3)
     )
-    for image in _in_eight_bits(array[None] if is_one else array):
+    for image in _to_eight_bits(array[None] if is_one else array):
         if image.ndim == 3 and image.shape[2] not in _CHANNELS:
             image = image.transpose(1, 2, 0)
         if image.ndim == 3 and image.shape[2] not in _CHANNELS:
@@ -99,8 +99,8 @@ def _images_of(array: np.ndarray) -> Iterator[Content]:
         yield image if image.dtype == np.uint8 else _as_file(Image.fromarray(image))
 
 
-def _in_eight_bits(images: np.ndarray) -> np.ndarray:
-    """Grey images of 16 bits stay so, since a model knows which of their values is white."""
+def _to_eight_bits(images: np.ndarray) -> np.ndarray:
+    """Converts to uint8, except grey images of 16 bits, since a model knows their white level."""
     if images.dtype == np.uint8 or (images.dtype == np.uint16 and images.ndim == 3):
         return images
     low, high = images.min(), images.max()
@@ -114,7 +114,7 @@ def _in_eight_bits(images: np.ndarray) -> np.ndarray:
 
 
 def _as_file(image: Image.Image) -> bytes:
-    """Without loss, so that it is decoded just as a file would be."""
+    """Encodes the image without loss, so that it is decoded just as a file would be."""
     if (
         getattr(image, "tile", None)
         and (name := getattr(image, "filename", ""))
@@ -132,15 +132,15 @@ def list_arrays(given: Path | Arrays, encoding: str | None) -> Listing:
     (pairs, class_names), origin = read_pairs(given), origin_of(given)
     photos: list[Photo] = []
     for name, split, inputs, labels in pairs:
-        check_count(len(photos) + len(images := _checked_images(inputs, name, origin)), origin)
+        check_count(len(photos) + len(images := _check_images(inputs, name, origin)), origin)
         named = label_names(labels, class_names, len(images), origin, encoding)
         photos += [Photo(f"{name}[{n}]", images[n], named[n], split) for n in range(len(images))]
     return Listing(photos)
 
 
-def _checked_images(images: np.ndarray, name: str, origin: str) -> np.ndarray:
+def _check_images(images: np.ndarray, name: str, origin: str) -> np.ndarray:
     if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] not in (1, 3, 4):
-        images = images.transpose(0, 2, 3, 1)  # As PyTorch keeps them.
+        images = images.transpose(0, 2, 3, 1)  # PyTorch has the channels first.
     if images.ndim == 4 and images.shape[3] == 1:
         images = images[..., 0]
     is_shaped = images.ndim == 3 or (images.ndim == 4 and images.shape[3] in (3, 4))

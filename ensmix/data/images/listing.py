@@ -1,4 +1,4 @@
-"""What was found, whichever way the images were given."""
+"""The list of labelled images that were found, whichever way they were given."""
 
 import dataclasses
 import re
@@ -20,7 +20,7 @@ IN_MEMORY = "arrays"
 @dataclasses.dataclass(frozen=True, slots=True)
 class Photo:
     name: str
-    """Its path from the data's folder, or from the table's. An array's is like x_train[3]."""
+    """The path from the data's or the table's folder. An image in an array is like x_train[3]."""
     content: Content
     label: str
     split: str = "train"
@@ -32,14 +32,14 @@ class Photo:
 class Listing:
     photos: Sequence[Photo]
     notes: Sequence[str] = ()
-    """What the user should know."""
+    """Notes for the user."""
     labelled_by: Set[str] = frozenset()
-    """The plain headings of a table's columns of labels."""
+    """The normalised headings of a table's columns of labels."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Layout:
-    """What the user says of how the data is laid out. Whatever is None is worked out."""
+    """The user's description of how the data is laid out. Whatever is None is worked out."""
 
     file_column: str | None = None
     """The heading of a table's column of files."""
@@ -83,7 +83,7 @@ def check_count(count: int, source: Path | str) -> None:
 
 
 def clean(name: str) -> str:
-    """The same text for a name from macOS, which decomposes accents, and one that is not UTF-8."""
+    """Normalises a name, which may have macOS's decomposed accents or bytes that are not UTF-8."""
     return unicodedata.normalize("NFC", name.encode(errors="replace").decode()).strip()
 
 
@@ -92,7 +92,7 @@ def name_of(file: Path, root: Path) -> str:
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """With 2 before 10."""
+    """Sorts names with their numbers by value, so that 2 comes before 10."""
 
     def key(name: str) -> tuple[str, str]:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name

@@ -1,4 +1,4 @@
-"""What the name of a folder or a file says of its content."""
+"""Guesses the content of a folder or a file from its name."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -14,14 +14,14 @@ _MASK_OF = re.compile(rf"(.+?)[\W_]{_MASK}(?:[\W_]?\d+)?|{_MASK}[\W_](.+)", re.I
 
 
 def split_in(name: str) -> str | None:
-    """The one split that it mentions, as seg_train, TestSet and val2017 do."""
+    """Returns the one split that `name` mentions, as seg_train, TestSet and val2017 do."""
     words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
     splits = {SPLIT_NAMES.get(re.sub(r"(set|data)$", "", word)) for word in words} - {None}
     return splits.pop() if len(splits) == 1 else None
 
 
 def mention_several_splits(names: Iterable[str]) -> bool:
-    """One alone proves little: "freight train" is a class."""
+    """Looks for two or more splits, since one proves little: "freight train" is a class."""
     return len(set(map(split_in, names)) - {None}) > 1
 
 
@@ -34,7 +34,7 @@ def means_masks(name: str) -> bool:
 
 
 def ends_in_masks(name: str) -> bool:
-    """As train_masks and Part1_GroundTruth do."""
+    """Matches names such as train_masks and Part1_GroundTruth."""
     return bool(re.search(rf"(^|[\W_]){_MASK}$", name, re.IGNORECASE))
 
 
@@ -44,12 +44,12 @@ def may_be_unlabelled(name: str) -> bool:
 
 
 def means_a_part(name: str) -> bool:
-    """As fold_0 and images_part_2 do."""
+    """Matches names such as fold_0 and images_part_2."""
     return bool(_PART.fullmatch(name))
 
 
 def masks_among(files: Collection[Path], top: Path) -> set[Path]:
-    """Those that are named after another: as NAME_mask.png, or as masks/NAME.png below `top`."""
+    """Returns the files named after another, as NAME_mask.png or masks/NAME.png below `top`."""
     apart = {f for f in files if any(map(means_masks, f.parts[len(top.parts) : -1]))}
     stems = {file.stem for file in files if file not in apart}
     beside = {file for file in files if (stem := masked_stem(file)) != file.stem and stem in stems}
@@ -57,5 +57,5 @@ def masks_among(files: Collection[Path], top: Path) -> set[Path]:
 
 
 def masked_stem(file: Path) -> str:
-    """That of the picture, if this is its mask."""
+    """Returns the stem of the picture that `file` is the mask of, or else its own stem."""
     return (match[1] or match[2]) if (match := _MASK_OF.fullmatch(file.stem)) else file.stem

@@ -1,4 +1,4 @@
-"""From a folder, a CSV or an `.npz` to images of one size."""
+"""Reads a folder, a CSV or an `.npz` into images of one size."""
 
 import dataclasses
 import stat
@@ -71,7 +71,7 @@ def _is_folder(path: Path) -> bool:
 
 
 def _list_folder(root: Folder, layout: Layout) -> Listing:
-    """Class folders go first. Where they are in doubt, a table may have the labels."""
+    """Lists the class folders or, where they are in doubt, a table that has the labels."""
     if layout.is_of_a_table:
         return list_tables(root, layout)
     classes, tables = class_folders(root, layout), tables_in(root)
@@ -116,7 +116,7 @@ def read_photos(
     crop: bool = False,
     levels: Levels | None = None,
 ) -> Readable:
-    """Without `levels`, deep images get one scale, which suits those that are for training."""
+    """Decodes the photos. Without `levels`, deep images share the training images' scale."""
     decoded = decode_once(listing.photos, shape, cache, crop=crop, levels=levels or "own")
     of_photos = zip(listing.photos, decoded.facts, strict=True)
     spans = [facts.span for photo, facts in of_photos if facts.span and photo.split == "train"]

@@ -38,17 +38,17 @@ class Photos(Layout, Source):
     size: Annotated[int, Interval(ge=8, le=1024)] = 128
     """The side of that square."""
     validation_share: Share = 0.06
-    """Of the training images, for CAMixup's gate."""
+    """The share of the training images that is held out for CAMixup's gate."""
     calibration_share: Share = 0.12
-    """For what the `calibrated` predictor fits after training."""
+    """The share for what the `calibrated` predictor fits after training."""
     test_share: Annotated[float, Interval(gt=0, le=0.25)] = 0.15
-    """For the report."""
+    """The share that is held out for the report."""
     keeps_validation: bool = True
     """If not, given validation images are the test split or, beside one, are trained on."""
     listing: Derived[Listing | None] = None
-    """What is at `path`, if that has already been listed."""
+    """The images at `path`, if they have already been listed."""
     stored: Derived[StoredSplits | None] = None
-    """What a run that has begun stored of these photos."""
+    """The splits of these photos that a run has stored, if it has begun."""
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -25,8 +25,8 @@ def assign_splits(
 ) -> np.ndarray:
     """Returns each photo's split. Classes keep their proportions; units and copies stay together.
 
-    `shares` begins with that of "train". `kept` has each photo's earlier split, or an empty name
-    if it is new.
+    `shares` begins with the share of "train". `kept` has each photo's earlier split, or an empty
+    name if the photo is new.
     """
     splits = np.array([photo.split for photo in photos], object)
     pool = np.flatnonzero(splits == "train")
@@ -45,7 +45,7 @@ def assign_splits(
     before = before[pool]
     for bundle in sorted((bundles[n] for n in order), key=lambda b: (before[b].max() < 0, -len(b))):
         classes = labels[bundle]
-        # It goes where its classes are furthest behind. A class's first goes to training.
+        # A bundle goes where its classes are furthest behind. A class's first goes to training.
         due = wanted * (held[classes].sum(axis=1, keepdims=True) + len(bundle)) + owed[classes]
         untrained = not held[classes, 0].all()
         chosen = 0 if untrained else (due - held[classes]).sum(axis=0).argmax()
@@ -58,12 +58,13 @@ def assign_splits(
 def stored_split_names(
     rows: Iterable[tuple[str, str]], stored: Mapping[str, Sequence[ImageRow]]
 ) -> list[str]:
-    """For each name and digest, the split in which a run had that image, or an empty name.
+    """Returns, for each name and digest, the split in which a run had that image, or "".
 
     A file may have been moved, or edited. An array's name is only its position, and says nothing.
     """
     places: dict[object, str] = {}
-    for split in sorted(stored, key=lambda split: split != "test"):  # One in two splits was seen.
+    # The test split goes first, so that an image that was also in another split counts as seen.
+    for split in sorted(stored, key=lambda split: split != "test"):
         for file, _, digest in stored[split]:
             places |= {(file, digest): split, digest: split}
             places |= {} if file.endswith("]") else {(file,): split}
@@ -74,7 +75,7 @@ def stored_split_names(
 
 
 def _rotation(wanted: np.ndarray) -> np.ndarray:
-    """What each split is owed, after each of some turns of dealing to the one owed most."""
+    """Returns what each split is owed after each turn of dealing to the split owed most."""
     owed = np.zeros((_TURNS, len(wanted)))
     for turn in range(1, _TURNS):
         owed[turn] = owed[turn - 1] + wanted
@@ -93,7 +94,7 @@ def check_units(photos: Sequence[Photo]) -> None:
 
 
 def _bundles(units: Sequence[str], digests: Sequence[str]) -> list[np.ndarray]:
-    """The rows that a unit or a picture links, however indirectly."""
+    """Returns the groups of rows that a unit or a picture links, however indirectly."""
     from scipy.sparse import coo_array, csgraph  # SciPy is slow to import.
 
     first: dict[tuple[str, str], int] = {}
@@ -129,7 +130,7 @@ def notes_on_copies(photos: Sequence[Photo], digests: Sequence[str]) -> list[str
 
 
 def notes_on_near_copies(others: Split, test: Split) -> list[str]:
-    """Test images whose edges are a training image's, perhaps mirrored, turned or brightened."""
+    """Reports test images with a training image's edges, even if mirrored, turned or brightened."""
     seen, new = _sample(others, _MOST_TRAINED), _sample(test, _MOST_TESTED)
     known, small = _edges(_thumbnails(seen)), _thumbnails(new)
     best, original = np.zeros(len(new)), np.zeros(len(new), int)
@@ -159,6 +160,6 @@ def _thumbnails(images: LazyImages) -> np.ndarray:
 
 
 def _edges(thumbnails: np.ndarray) -> np.ndarray:
-    """Unit vectors, which brightness and contrast do not change."""
+    """Returns the edges as unit vectors, which brightness and contrast do not change."""
     steps = np.hstack([np.diff(thumbnails, axis=a).reshape(len(thumbnails), -1) for a in (1, 2)])
     return steps / np.linalg.norm(steps, axis=1, keepdims=True).clip(1)

@@ -20,7 +20,7 @@ _ONE_EACH = "ensmix takes one class for each image"
 
 
 def label_headings(columns: Columns, path: Path) -> list[str]:
-    """That of the labels, or those of the classes if each has a column of 0 and 1."""
+    """Returns the labels' heading, or the classes' headings if each has a column of 0 and 1."""
     if found := find_headings(columns, LABELS):
         return found[:1]
     marks = [h for h, cells in columns.items() if {c.lower() for c in cells} <= _IS_MARKED.keys()]
@@ -40,7 +40,7 @@ def label_headings(columns: Columns, path: Path) -> list[str]:
 
 
 def marked_classes(columns: Columns, files: Sequence[str], path: Path) -> list[str]:
-    """The heading of the column in which each row has its 1; empty if there is none."""
+    """Returns the heading of the column in which each row has its 1, or "" if there is none."""
     classes = [
         heading
         for heading in columns
@@ -60,7 +60,7 @@ def marked_classes(columns: Columns, files: Sequence[str], path: Path) -> list[s
 
 
 def refuse_lists(labels: Sequence[str], heading: str, path: Path) -> None:
-    """A label such as "rust scab" or ["rust", "scab"], where both are also labels by themselves."""
+    """Refuses a label such as "rust scab" or ["rust", "scab"], if both parts are labels too."""
 
     def words(label: str) -> list[str]:
         return re.findall(r"[^][{}'\"]+", label.removeprefix('{"choices":'))
@@ -80,18 +80,18 @@ def refuse_lists(labels: Sequence[str], heading: str, path: Path) -> None:
 
 
 def _mark_most_rows(columns: Columns, marks: Sequence[str]) -> bool:
-    """As classes do, and flags such as "blurry" do not."""
+    """Returns whether most rows have a mark, as with classes but not flags such as "blurry"."""
     rows = zip(*(columns[heading] for heading in marks), strict=True)
     return statistics.fmean(any(_IS_MARKED[cell.lower()] for cell in row) for row in rows) > 0.5
 
 
 def _may_be_labels(heading: str, cells: Sequence[str]) -> bool:
-    """Classes repeat, and are not fractions."""
+    """Returns whether a column may hold classes, which repeat and are not fractions."""
     distinct = set(cells) - {""}
     is_other = has_fractions(distinct) or _BOOKKEEPING.fullmatch(normalise_heading(heading))
     return 1 < len(distinct) <= len(cells) / 2 and not is_other
 
 
 def _say_the_same(first: Sequence[str], second: Sequence[str]) -> bool:
-    """As a class's name and its number do."""
+    """Returns whether two columns match one to one, as a class's name and its number do."""
     return len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True)))

@@ -21,20 +21,20 @@ FILES = (
 )
 _MISSING_VALUES = {"NA", "N/A", "#N/A", "nan", "NaN", "NULL", "null"}
 _LIKE_A_UNIT = re.compile(r"(patient|subject|lesion|case|study)(id)?")
-_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")  # The last two, only to say that they need saving.
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")  # The last two only get advice to save as CSV.
 _DEEPEST = 3
 _MOST_TABLES = 20
 
 
 def list_table(path: Path, layout: Layout, root: Path, home: Path, split: str = "train") -> Listing:
-    """Its images are below `home`, and named from `root`. `split` is for rows that name none."""
+    """Lists a table's images, found below `home` and named from `root`. `split` is the default."""
     return list_columns(read_columns(path, layout), path, layout, root, home, split)
 
 
 def list_columns(
     columns: Columns, path: Path, layout: Layout, root: Path, home: Path, split: str = "train"
 ) -> Listing:
-    """For a table that has been read. `path` is what messages call it."""
+    """Lists the images of a table that has been read. `path` is its name in messages."""
     finder = Finder(Path(layout.images).expanduser().absolute() if layout.images else home)
     if not finder.folder.is_dir():
         raise InputError(f"There is no folder {finder.folder}. Check `images`.")
@@ -54,7 +54,7 @@ def list_columns(
     for row in (row for row in rows if not cells[row]):
         whole = ", ".join(column[row] for column in columns.values())
         raise InputError(f"{path} has a row with no file: {whole}. Mend or drop it.")
-    splits = [_split_named(named[row] or split, cells[row], path) for row in rows]
+    splits = [_parse_split(named[row] or split, cells[row], path) for row in rows]
     files = finder.files([cells[row] for row in rows], [labels[row] for row in rows], splits)
     photos = [
         Photo(name_of(found, root), found, labels[row], of_row, unit=units[row])
@@ -86,10 +86,10 @@ def list_columns(
 
 
 def read_columns(path: Path, layout: Layout) -> dict[str, list[str]]:
-    """Without those that are empty. With no header, they are called 1, 2 and so on."""
+    """Reads the columns that are not empty. With no header, they are called 1, 2 and so on."""
     given = [name for name in (layout.file_column, layout.label_column) if name]
     table = open_table(path, [*given, *FILES], [*given, *LABELS], encoding=layout.encoding)
-    if _is_a_row(table.headings):  # Perhaps not the first, but one of a class called "image".
+    if _is_a_row(table.headings):  # It may be a later row, of a class called "image".
         table = open_table(path, encoding=layout.encoding)
     is_headless = _is_a_row(table.headings)
     columns = {
@@ -108,7 +108,7 @@ def _is_a_row(cells: Sequence[str]) -> bool:
 
 
 def _file_heading(columns: Columns, finder: Finder, layout: Layout, path: Path) -> str:
-    """The first usual heading under which images are found, or else the only other."""
+    """Returns the first usual heading under which images are found, or else the only other."""
     if layout.file_column:
         return require_heading("`file_column`", layout.file_column, columns, path)
     usual = find_headings(columns, FILES)
@@ -148,7 +148,7 @@ def _optional_headings(columns: Columns, layout: Layout) -> dict[str, str]:
 def _labels(
     columns: Columns, others: Columns, file: str, layout: Layout, path: Path
 ) -> tuple[list[str], list[str]]:
-    """The headings that they come from, and each row's label, which may be empty."""
+    """Returns the headings of the label columns, and each row's label, which may be empty."""
     if layout.label_column:
         headings = [require_heading("`label_column`", layout.label_column, columns, path)]
     elif len(headings := table_labels.label_headings(others, path)) > 1:
@@ -159,7 +159,7 @@ def _labels(
     return headings, [clean(cell) for cell in columns[headings[0]]]
 
 
-def _split_named(name: str, file: str, path: Path) -> str:
+def _parse_split(name: str, file: str, path: Path) -> str:
     if name.lower() not in SPLIT_NAMES:
         raise InputError(
             f"{path} gives {file} the split {name!r}. Use train, validation, calibration or test."
@@ -178,14 +178,14 @@ def _notes_on_unused(headings: Sequence[str]) -> Iterator[str]:
 
 
 def tables_in(root: Folder) -> list[Path]:
-    """Those near the top, apart from a competition's sample of an answer."""
+    """Returns the tables near the top of `root`, apart from a competition's sample submission."""
     near = (f for f in root.walk() if len(f.path.parts) < len(root.path.parts) + _DEEPEST)
     tables = (file for f in near for file in f.other_files if file.suffix.lower() in _SUFFIXES)
     return [file for file in tables if "submission" not in file.name.lower() and file.is_file()]
 
 
 def list_tables(root: Folder, layout: Layout) -> Listing:
-    """There may be one for each split, which its name or its folder's gives."""
+    """Lists a folder's tables. Each split may have one, as told by its name or its folder's."""
     tables = tables_in(root)
     if not 0 < len(tables) <= _MOST_TABLES:
         raise InputError(

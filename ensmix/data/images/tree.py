@@ -22,11 +22,11 @@ _LITTER = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "de
 class Folder:
     path: Path
     loose: list[Path]
-    """The images that are directly in it."""
+    """The images that are directly in the folder."""
     other_files: list[Path]
     inner: list["Folder"]
     count: int
-    """Of the images at any depth."""
+    """The number of images at any depth."""
 
     @property
     def name(self) -> str:
@@ -51,7 +51,7 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def scan(path: Path, *, skip_unreadable: bool = False) -> Folder:
-    """It leaves out hidden files, what operating systems leave, and links that lead back up."""
+    """Lists a tree, less hidden files, operating systems' litter, and links that lead back up."""
     entries: dict[str, os.DirEntry] = {}
     try:
         with os.scandir(path) as found:
@@ -73,7 +73,7 @@ def scan(path: Path, *, skip_unreadable: bool = False) -> Folder:
 
 
 def _is_folder(entry: os.DirEntry) -> bool:
-    with contextlib.suppress(OSError):  # As for a link to itself.
+    with contextlib.suppress(OSError):  # A link to itself raises one.
         return entry.is_dir()
     return False
 

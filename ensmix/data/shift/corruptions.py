@@ -29,7 +29,7 @@ def smoothed(x: Images, sigma: float, mode: str = "nearest") -> Images:
 
 
 def moved(x: Images, down: np.ndarray, across: np.ndarray) -> Images:
-    """Each pixel takes the value at its offset. The offsets broadcast to `[N, H, W]`."""
+    """Gives each pixel the value at its offset. The offsets broadcast to `[N, H, W]`."""
     count, height, width, _ = x.shape
     rows = (np.arange(height)[:, None] + down).clip(0, height - 1)
     columns = (np.arange(width) + across).clip(0, width - 1)
@@ -50,7 +50,7 @@ def streaked(x: Images, radius: float, sigma: float, degrees: Float[np.ndarray, 
 
 
 def zoomed(x: Images, factor: float) -> Images:
-    """Enlarged about the centre, bilinearly, and cropped to its own size."""
+    """Enlarges each image about its centre, bilinearly, and crops it to its own size."""
 
     def interpolation(size: int) -> np.ndarray:
         centre, pixels = (size - 1) / 2, np.arange(size)
@@ -90,7 +90,7 @@ def motion_blur(x: Images, rng: Generator, radius: float, sigma: float) -> Image
 
 
 def zoom_blur(x: Images, rng: Generator, largest: float) -> Images:
-    """The mean of the image and its zooms, in steps of a hundredth."""
+    """Returns the mean of the image and its zooms, in steps of a hundredth."""
     factors = np.arange(100, round(100 * largest) + 1) / 100
     return sum((zoomed(x, factor) for factor in factors), x) / (len(factors) + 1)
 
@@ -115,7 +115,7 @@ def snow(
 
 
 def frost(x: Images, rng: Generator, of_image: float, of_frost: float) -> Images:
-    """The published sets use photographs of frost. This draws needles of ice over a haze."""
+    """Draws needles of ice over a haze, where the published sets use photographs of frost."""
     needles = np.zeros((*x.shape[:3], 1), np.float32)
     for _ in range(_NEEDLE_DIRECTIONS):
         seeds = (_white_noise(x, rng) > 2.1).astype(np.float32)
@@ -141,7 +141,7 @@ def _grey(x: Images) -> Images:
 
 
 def _white_noise(x: Images, rng: Generator) -> Images:
-    """One channel of standard normal values, in grains of the size of a CIFAR pixel."""
+    """Returns one channel of standard normal values, in grains of the size of a CIFAR pixel."""
     noise = rng.standard_normal((*x.shape[:3], 1), np.float32)
     rows, columns = (np.arange(size) for size in x.shape[1:3])
     grain = round(pixel_scale(x))
@@ -149,7 +149,7 @@ def _white_noise(x: Images, rng: Generator) -> Images:
 
 
 def _plasma(x: Images, rng: Generator, decay: float) -> Images:
-    """One channel of cloud in [0, 1] for each image, by the diamond-square algorithm on a torus."""
+    """Returns one channel of cloud in [0, 1] for each image, by diamond-square on a torus."""
     count, height, width, _ = x.shape
     grid, roughness = np.zeros((count, 1, 1), np.float32), 1.0
 
@@ -189,7 +189,7 @@ def contrast(x: Images, rng: Generator, factor: float) -> Images:
 def elastic_transform(
     x: Images, rng: Generator, strength: float, smoothness: float, jitter: float
 ) -> Images:
-    """An affine warp that jitters three points, then a smooth field. Amounts are of the side."""
+    """Warps by jittering three points, then by a smooth field. Amounts are shares of the side."""
     count, height, width, _ = x.shape
     side = min(height, width)
     points = np.array([height, width]) / 2 + side / 3 * np.array([[1, 1], [-1, 1], [-1, -1]])
@@ -227,7 +227,7 @@ def jpeg_compression(x: Images, rng: Generator, quality: int) -> Images:
 
 
 def _with_pillow(operation: Callable[[Image.Image], Image.Image], x: Images) -> Images:
-    """Three channels are taken as RGB. Any other number are each a grey image."""
+    """Applies `operation` to each image as RGB or, without three channels, to each channel."""
 
     def on_each(images: np.ndarray) -> np.ndarray:
         return np.array([np.asarray(operation(Image.fromarray(image))) for image in images])
@@ -272,7 +272,7 @@ _BY_NAME = {function.__name__: function for function in _AMOUNTS}
 
 
 def corrupt(images: np.ndarray, name: str, severity: int, rng: np.random.Generator) -> np.ndarray:
-    """Takes and gives uint8 images `[N, H, W, channels]`."""
+    """Corrupts uint8 images `[N, H, W, channels]`, and returns the same type and shape."""
     function = _BY_NAME[name]
     amounts = _AMOUNTS[function][severity - 1]
     arguments = amounts if isinstance(amounts, tuple) else (amounts,)

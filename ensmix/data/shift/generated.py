@@ -25,7 +25,7 @@ _MOST_BYTES = 100e9  # One corruption, a fifteenth of it, is in memory at a time
 
 
 def generated_sets(split: Split, data: DatasetInfo, data_folder: Path, seed: int) -> CorruptedSets:
-    """They are kept in the data folder or, if that is read-only, in the user's cache."""
+    """Returns the sets, cached in the data folder or, if that is read-only, in the user's cache."""
     if len(data.input_shape) != 3:
         raise InputError("Only images can be corrupted, not vectors. Set shift.source to none.")
     if (needed := _SETS * split.inputs.nbytes) > _MOST_BYTES:
@@ -42,11 +42,11 @@ def generated_sets(split: Split, data: DatasetInfo, data_folder: Path, seed: int
 
     existed = {folder: folder.exists() for folder in choices}
     for folder in choices:
-        with contextlib.suppress(InputError):  # Absent or damaged, it is made again.
+        with contextlib.suppress(InputError):  # An absent or damaged cache is made again.
             if (cached := CorruptedSets.open(folder, data)).source == "generated":
                 return cached
     folder = choices[0] if _can_write(choices[0].parent) else choices[1]
-    if existed[folder]:  # One that has appeared since is another process's, and whole.
+    if existed[folder]:  # A folder that has appeared since is another process's, and whole.
         shutil.rmtree(folder, ignore_errors=True)
     _write_whole(folder, images, split.labels, seed)
     return CorruptedSets.open(folder, data)

@@ -19,7 +19,7 @@ from ensmix.data.source import DataSettings
 from ensmix.data.splits import subset
 
 GENERATED_MARK = "generated.json"
-"""In a folder that ensmix made, so that it is never reported as the published data."""
+"""The file that marks a folder that ensmix made, so that it is never reported as published."""
 ARCHIVES: dict[type, download.RemoteFile] = {
     Cifar10: download.RemoteFile(
         "https://zenodo.org/record/2535967/files/CIFAR-10-C.tar",
@@ -37,7 +37,7 @@ class CorruptedSets:
     folder: Path
     source: Literal["published", "generated"]
     labels: np.ndarray
-    """Of all the rows of a file."""
+    """The labels of all the rows of a file."""
     rows: np.ndarray
     """The rows in use, `[severities, count]`."""
 
@@ -52,7 +52,7 @@ class CorruptedSets:
         for name, shape in shapes.items():
             if shape[0] != len(labels):
                 reason = f"it has {shape[0]:,} images, where there are {len(labels):,} labels"
-                raise _unusable(folder / f"{name}.npy", reason)
+                raise _unusable_error(folder / f"{name}.npy", reason)
 
         count = len(labels) // len(SEVERITIES)
         chosen = subset(Split(np.arange(count), labels[:count]), size, seed)
@@ -65,13 +65,13 @@ class CorruptedSets:
 
     @property
     def count(self) -> int:
-        """Of the images in each set."""
+        """The number of images in each set."""
         return self.rows.shape[1]
 
     def read(self, name: str) -> Split:
-        """One corruption, severity after severity. Only that is ever in memory."""
+        """Reads one corruption, severity after severity. Only one is ever in memory."""
         rows = self.rows.ravel()
-        return Split(np.asarray(_mapped(self.folder / f"{name}.npy")[rows]), self.labels[rows])
+        return Split(np.asarray(_memory_map(self.folder / f"{name}.npy")[rows]), self.labels[rows])
 
     def describe(self) -> dict[str, object]:
         # Contrast draws nothing at random, so it tells sets of images apart on any machine.
@@ -80,36 +80,40 @@ class CorruptedSets:
 
 
 def _images(folder: Path, name: str, data: DatasetInfo) -> np.ndarray:
-    images = _mapped(path := folder / f"{name}.npy")
+    images = _memory_map(path := folder / f"{name}.npy")
     if images.dtype != np.uint8 or images.shape[1:] != data.input_shape:
         wanted = ", ".join(map(str, data.input_shape))
-        raise _unusable(path, f"it is {images.dtype} {list(images.shape)}, not uint8 [N, {wanted}]")
+        raise _unusable_error(
+            path, f"it is {images.dtype} {list(images.shape)}, not uint8 [N, {wanted}]"
+        )
     return images
 
 
 def _labels(path: Path, images: int, num_classes: int) -> np.ndarray:
-    labels = np.array(_mapped(path)).ravel()
+    labels = np.array(_memory_map(path)).ravel()
     if len(labels) * len(SEVERITIES) == images:  # Some copies label one severity only.
         labels = np.tile(labels, len(SEVERITIES))
     if len(labels) < max(images, 1) or len(labels) % len(SEVERITIES):
-        raise _unusable(path, f"it has {len(labels):,} labels, for {images:,} images in 5 sets")
+        raise _unusable_error(
+            path, f"it has {len(labels):,} labels, for {images:,} images in 5 sets"
+        )
     in_range = labels.dtype.kind in "iuf" and np.isin(labels, np.arange(num_classes)).all()
     # With 100 images a class, a tenth of the classes is CIFAR-10-C given for CIFAR-100.
     if not in_range or (len(labels) >= 100 * num_classes and labels.max() < num_classes // 10):
-        raise _unusable(path, f"its labels are not those of this run's {num_classes} classes")
+        raise _unusable_error(path, f"its labels are not those of this run's {num_classes} classes")
     return labels.astype(np.int32)
 
 
-def _mapped(path: Path) -> np.ndarray:
+def _memory_map(path: Path) -> np.ndarray:
     try:
         return np.lib.format.open_memmap(path, "r")
     except OSError as error:
-        raise _unusable(path, error.strerror or str(error)) from error
+        raise _unusable_error(path, error.strerror or str(error)) from error
     except (ValueError, EOFError) as error:
-        raise _unusable(path, "it is cut short, or is not a .npy array") from error
+        raise _unusable_error(path, "it is cut short, or is not a .npy array") from error
 
 
-def _unusable(path: Path, reason: str) -> InputError:
+def _unusable_error(path: Path, reason: str) -> InputError:
     return InputError(
         f"Cannot use {path}: {reason}. Replace it from the published archive, or set "
         "shift.source to generated or none."

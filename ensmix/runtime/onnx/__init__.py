@@ -1,4 +1,4 @@
 """Writes JAX functions in ONNX, and runs them in ONNX Runtime."""
 
 MOST_FILE_BYTES = 2 * 10**9
-"""Of weights. A protocol buffer or a flat buffer ends at 2 GiB, and the graph needs room too."""
+"""The limit on weights. A protocol or flat buffer ends at 2 GiB, and the graph needs room too."""

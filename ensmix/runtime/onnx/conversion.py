@@ -1,4 +1,4 @@
-"""From a JAX function to ONNX, by way of its jaxpr. It knows no network, so it suits any.
+"""Converts a JAX function to ONNX by way of its jaxpr, so it works for any network.
 
 The library jax2onnx would do, but version 0.20 needs an older Orbax than ensmix does.
 """
@@ -24,7 +24,7 @@ def to_onnx(
     name: str,
     argument: jax.ShapeDtypeStruct,
 ) -> bytes:
-    """The first size of the argument, and of each named output, is the symbolic batch size."""
+    """Converts `function`. Axis 0 of its argument and outputs is the symbolic batch size."""
     # JAX would sort the keys of a plain dictionary, and the order of the outputs is promised.
     ordered = jax.make_jaxpr(lambda x: collections.OrderedDict(function(x)), return_shape=True)
     try:
@@ -39,7 +39,7 @@ def to_onnx(
         reason = f"This model uses {error}, which ensmix cannot write in ONNX."
         raise UnsupportedOnnxError(reason) from error
     pairs = zip(outputs.items(), values, strict=True)
-    model = graph.finish({key: (_plain(value), kind) for (key, kind), value in pairs})
+    model = graph.finish({key: (_as_graph_value(value), kind) for (key, kind), value in pairs})
     return model.SerializeToString()
 
 
@@ -52,12 +52,12 @@ def _convert(graph: Graph, traced: ClosedJaxpr, arguments: Sequence[Any]) -> lis
         return np.asarray(variable.val, variable.aval.dtype) if is_literal else known[variable]
 
     for equation in jaxpr.eqns:
-        results = _equation(graph, equation, [*map(value_of, equation.invars)])
+        results = _convert_equation(graph, equation, [*map(value_of, equation.invars)])
         known |= zip(equation.outvars, results, strict=True)
     return [*map(value_of, jaxpr.outvars)]
 
 
-def _equation(graph: Graph, equation: JaxprEqn, inputs: Sequence[Any]) -> Sequence[Any]:
+def _convert_equation(graph: Graph, equation: JaxprEqn, inputs: Sequence[Any]) -> Sequence[Any]:
     primitive, outputs = equation.primitive, [variable.aval for variable in equation.outvars]
     called = str(equation.params.get("name"))
     name = called if called.startswith("ensmix.") else primitive.name  # See `keep_whole`.
@@ -72,9 +72,9 @@ def _equation(graph: Graph, equation: JaxprEqn, inputs: Sequence[Any]) -> Sequen
         return result if primitive.multiple_results else [result]
     if name not in RULES:
         raise NotImplementedError(f"JAX's {primitive.name}")
-    result = RULES[name](graph, equation, *map(_plain, inputs))
+    result = RULES[name](graph, equation, *map(_as_graph_value, inputs))
     return result if isinstance(result, list) else [result]
 
 
-def _plain(value: Any) -> Any:
+def _as_graph_value(value: Any) -> Any:
     return value if isinstance(value, str) else np.asarray(value)

@@ -16,7 +16,7 @@ _making = threading.Lock()
 
 
 def encoded(model: Model, inputs: np.ndarray | LazyImages) -> np.ndarray:
-    """`model.encode`. The session is made once, and lasts for as long as the weights do."""
+    """Runs `model.encode`. The session is made once, and lasts for as long as the weights do."""
     assert model.encoder is not None
     weights, kind = jax.tree.leaves(model.encoder.weights), (inputs.shape[1:], inputs.dtype)
     key = model.encoder.encoder, model.preprocess, kind, *map(id, weights)

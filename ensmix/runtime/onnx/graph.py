@@ -19,7 +19,7 @@ class Graph:
     def __init__(self, input_name: str, input_type: Any) -> None:
         # It is filled in place, since each of ONNX's helpers would copy all the weights.
         self._model = helper.make_model(
-            helper.make_graph([], "ensmix", [self._described(input_name, input_type)], []),
+            helper.make_graph([], "ensmix", [self._value_info(input_name, input_type)], []),
             opset_imports=[helper.make_opsetid("", _OPSET)],
             ir_version=_IR_VERSION,
             producer_name="ensmix",
@@ -34,13 +34,13 @@ class Graph:
         return output
 
     def split(self, x: Value, count: int, axis: int) -> list[str]:
-        """Into equal parts."""
+        """Splits `x` into `count` equal parts."""
         outputs = [f"Split_{next(self._numbers)}" for _ in range(count)]
         self._node("Split", [x], outputs, axis=axis, num_outputs=count)
         return outputs
 
     def sizes(self, dimensions: Sequence[Any]) -> Value:
-        """Whole numbers, any of which may be a multiple of the batch size."""
+        """Returns a vector of sizes, any of which may be a multiple of the batch size."""
         fixed = np.array([0 if is_symbolic_dim(d) else d for d in dimensions], np.int64)
         multiples = [d // self._batch if is_symbolic_dim(d) else 0 for d in dimensions]
         if not any(multiples):
@@ -65,16 +65,16 @@ class Graph:
     def finish(self, outputs: Mapping[str, tuple[Value, Any]]) -> onnx.ModelProto:
         for name, (value, kind) in outputs.items():
             self._node("Identity", [value], [name])
-            self._model.graph.output.append(self._described(name, kind))
+            self._model.graph.output.append(self._value_info(name, kind))
         return self._model
 
     def _node(
         self, operation: str, inputs: Sequence[Value], outputs: list[str], **attributes: Any
     ) -> None:
-        names = [self._named(value) for value in inputs]
+        names = [self._name_of(value) for value in inputs]
         self._model.graph.node.append(helper.make_node(operation, names, outputs, **attributes))
 
-    def _named(self, value: Value) -> str:
+    def _name_of(self, value: Value) -> str:
         if isinstance(value, str):
             return value
         name = f"constant_{next(self._numbers)}"
@@ -82,6 +82,6 @@ class Graph:
         return name
 
     @staticmethod
-    def _described(name: str, kind: Any) -> onnx.ValueInfoProto:
+    def _value_info(name: str, kind: Any) -> onnx.ValueInfoProto:
         element = helper.np_dtype_to_tensor_dtype(kind.dtype)
         return helper.make_tensor_value_info(name, element, ["batch", *kind.shape[1:]])

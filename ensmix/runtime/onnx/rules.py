@@ -80,7 +80,7 @@ def _product(graph: Graph, equation: JaxprEqn, a: Value, b: Value) -> Value:
 
 
 def _int8_product(graph: Graph, equation: JaxprEqn, x: Value, kernel: Value) -> Value:
-    """With unsigned inputs, for which runtimes have their fast kernels."""
+    """Quantises the inputs as unsigned, for which runtimes have their fast kernels."""
     largest = graph.add("ReduceMax", graph.add("Abs", x), graph.sizes([1]), keepdims=0)
     steps = graph.add("Div", largest, np.array(int8.LARGEST_INPUT, np.float32))
     steps, zero = graph.add("Add", steps, np.array(int8.TINY, np.float32)), np.array(128, np.uint8)
@@ -173,7 +173,7 @@ def _elementwise(operation: str) -> Rule:
 
 
 def _as_vector(x: Value) -> Value:
-    """A constant that varies only along its last axis, as runtimes want a bias in order to fuse."""
+    """Flattens a constant that varies only along its last axis, so that runtimes fuse a bias."""
     return x.ravel() if isinstance(x, np.ndarray) and x.ndim and x.size == x.shape[-1] else x
 
 

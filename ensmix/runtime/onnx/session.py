@@ -14,10 +14,10 @@ _VALUES_A_CALL = 200_000  # Two photos. With more, their activations leave a cor
 
 
 class Session:
-    """For a model with one input, whose first axis is the batch."""
+    """An ONNX Runtime session for a model with one input, whose first axis is the batch."""
 
     def __init__(self, model: bytes | Path) -> None:
-        # Or it would report each model to its makers. It reads this as it is imported.
+        # ONNX Runtime would report each model to its makers. It reads this as it is imported.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
@@ -27,7 +27,7 @@ class Session:
         errors = onnxruntime.capi.onnxruntime_pybind11_state
         try:
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        except (errors.InvalidGraph, errors.NotImplemented) as error:  # As for Max of booleans.
+        except (errors.InvalidGraph, errors.NotImplemented) as error:  # E.g. Max of booleans.
             raise UnsupportedOnnxError(f"ONNX Runtime cannot run this model: {error}.") from error
         self._input = self._session.get_inputs()[0].name
         self._outputs = [output.name for output in self._session.get_outputs()]

@@ -39,7 +39,7 @@ def accuracies(run: ensmix.Run, count: int) -> dict[str, float]:
     found = {
         "clean": inference.predict(predictor, test.inputs),
         "probe": inference.predict_attacked(predictor, test, _EPSILON),
-        "stronger": inference.predict_made(
+        "stronger": inference.predict_transformed(
             predictor,
             test.inputs,
             lambda rows: against_every_member(predictor, test.inputs[rows], test.labels[rows]),

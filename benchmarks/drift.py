@@ -100,7 +100,7 @@ def _measure_recalibrated(run: Run, max_error: float) -> Iterator[dict[str, Any]
         labelled, rest = map(test.take, np.split(order, [_LABELLED]))
         state = stage.fit(_in_logs(labelled), Split(labelled.labels, labelled.labels))
         probs = np.exp(stage.apply(state, _in_logs(rest)).log_probs)
-        safeguards = Safeguards.in_state(state)
+        safeguards = Safeguards.from_state(state)
         assert safeguards is not None
         yield safeguards.measured(dataclasses.replace(rest, probs=probs))
 

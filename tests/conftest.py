@@ -62,7 +62,7 @@ def _isolated(monkeypatch, tmp_path):
 def _blank_plots(request, monkeypatch):
     """Laying out a figure takes longer than a tiny run. A test that reads one is marked `draws`."""
     if not any(map(request.node.get_closest_marker, ("draws", "slow"))):
-        monkeypatch.setattr("ensmix.report.plots.style.rendered", lambda *_: b"")
+        monkeypatch.setattr("ensmix.report.plots.style.render", lambda *_: b"")
         monkeypatch.setattr(
             "ensmix.studies.output.render_plot", lambda *_: {"svg": b"", "pdf": b""}
         )

@@ -32,7 +32,7 @@ class Mixer(Augmentation):
 
     def mix_at(self, key: PRNGKeyArray, batch: Batch, alpha: Float[Array, "B K"]) -> Batch:
         """Mixes each row with its own `alpha`. Where that is 0, the row is left as it is."""
-        lam, others = own_weights(key, alpha), jax.tree.map(partners, batch)
+        lam, others = draw_mixing_weights(key, alpha), jax.tree.map(partners, batch)
         mixed = self.mix(jax.random.fold_in(key, 1), batch, others, lam)
         if self._is_exact_at_one:
             return mixed
@@ -46,7 +46,7 @@ class Mixer(Augmentation):
         return False
 
 
-def own_weights(key: PRNGKeyArray, alpha: Float[Array, "B K"]) -> Float[Array, "B K"]:
+def draw_mixing_weights(key: PRNGKeyArray, alpha: Float[Array, "B K"]) -> Float[Array, "B K"]:
     """Draws mixing weights, folded to `max(lam, 1 - lam)` so a row's own label stays dominant."""
     mixed = alpha > 0
     lam = symmetric_beta(key, jnp.where(mixed, alpha, 1.0))

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ensmix.augment.base import Augmentation
-from ensmix.augment.mixer import blend, own_weights, partners
+from ensmix.augment.mixer import blend, draw_mixing_weights, partners
 from ensmix.core.component import Positive
 from ensmix.core.types import Batch, Problem
 from ensmix.metrics import LabelledPredictions
@@ -38,7 +38,7 @@ class SharpenedMixup(Augmentation):
         return jnp.zeros(())
 
     def apply(self, state: Softness, key: PRNGKeyArray, batch: Batch) -> Batch:
-        lam = own_weights(key, jnp.full(batch.labels.shape, self.alpha))
+        lam = draw_mixing_weights(key, jnp.full(batch.labels.shape, self.alpha))
         sharpened = jax.nn.sigmoid(logit(lam) / jnp.maximum(state, _LEAST_SOFTNESS))
         return batch.replace(
             inputs=blend(lam, batch.inputs, partners(batch.inputs)),

@@ -101,5 +101,5 @@ def _run(words: Sequence[str], overrides: Mapping[str, str]) -> int:
         from ensmix.runtime.host import keep_freed_memory
 
         keep_freed_memory()  # It changes the whole process, so the library itself never does this.
-    with trusting(trust_code), distributed.joined(arguments):
+    with trusting(trust_code), distributed.join_processes(arguments):
         return _COMMANDS[arguments.command][1](arguments, overrides) or 0

@@ -22,7 +22,7 @@ def add_distributed_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 @contextlib.contextmanager
-def joined(arguments: argparse.Namespace) -> Iterator[None]:
+def join_processes(arguments: argparse.Namespace) -> Iterator[None]:
     """Joins the other processes, if the options ask. Only process 0 then prints its output."""
     given = [vars(arguments).get(key) for key in ("coordinator", "num_processes", "process_id")]
     if given != [None] * 3:

@@ -51,13 +51,13 @@ def run_evaluate(arguments: argparse.Namespace, overrides: Mapping[str, str]) ->
             "--recalibrate runs in one process, with the model's own config. Leave out --config, "
             "--distributed and --coordinator."
         )
-    from ensmix.deploy.export import checked_target
+    from ensmix.deploy.export import validate_target
     from ensmix.deploy.recalibrate import recalibrate
     from ensmix.evaluation.evaluate import evaluate
     from ensmix.runs.run import Run
 
     if out:
-        checked_target(out)
+        validate_target(out)
     try:
         done = evaluate(
             arguments.run, overrides, data=arguments.data, name=arguments.name, **layout

@@ -28,7 +28,7 @@ _QUOTES = "'\""
 _ARGUMENTS = (
     *("workdir", "update", "retrain", "overrides", "weights", "trust_code", "data", "name"),
     *("file_column", "label_column", "class_columns", "images", "class_level", "encoding"),
-    *("class_shares", "recalibrate", "int8", "onnx", "nearest", "logits", "report"),
+    *("class_shares", "int8", "onnx", "nearest", "logits", "report"),
 )
 
 

@@ -13,7 +13,7 @@ from ensmix.augment import Augmentation
 from ensmix.augment.chain import Chain
 from ensmix.averaging import Averaging
 from ensmix.averaging.base import NoAveraging
-from ensmix.config.overrides import overridden
+from ensmix.config.overrides import apply_overrides
 from ensmix.config.schema import (
     EvaluateSettings,
     RuntimeSettings,
@@ -24,7 +24,7 @@ from ensmix.config.schema import (
     section_names,
 )
 from ensmix.config.spec import DEFAULTS, Spec, built_in
-from ensmix.config.values import as_section, checked_section, config_fields, to_dicts
+from ensmix.config.values import as_section, config_fields, to_dicts, validate_section
 from ensmix.core.context import Context
 from ensmix.core.errors import InputError
 from ensmix.data.source import DataSettings, Source
@@ -83,15 +83,15 @@ class Experiment(TopLevel):
         }
         for name, kind in fixed_sections().items():
             given = as_section(config.get(name, {}), name)
-            sections[name] = kind(**checked_section(kind, given, f"{name}."))
+            sections[name] = kind(**validate_section(kind, given, f"{name}."))
         evaluators = {name: sections.pop(name) for name in built_in("evaluator")}
-        top_level = checked_section(TopLevel, loose, "")
+        top_level = validate_section(TopLevel, loose, "")
         return cls(**top_level, **sections, augment=links_of(config), evaluators=evaluators)
 
     def changed(self, overrides: Mapping[str, Any]) -> Self:
         """Sets dotted keys. It imports only the components of the sections that they are in."""
         touched = {key.partition(".")[0] for key in overrides}
-        new = self.stored(overridden(self.to_dict(), overrides))
+        new = self.stored(apply_overrides(self.to_dict(), overrides))
         kept = {name: getattr(self, name) for name in {*DEFAULTS, "augment"} - touched}
         new = new.map_specs(lambda spec: spec.checked() if spec.family in touched else spec)
         return dataclasses.replace(new, **kept)

@@ -15,7 +15,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ensmix.config.experiment import Experiment
-from ensmix.config.overrides import overridden
+from ensmix.config.overrides import apply_overrides
 from ensmix.config.schema import TopLevel
 from ensmix.config.values import to_dicts
 from ensmix.core.errors import InputError, nearest
@@ -62,7 +62,7 @@ def load_experiment(
         config["name"] = path.stem
     if scale is not None:
         config["scale"] = scale
-    parsed = Experiment.parse(overridden(config, overrides or {}))
+    parsed = Experiment.parse(apply_overrides(config, overrides or {}))
     return dataclasses.replace(parsed, given_keys=frozenset(overrides or ()))
 
 
@@ -71,7 +71,7 @@ def split_scale(spec: str) -> tuple[str, str | None]:
     return (name, scale) if colon and scale.isidentifier() else (spec, None)
 
 
-def reach_beside(path: Path) -> None:
+def add_folder_to_path(path: Path) -> None:
     """Adds the file's folder to `sys.path`, so that it can import the modules beside it."""
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.append(folder)
@@ -81,7 +81,7 @@ def _find(name: str) -> Path:
     path = Path(name).expanduser()
     if path.is_file():
         if path.suffix != ".json":
-            reach_beside(path)
+            add_folder_to_path(path)
         return path
     shipped = shipped_experiments()
     key = path.as_posix().removeprefix("experiments/").removesuffix(".py")
@@ -104,12 +104,12 @@ def _read_stored(path: Path) -> dict[str, Any]:
         experiment = Experiment.stored(record.config)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a run's config.json. Give one, or a .py file.") from error
-    outside_code.admit(record.modules, path.parent)
+    outside_code.check_trusted(record.modules, path.parent)
     return experiment.to_dict()
 
 
 @contextlib.contextmanager
-def running(path: Path) -> Iterator[None]:
+def explaining_errors_in(path: Path) -> Iterator[None]:
     """Turns whatever a user's file raises into an `InputError` that names the line."""
     try:
         yield
@@ -124,7 +124,7 @@ def running(path: Path) -> Iterator[None]:
 
 
 def _run_file(path: Path, scale: str | None, default_scale: str | None) -> dict[str, Any]:
-    with running(path):
+    with explaining_errors_in(path):
         get_config = runpy.run_path(str(path)).get("get_config")
         if not callable(get_config):
             raise InputError(f"{path} is no experiment file. Give it a function get_config(scale).")

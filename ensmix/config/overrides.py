@@ -8,11 +8,11 @@ from flax.traverse_util import flatten_dict
 
 from ensmix.config.schema import (
     TopLevel,
-    checked_chain,
     fixed_sections,
     link_key,
     links_of,
     section_names,
+    validate_chain,
 )
 from ensmix.config.spec import DEFAULTS, FAMILIES, Spec, resolve
 from ensmix.config.values import as_section, config_fields
@@ -22,7 +22,7 @@ AUTHORS_NORM_GROUPS = 8  # They take batch norm's statistics on each core of a T
 _PRINTED_DROPS = (80 / 250, 160 / 250, 200 / 250)
 
 
-def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+def apply_overrides(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Returns a copy of `config` with dotted keys set. The values are checked when it is parsed."""
     result, remaining = dict(config), dict(overrides)
 
@@ -30,7 +30,7 @@ def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
     for family in DEFAULTS.keys() & {key.partition(".")[0] for key in overrides}:
         result[family] = _apply_names(Spec.of_section(family, result.get(family, {})), remaining)
     if "augment.chain" in remaining:
-        chain = checked_chain(remaining.pop("augment.chain"))
+        chain = validate_chain(remaining.pop("augment.chain"))
         old, keys = as_section(result.get("augment", {}), "augment"), map(link_key, chain)
         result["augment"] = {"chain": chain} | {key: old.get(key, {}) for key in keys}
     if any(key.startswith("augment.") for key in remaining):
@@ -39,7 +39,7 @@ def overridden(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
 
     chosen = remaining.pop("preset", None)
     # A preset sees the config as the other overrides leave it, and never undoes one of them.
-    changes = preset(chosen, overridden(result, remaining)) if chosen else {}
+    changes = preset(chosen, apply_overrides(result, remaining)) if chosen else {}
     for key, value in (changes | remaining).items():
         *path, last = key.split(".")
         if key not in _keys_in(result, path[0] if path else ""):

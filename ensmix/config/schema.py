@@ -9,7 +9,7 @@ from annotated_types import Interval
 
 from ensmix.augment import Augmentation
 from ensmix.config.spec import DEFAULTS, Spec, built_in
-from ensmix.config.values import as_section, checked_value
+from ensmix.config.values import as_section, validate_value
 from ensmix.core.component import Count, NonNegative, Positive, PositiveInt, Seed
 from ensmix.core.errors import InputError
 
@@ -96,15 +96,15 @@ def link_key(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name.rpartition(":")[2]).lower()
 
 
-def checked_chain(value: Any) -> tuple[str, ...]:
-    return checked_value(value, tuple[str, ...], "augment.chain")
+def validate_chain(value: Any) -> tuple[str, ...]:
+    return validate_value(value, tuple[str, ...], "augment.chain")
 
 
 def links_of(config: Mapping[str, Any]) -> dict[str, Spec[Augmentation]]:
     """Returns the augmentations, in order, by their keys."""
     section = as_section(config.get("augment", {}), "augment")
     links: dict[str, Spec[Augmentation]] = {}
-    for name in checked_chain(section.get("chain", ())):
+    for name in validate_chain(section.get("chain", ())):
         if (key := link_key(name)) in links:
             raise InputError(f"augment.chain has {key} twice. Name each augmentation once.")
         path = f"augment.{key}"

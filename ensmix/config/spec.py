@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 from ensmix.augment import Augmentation, Gate, Mixer
 from ensmix.averaging import Averaging
-from ensmix.config.values import as_section, checked_section, checked_value, config_fields
+from ensmix.config.values import as_section, config_fields, validate_section, validate_value
 from ensmix.core.component import Component
 from ensmix.core.context import Context
 from ensmix.data import Source
@@ -80,7 +80,7 @@ class Spec(Generic[T]):
         """Reads a section that has a key `name`, without checking its other keys."""
         keys, path = dict(as_section(section, path or family)), path or family
         name = keys.pop("name", usual or DEFAULTS[family])
-        return cls(family, checked_value(name, str, f"{path}.name"), keys, path)
+        return cls(family, validate_value(name, str, f"{path}.name"), keys, path)
 
     @property
     def cls(self) -> type[T]:
@@ -120,7 +120,7 @@ class Spec(Generic[T]):
             return self
         nested = {inner.key: inner.checked().to_dict()} if (inner := self.inner) else {}
         own = {key: value for key, value in self.keys.items() if key not in nested}
-        keys = checked_section(self.cls, own, f"{self.path}.", self.fields) | nested
+        keys = validate_section(self.cls, own, f"{self.path}.", self.fields) | nested
         return dataclasses.replace(self, keys=keys, is_checked=True)
 
     def make(self, context: Context | None = None) -> T:

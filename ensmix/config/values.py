@@ -42,7 +42,7 @@ def as_section(value: Any, key: str) -> Mapping[str, Any]:
     return value
 
 
-def checked_section(
+def validate_section(
     cls: type, given: Mapping[str, Any], prefix: str, only: Collection[str] | None = None
 ) -> dict[str, Any]:
     """Returns a value for each config key of `cls`: the given one, checked, or else the default."""
@@ -54,7 +54,7 @@ def checked_section(
     section = {}
     for key, field in fields.items():
         if key in given:
-            section[key] = checked_value(given[key], _hint(cls, field), prefix + key)
+            section[key] = validate_value(given[key], _hint(cls, field), prefix + key)
         elif field.default is not dataclasses.MISSING:
             section[key] = field.default
         elif field.default_factory is not dataclasses.MISSING:
@@ -64,7 +64,7 @@ def checked_section(
     return section
 
 
-def checked_value(value: Any, hint: Any, key: str) -> Any:
+def validate_value(value: Any, hint: Any, key: str) -> Any:
     """Returns `value` as the type `hint`. Text is read the way it is typed on a command line."""
     given = os.fspath(value) if isinstance(value, os.PathLike) else value
     try:

@@ -192,7 +192,7 @@ class DatasetInfo:
     trained_on: tuple[str, ...]
     """The `sample_hashes` of the training split."""
 
-    def has_trained_on_some_of(self, split: Split) -> bool:
+    def overlaps_training(self, split: Split) -> bool:
         """Checks for overlap. It always detects the whole training split, and usually a tenth."""
         marks = np.array([int(mark, 16) for mark in self.trained_on], np.uint64)
         images = split.inputs

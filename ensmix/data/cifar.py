@@ -48,7 +48,7 @@ class _Cifar(Source):
 
     def read(self) -> tuple[dict[str, Split], list[str]]:
         usual = self.data_folder / self.layout.binary_folder
-        folder = self._find() or download.unpacked(self.layout.archive, usual)
+        folder = self._find() or download.fetch_and_unpack(self.layout.archive, usual)
         reader = _Reader(self.layout, folder)
         splits = {name: reader.split(stems) for name, stems in self.layout.stems.items()}
         for name, split in splits.items():

@@ -58,7 +58,7 @@ def fetch(remote: RemoteFile, folder: Path) -> Path:
     return path
 
 
-def unpacked(archive: RemoteFile, folder: Path) -> Path:
+def fetch_and_unpack(archive: RemoteFile, folder: Path) -> Path:
     """Returns `folder`, a top-level entry of `archive`, which is first unpacked if it is absent."""
     if not folder.is_dir():
         with _download_lock(path := folder.parent / archive.name):

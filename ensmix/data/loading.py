@@ -73,7 +73,7 @@ def load_dataset(
     return Dataset(splits, info, out_of_domain)
 
 
-def checked_split(split: Split, num_classes: int, where: str) -> Split:
+def validate_split(split: Split, num_classes: int, where: str) -> Split:
     """Casts `split` to the types that training and prediction take. `where` begins any message."""
     inputs, labels = split.inputs, np.asarray(split.labels)
     if not isinstance(inputs, LazyImages):
@@ -114,7 +114,7 @@ def _check_splits(splits: Mapping[str, Split], num_classes: int, source: str) ->
     if not {"train", "test"} <= splits.keys():
         raise InputError(f'{source}.read() gave {list(splits)}; it must give "train" and "test".')
     checked = {
-        name: checked_split(split, num_classes, f"The {name} split of {source}")
+        name: validate_split(split, num_classes, f"The {name} split of {source}")
         for name, split in splits.items()
     }
     shapes = {name: split.inputs.shape[1:] for name, split in checked.items()}

@@ -8,7 +8,7 @@ from PIL import Image
 
 from ensmix.core.dataset import DatasetInfo, LazyImages, Split, checksum
 from ensmix.core.errors import InputError
-from ensmix.data.loading import checked_split
+from ensmix.data.loading import validate_split
 from ensmix.data.source import DataSettings, Source
 from ensmix.data.splits import subset
 from ensmix.io import lookup, pictures
@@ -83,7 +83,7 @@ def _read_folder(folder: Path, like: DatasetInfo, own: DataSettings, size: int |
 def _fit_to_model(
     inputs: Inputs, name: str, like: DatasetInfo, size: int | None, seed: int
 ) -> Split:
-    chosen = subset(checked_split(_without_labels(inputs), 1, name), size, seed)
+    chosen = subset(validate_split(_without_labels(inputs), 1, name), size, seed)
     shape = chosen.inputs.shape[1:]
     if shape == like.input_shape:
         return chosen
@@ -96,7 +96,7 @@ def _fit_to_model(
     def resized(row: int) -> np.ndarray:
         pixels = chosen.inputs[row : row + 1][0]
         image = Image.fromarray(pixels[..., 0] if shape[2] == 1 else pixels)
-        return pictures.fitted(image, like.input_shape, crop=like.cropped)
+        return pictures.resize_to_shape(image, like.input_shape, crop=like.cropped)
 
     logger.info(f"Resizing the images of {name} from {shape} to {like.input_shape}.")
     identity = repr((checksum(chosen), like.input_shape))

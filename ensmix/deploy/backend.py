@@ -33,7 +33,7 @@ class Backend:
 
     @functools.cached_property
     def safeguards(self) -> Safeguards | None:
-        return Safeguards.in_results(self.results)
+        return Safeguards.from_results(self.results)
 
 
 def open_export(folder: Path) -> Backend | None:

@@ -71,7 +71,7 @@ class DriftMonitor:
         if not self.can_tell:
             raise InputError(
                 f"{self._model.workdir} has no record of the images that any promises were fitted "
-                "on. Use `recalibrate`, with labelled images, to give it one."
+                "on. Recalibrate it on labelled images to give it one."
             )
 
     def add(self, names: Sequence[Path | int], images: np.ndarray, answers: Predictions) -> None:

@@ -50,7 +50,7 @@ def export(
         encoding: For `int8`, the encoding of the run's table, if the run did not store it.
         trust_code: Whether the run may import code that lies in its own folder.
     """
-    target, finished = checked_target(out), load_run(run, trust_code=trust_code)
+    target, finished = validate_target(out), load_run(run, trust_code=trust_code)
     if int8:
         write_export(*_quantise(finished, encoding), target, onnx=onnx)
     else:
@@ -58,7 +58,7 @@ def export(
     return target
 
 
-def checked_target(out: PathLike) -> Path:
+def validate_target(out: PathLike) -> Path:
     target = as_path(out)
     if in_bucket(target):
         raise InputError(f"An export is written to a disk, not to {target}. Copy it afterwards.")

@@ -14,7 +14,7 @@ from ensmix.deploy.portable import as_onnx
 from ensmix.io.console import logger
 from ensmix.io.paths import PathLike
 from ensmix.metrics import Predictions
-from ensmix.metrics.copies import of_unit_length
+from ensmix.metrics.copies import normalise_rows
 from ensmix.predictors.members import shown_scores
 from ensmix.runs.run import Run, load_run, make_inference
 from ensmix.runtime.devices import start_devices
@@ -40,18 +40,18 @@ class JaxModel:
     def predict(self, images: np.ndarray, count: int) -> Predictions:
         if self._predict_in_onnx:
             return self._predict_in_onnx(images, count)
-        return self._predict_in_jax(self._inference.for_only(count), images)
+        return self._predict_in_jax(self._inference.sized_for(count), images)
 
     def embeddings(self, images: np.ndarray, count: int) -> np.ndarray:
         """Returns a vector of unit length for each image."""
-        return self._embed(self._inference.for_only(count), images)
+        return self._embed(self._inference.sized_for(count), images)
 
     def predict_with_nearest(
         self, images: np.ndarray, count: int, nearest: int
     ) -> tuple[Predictions, list[list[str]]]:
         """Predicts, and also returns the files of the training images most like each image."""
         # With a cache, the search for neighbours encodes nothing again.
-        inference = dataclasses.replace(self._inference.for_only(count), cache=VectorCache(None))
+        inference = dataclasses.replace(self._inference.sized_for(count), cache=VectorCache(None))
         cosines = self._embed(inference, images) @ self.training_images["embeddings"].T
         rows = np.argsort(-cosines, kind="stable")[:, :nearest]
         return self._predict_in_jax(inference, images), self.training_images["files"][rows].tolist()
@@ -82,4 +82,4 @@ class JaxModel:
 
     def _embed(self, inference: Inference, images: np.ndarray) -> np.ndarray:
         unlabelled = Split(images, np.zeros(len(images)))
-        return of_unit_length(inference.embeddings(self._predictor.model, unlabelled))
+        return normalise_rows(inference.embeddings(self._predictor.model, unlabelled))

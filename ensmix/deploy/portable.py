@@ -49,10 +49,10 @@ def as_onnx(predictor: FittedPredictor, data: DatasetInfo) -> bytes:
 
 
 def as_jax_export(predictor: FittedPredictor, data: DatasetInfo) -> bytes:
-    return serialised(portable(predictor), _any_batch(data))
+    return serialise(portable(predictor), _any_batch(data))
 
 
-def serialised(function: Callable[[jax.Array], Outputs], inputs: jax.ShapeDtypeStruct) -> bytes:
+def serialise(function: Callable[[jax.Array], Outputs], inputs: jax.ShapeDtypeStruct) -> bytes:
     """Serialises a function in the format of `jax.export`."""
     setting = "jax_traceback_in_locations_limit"  # Or it would name this machine's source files.
     usual = jax.config.values[setting]

@@ -9,7 +9,7 @@ from typing import Any
 from ensmix.config.spec import Spec
 from ensmix.core.errors import InputError
 from ensmix.data.images.listing import Layout
-from ensmix.deploy.export import checked_target, write_export
+from ensmix.deploy.export import validate_target, write_export
 from ensmix.evaluation.other_data import other_data
 from ensmix.evaluation.scoring import ScoringPlan, score
 from ensmix.io.paths import PathLike
@@ -50,7 +50,7 @@ def recalibrate(
     """
     if not isinstance(data, str | os.PathLike):
         raise InputError("Give the labelled images as a path: a folder, a CSV or an .npz.")
-    target, run = checked_target(out), load_run(model, trust_code=trust_code)
+    target, run = validate_target(out), load_run(model, trust_code=trust_code)
     given = {"coverage": coverage, "per_class": per_class, "max_error": max_error}
     given["per_class_error"] = per_class_error
     promises = {key: value for key, value in given.items() if value is not None}
@@ -60,7 +60,7 @@ def recalibrate(
     layout = Layout.of(file_column, label_column, images, class_level, encoding)
     dataset = other_data(str(data), experiment, run.data, layout)
     split, inference = dataset.splits["test"], make_inference(experiment, Devices.first())
-    if run.data.has_trained_on_some_of(split):
+    if run.data.overlaps_training(split):
         raise InputError(
             f"The model was trained on images in {data}, so no promise would hold for new ones. "
             "Recalibrate it on images that it has never seen."

@@ -228,7 +228,7 @@ def load_own_data(run: Run, experiment: Experiment) -> Dataset:
     if run.folder.is_export and run.data.is_of_photos:
         raise InputError(
             f"{run.workdir} is an export, which has no images of its own. Give `data`. To change "
-            "its coverage or error rate, use `recalibrate`."
+            "its coverage or error rate, recalibrate it on that."
         )
     if experiment.data.keys.get("path") == IN_MEMORY:
         raise InputError(

@@ -15,7 +15,7 @@ from ensmix.core.errors import InputError, nearest, some_of
 from ensmix.data.arrays import read_test_split
 from ensmix.data.images.listing import Layout, Listing
 from ensmix.data.images.source import as_split
-from ensmix.data.loading import checked_split, load_dataset
+from ensmix.data.loading import load_dataset, validate_split
 from ensmix.data.source import Source
 from ensmix.data.splits import split_to_test_on
 from ensmix.io.console import log_notes
@@ -45,7 +45,7 @@ def other_data(
             f"a folder like CIFAR-10-C, or one of {', '.join(sorted(sources))}."
         )
     elif path.suffix.lower() == ".npz" and not like.is_of_photos:
-        split = checked_split(read_test_split(path), len(like.class_names), str(path))
+        split = validate_split(read_test_split(path), len(like.class_names), str(path))
     else:
         return _read_photo_dataset(path, layout, like, experiment.data_settings.folder)
     if split.inputs.shape[1:] != like.input_shape:
@@ -89,7 +89,7 @@ def _read_photo_dataset(
         )
     readable = read_photos(listing, shape, cache, crop=like.cropped, levels=like.levels)
     split, groups, notes = as_split(readable, like.class_names), like.group_names, [*readable.notes]
-    if like.has_trained_on_some_of(split):
+    if like.overlaps_training(split):
         notes.append(f"The model was trained on images in {path.name}, which flatters the figures.")
     if absent := [name for c, name in enumerate(like.class_names) if c not in split.labels]:
         notes.append(

@@ -42,5 +42,5 @@ def render_report(run: ScoredRun, dataset: Dataset | None) -> str:
 
     if dataset is None:
         return run_page(run)
-    rows = tested_rows(dataset, Safeguards.in_results(run.results))
+    rows = tested_rows(dataset, Safeguards.from_results(run.results))
     return run_page(run, dataset, dataset.splits["test"].take(rows).inputs)

@@ -26,7 +26,13 @@ from ensmix.runs.run import make_inference
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.fitting_splits import FittingSplits
 from ensmix.runtime.inference import Inference
-from ensmix.runtime.processes import all_or_none, check_alike, from_lead, in_any, is_multiprocess
+from ensmix.runtime.processes import (
+    all_or_none,
+    any_process,
+    check_same_everywhere,
+    from_lead,
+    is_multiprocess,
+)
 from ensmix.runtime.vector_cache import VectorCache
 from ensmix.stored.names import predictions_file
 from ensmix.stored.results import Results, TestData, check_results
@@ -72,8 +78,8 @@ def caching_inference(experiment: Experiment, devices: Devices) -> Inference:
 def with_evaluators(plan: ScoringPlan, *, after_training: bool = False) -> ScoringPlan:
     """Lets each evaluator get ready, which may download files or refuse the experiment."""
     experiment = plan.experiment
-    check_alike("other test data", plan.test_data)
-    check_alike("another config", [evaluation_keys(experiment), experiment.evaluate])
+    check_same_everywhere("other test data", plan.test_data)
+    check_same_everywhere("another config", [evaluation_keys(experiment), experiment.evaluate])
     prepared, missing = {}, {}
     for name, evaluator in experiment.evaluators.items():
         if evaluator.only_after_training and not after_training:
@@ -84,7 +90,7 @@ def with_evaluators(plan: ScoringPlan, *, after_training: bool = False) -> Scori
                 inputs = evaluator.prepare(plan.dataset, experiment.data_settings)
             except DownloadError as error:
                 failure = str(error)
-        if in_any(failure is not None):  # Every process takes part in measuring, or none does.
+        if any_process(failure is not None):  # Every process takes part in measuring, or none does.
             missing[name] = failure or "Another process cannot get a file into its data folder."
         elif inputs is not None:
             prepared[name] = inputs

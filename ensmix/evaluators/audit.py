@@ -11,7 +11,7 @@ from ensmix.data.source import DataSettings
 from ensmix.evaluators.base import Evaluator, Findings
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.audit import suspects, tally, worst
-from ensmix.metrics.copies import of_unit_length
+from ensmix.metrics.copies import normalise_rows
 from ensmix.predictors.base import FittedPredictor
 from ensmix.stored.names import AUDIT, TRAINING_IMAGES
 
@@ -48,7 +48,7 @@ class Audit(Evaluator[Dataset]):
         if "distance" not in known["test"].scores:
             return Findings(None)
         model, splits = predictor.model, inputs.splits
-        embeddings = of_unit_length(inference.embeddings(model, splits["train"])).astype(np.float16)
+        embeddings = normalise_rows(inference.embeddings(model, splits["train"])).astype(np.float16)
         files: dict[str, Mapping[str, Any]] = {
             TRAINING_IMAGES: {"files": splits["train"].files, "embeddings": embeddings}
         }

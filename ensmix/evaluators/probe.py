@@ -125,7 +125,10 @@ def _mixup_losses(
         weights = np.column_stack([lam[rows], 1 - lam[rows]]) / unit
         return np.einsum("np,np...->n...", weights, split.inputs[pairs[rows]]).astype(np.float32)
 
-    found, labels = inference.predict_made(predictor, split.inputs, mixtures), split.labels[pairs]
+    found, labels = (
+        inference.predict_transformed(predictor, split.inputs, mixtures),
+        split.labels[pairs],
+    )
     return {
         "mixup_loss": mixed_loss(found.probs, labels, lam),
         "mixup_loss_by_size": mixed_loss_by_size(found.member_probs, labels, lam),

@@ -60,7 +60,7 @@ def levels_for(low: float, high: float) -> tuple[float, float]:
     return low, high if high > low else low + 1
 
 
-def in_eight_bits(values: np.ndarray, levels: Levels, *, is_float: bool) -> Image.Image:
+def to_eight_bits(values: np.ndarray, levels: Levels, *, is_float: bool) -> Image.Image:
     if levels == "full":
         values = np.nan_to_num(values)
         black, white = 0.0, max(1 if is_float else 65535, values.max())

@@ -49,7 +49,7 @@ def built_in(base: type) -> dict[str, type]:
 def _import_class(family: str, name: str) -> Any:
     module_name, _, class_name = name.partition(":")
     try:
-        module = outside_code.imported(module_name)
+        module = outside_code.import_module(module_name)
     except (ImportError, SyntaxError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot import the {family} {name}: {error}. The module must be installed, "

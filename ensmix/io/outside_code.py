@@ -25,14 +25,14 @@ def trusting(trust_code: bool) -> Iterator[None]:
         _is_trusted.reset(token)
 
 
-def imported(module: str) -> ModuleType:
+def import_module(module: str) -> ModuleType:
     """Imports the module, and logs its file before any of it runs."""
     if module not in sys.modules and (files := _files(module)):
         logger.info(f"Importing {module} from {files[-1]}.")
     return importlib.import_module(module)
 
 
-def admit(modules: Iterable[str], folder: Path) -> None:
+def check_trusted(modules: Iterable[str], folder: Path) -> None:
     """Refuses the modules that lie in `folder` or, if it is trusted, imports them.
 
     A module that is already imported can run nothing new, so trust is needed only once.
@@ -53,7 +53,7 @@ def admit(modules: Iterable[str], folder: Path) -> None:
         if root:
             sys.path.append(str(root))
         try:
-            imported(module)
+            import_module(module)
         except (ImportError, SyntaxError) as error:
             raise InputError(f"Cannot import {inside[-1]}: {error}. Mend that first.") from error
 

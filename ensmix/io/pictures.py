@@ -52,7 +52,7 @@ def decode(
 def read(file: Content, shape: tuple[int, ...], *, crop: bool, levels: Levels) -> Picture:
     """Returns the pixels that `decode` gives, with other facts about the file."""
     if isinstance(file, np.ndarray):
-        return Picture(fitted(Image.fromarray(file), shape, crop=crop))
+        return Picture(resize_to_shape(Image.fromarray(file), shape, crop=crop))
     with _open_image(file) as image:
         # A JPEG can be decoded at as little as an eighth of its size, many times as fast.
         if image.format != "HEIF":  # Its draft is a thumbnail, in only some versions.
@@ -62,10 +62,12 @@ def read(file: Content, shape: tuple[int, ...], *, crop: bool, levels: Levels) -
         shown.load()
         with contextlib.suppress(Exception):  # It turns the image before it meets any damaged tag.
             ImageOps.exif_transpose(shown, in_place=True)
-        return Picture(fitted(shown, shape, crop=crop), span, is_paged)
+        return Picture(resize_to_shape(shown, shape, crop=crop), span, is_paged)
 
 
-def fitted(image: Image.Image, shape: tuple[int, ...], *, crop: bool = False) -> np.ndarray:
+def resize_to_shape(
+    image: Image.Image, shape: tuple[int, ...], *, crop: bool = False
+) -> np.ndarray:
     """Resizes and converts as `decode` does, for an open, upright image of 8 bits."""
     height, width, channels = shape
     shown, profile = _to_plain_colours(image), image.info.get("icc_profile")
@@ -146,7 +148,7 @@ def _to_eight_bits(
         values = deep_pictures.colour_values(image, lambda: _open_image(file))
     if values is None:
         return image, None
-    shown = deep_pictures.in_eight_bits(values, levels, is_float=image.mode == "F")
+    shown = deep_pictures.to_eight_bits(values, levels, is_float=image.mode == "F")
     if image.mode == "RGBA":
         shown.putalpha(image.getchannel("A"))
     shown.info = {key: value for key, value in image.info.items() if key != "transparency"}

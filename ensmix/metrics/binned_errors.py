@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from ensmix.metrics.calibration import equal_width_edges, most_probable
-from ensmix.metrics.noise import Estimate, blocks_of, of_binned_error
+from ensmix.metrics.noise import Estimate, blocks_of, estimate_binned_error
 
 BINS = 30
 THRESHOLD = 0.01
@@ -49,7 +49,7 @@ def _error(rows: np.ndarray, inner_edges: np.ndarray, count: int) -> Estimate:
     values, residuals, block = rows
     ends = np.searchsorted(values, inner_edges, side="right")
     bins = np.repeat(np.arange(BINS), np.diff(ends, prepend=0, append=len(values)))
-    return of_binned_error(residuals, bins, block, count)
+    return estimate_binned_error(residuals, bins, block, count)
 
 
 def _with_interval(name: str, error: Estimate) -> dict[str, float]:

@@ -42,10 +42,12 @@ def by_group(probs: np.ndarray, labels: np.ndarray, groups: np.ndarray, size: in
 def by_confidence(probs: np.ndarray, labels: np.ndarray) -> Calibration:
     """Returns the calibration within the ECE's bins (Guo et al. 2017)."""
     classes, confidence = most_probable(probs)
-    return of_top(confidence, classes == labels)
+    return by_top_confidence(confidence, classes == labels)
 
 
-def of_top(confidence: np.ndarray, right: np.ndarray, bins: int = ECE_BINS) -> Calibration:
+def by_top_confidence(
+    confidence: np.ndarray, right: np.ndarray, bins: int = ECE_BINS
+) -> Calibration:
     """Returns the calibration by bin, from each top probability and whether its class is right."""
     return _calibration_by_group(confidence_bins(confidence, bins), bins, confidence, right)
 

@@ -21,7 +21,7 @@ def are_percentages(sums: np.ndarray) -> bool:
     return bool(np.mean(np.abs(sums - 100) <= 2) > 0.9)
 
 
-def checked_probs(values: ArrayLike) -> np.ndarray:
+def validate_probs(values: ArrayLike) -> np.ndarray:
     """Returns `values` as `[N, members, C]`, if they are probabilities up to rounding."""
     probs = _with_member_axis(values, "probs")
     _refuse(np.isnan(probs), "probs holds a NaN. Mend or drop that row.")
@@ -41,7 +41,7 @@ def checked_probs(values: ArrayLike) -> np.ndarray:
     return probs
 
 
-def softmax_of_checked_logits(values: ArrayLike, *, overwrite: bool = False) -> np.ndarray:
+def validate_and_softmax(values: ArrayLike, *, overwrite: bool = False) -> np.ndarray:
     """Returns probabilities `[N, members, C]`. A logit of minus infinity rules its class out."""
     result = _with_member_axis(values, "logits").astype(np.float64, copy=not overwrite)
     top = result.max(axis=-1, keepdims=True)
@@ -52,7 +52,7 @@ def softmax_of_checked_logits(values: ArrayLike, *, overwrite: bool = False) -> 
     return result
 
 
-def checked_labels(values: ArrayLike, count: int, num_classes: int) -> np.ndarray:
+def validate_labels(values: ArrayLike, count: int, num_classes: int) -> np.ndarray:
     """Returns class numbers `[N]`, given class numbers or one-hot rows."""
     labels = np.asarray(values)
     if labels.shape == (count, num_classes) and labels.dtype.kind in "biuf":

@@ -7,7 +7,7 @@ import numpy as np
 from ensmix.core.errors import InputError, nearest
 
 
-def in_class_order(
+def resolve_class_shares(
     named: Mapping[str, float], names: Sequence[str], labels: np.ndarray
 ) -> tuple[float, ...]:
     """Returns each class's share. Unnamed classes divide the rest as they occur in `labels`."""

@@ -12,7 +12,7 @@ _PRODUCTS_AT_ONCE = 2**24
 
 def nearest_earlier(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns, for each row, the most similar of the rows before it, and their cosine."""
-    x, count = of_unit_length(vectors), len(vectors)
+    x, count = normalise_rows(vectors), len(vectors)
     other, cosine, size = np.zeros(count, int), np.zeros(count), max(1, _PRODUCTS_AT_ONCE // count)
     for start in range(0, count, size):
         cosines = np.tril(x[start : start + size] @ x[: start + size].T, start - 1)
@@ -36,7 +36,7 @@ def near_copies(other: np.ndarray, cosine: np.ndarray, labels: np.ndarray) -> np
     return np.where(are_copies, first, own)
 
 
-def of_unit_length(x: Any) -> Any:
+def normalise_rows(x: Any) -> Any:
     """Scales each row to unit length. It takes NumPy's arrays or JAX's."""
     return x / ((x**2).sum(axis=1, keepdims=True) + 1e-12) ** 0.5
 

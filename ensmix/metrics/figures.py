@@ -11,7 +11,7 @@ from ensmix.core.errors import InputError
 from ensmix.metrics import calibration, checks, diversity, noise
 from ensmix.metrics.binned_errors import adaptive_ece, binned_errors
 from ensmix.metrics.calibration import ECE_BINS
-from ensmix.metrics.noise import Estimate, of_mean
+from ensmix.metrics.noise import Estimate, estimate_mean
 from ensmix.metrics.predictions import PROBABILITY_FLOOR, LabelledPredictions, pieces
 from ensmix.metrics.selective import aurc
 from ensmix.metrics.temperature import best_temperature, log_scaled
@@ -29,7 +29,7 @@ def estimates(probs: np.ndarray, labels: np.ndarray) -> dict[str, Estimate]:
     """Returns the figures of `probs[N, C]` with their noise, to pair with another model's."""
     examples, count = _example_figures(probs, labels), len(labels)
     confidence, right = examples.pop("confidence"), examples["accuracy"]
-    means = {name: of_mean(values, count) for name, values in examples.items()}
+    means = {name: estimate_mean(values, count) for name, values in examples.items()}
     return means | {
         "ece": noise.ece(confidence, right, count),
         "aurc": aurc(confidence, ~right, count),
@@ -124,7 +124,9 @@ def _transformed_examples(
 
 
 def _bin_examples(examples: Examples, bins: int) -> calibration.Calibration:
-    return calibration.of_top(examples["confidence"].ravel(), examples["accuracy"].ravel(), bins)
+    return calibration.by_top_confidence(
+        examples["confidence"].ravel(), examples["accuracy"].ravel(), bins
+    )
 
 
 def _figures(examples: Examples, bins: int = ECE_BINS) -> dict[str, float]:
@@ -190,10 +192,10 @@ def score(
     Returns what a run's `results.json` has under "test", with that many `bins` in each ECE.
     """
     checks.check_bins(bins)
-    return summarise(checked_predictions(labels, probs=probs, logits=logits), bins)
+    return summarise(validate_predictions(labels, probs=probs, logits=logits), bins)
 
 
-def checked_predictions(
+def validate_predictions(
     labels: ArrayLike,
     *,
     probs: ArrayLike | None = None,
@@ -202,9 +204,9 @@ def checked_predictions(
 ) -> LabelledPredictions:
     """Checks predictions from outside. With `overwrite`, it may reuse the memory of `logits`."""
     if probs is not None and logits is None:
-        member_probs = checks.checked_probs(probs)
+        member_probs = checks.validate_probs(probs)
     elif logits is not None and probs is None:
-        member_probs = checks.softmax_of_checked_logits(logits, overwrite=overwrite)
+        member_probs = checks.validate_and_softmax(logits, overwrite=overwrite)
     else:
         raise InputError("Give either probs or logits: values are never guessed to be either.")
     count, members, num_classes = member_probs.shape
@@ -212,5 +214,5 @@ def checked_predictions(
     return LabelledPredictions(
         probs=member_probs.mean(axis=1, dtype=np.float64) if lone is None else lone,
         member_probs=member_probs,
-        labels=checks.checked_labels(labels, count, num_classes),
+        labels=checks.validate_labels(labels, count, num_classes),
     )

@@ -62,14 +62,14 @@ class Estimate:
         return {f"{name}_low": max(0.0, float(low)), f"{name}_high": min(1.0, float(high))}
 
 
-def of_mean(values: np.ndarray, count: int) -> Estimate:
+def estimate_mean(values: np.ndarray, count: int) -> Estimate:
     """Estimates a mean. Each of `count` examples has one value, or more if members are pooled."""
     block = blocks_of(count, values.size)
     found = Estimate.of_sums(np.bincount(block, values.ravel()), np.bincount(block))
     return dataclasses.replace(found, step=1 / count)
 
 
-def of_binned_error(
+def estimate_binned_error(
     residuals: np.ndarray, bins: np.ndarray, block: np.ndarray, count: int
 ) -> Estimate:
     """Estimates the sum over bins of `|sum of residuals|`, divided by the number of rows.
@@ -113,7 +113,9 @@ def ece(
 ) -> Estimate:
     """Estimates the ECE. Each of `count` examples has one row, or several if members are pooled."""
     residuals, block = right - confidence.astype(np.float64), blocks_of(count, len(right))
-    return of_binned_error(residuals, calibration.confidence_bins(confidence, bins), block, count)
+    return estimate_binned_error(
+        residuals, calibration.confidence_bins(confidence, bins), block, count
+    )
 
 
 def interval_of_mean(values: np.ndarray, name: str, least: float) -> dict[str, float]:

@@ -126,7 +126,7 @@ class Safeguards:
         )
 
     @classmethod
-    def in_state(cls, state: Mapping[str, Any]) -> Self | None:
+    def from_state(cls, state: Mapping[str, Any]) -> Self | None:
         """Returns the safeguards in a predictor's state, if it has any."""
         if "safeguards" not in state:
             return None
@@ -135,14 +135,14 @@ class Safeguards:
         return cls(**values)
 
     @classmethod
-    def in_results(cls, results: Mapping[str, Any]) -> Self | None:
+    def from_results(cls, results: Mapping[str, Any]) -> Self | None:
         """Undoes `as_json`. Returns None for the results of a model without safeguards."""
         if "safeguards" not in results:
             return None
         arrays = {key: np.array(x) for key, x in results["safeguards"].items() if key != "test"}
         for key in (key for key, array in arrays.items() if array.dtype == object):
             arrays[key] = np.nan_to_num(arrays[key].astype(float), nan=math.inf)
-        return cls.in_state({"safeguards": arrays})
+        return cls.from_state({"safeguards": arrays})
 
     def as_state(self) -> dict[str, Any]:
         return {"safeguards": {key: np.asarray(value) for key, value in vars(self).items()}}

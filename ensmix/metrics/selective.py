@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from ensmix.metrics.noise import Estimate, of_mean
+from ensmix.metrics.noise import Estimate, estimate_mean
 
 
 def risk_by_coverage(confidence: np.ndarray, wrong: np.ndarray) -> np.ndarray:
@@ -25,7 +25,7 @@ def aurc(confidence: np.ndarray, wrong: np.ndarray, count: int) -> Estimate:
     # A row adds its mistake to every later rate, dilutes those rates, and has a rate of its own.
     influence = wrong * from_each_row_on(1 / answered) - from_each_row_on(risks / answered)
     influence += (np.add.reduceat(risks, starts) / sizes)[tie]
-    return dataclasses.replace(of_mean(influence, count), value=float(risks.mean()))
+    return dataclasses.replace(estimate_mean(influence, count), value=float(risks.mean()))
 
 
 def _risks(errors: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -177,7 +177,7 @@ def _with_class_shares(
     if named is None:
         return experiment
     named = {str(name): share for name, share in named.items()}
-    shares = named and class_mix.in_class_order(named, names, dataset.splits["train"].labels)
+    shares = named and class_mix.resolve_class_shares(named, names, dataset.splits["train"].labels)
     return experiment.changed({"predictor.class_shares": tuple(shares)})
 
 

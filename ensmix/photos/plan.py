@@ -10,8 +10,8 @@ from types import EllipsisType
 from typing import Any, cast
 
 from ensmix.config.experiment import Experiment
-from ensmix.config.overrides import overridden
-from ensmix.config.values import checked_section, config_fields
+from ensmix.config.overrides import apply_overrides
+from ensmix.config.values import config_fields, validate_section
 from ensmix.core.dataset import Dataset
 from ensmix.core.errors import InputError
 from ensmix.data.arrays import Arrays
@@ -118,7 +118,7 @@ def _list_images(data: Data, options: Options) -> Listing:
     keys = options.overrides
     given = {key: keys[f"data.{key}"] for key in config_fields(Layout) if f"data.{key}" in keys}
     place = data if isinstance(data, Mapping | Listing) else Path(keys["data.path"]).expanduser()
-    return list_examples(place, Layout(**checked_section(Layout, given, "data.")))
+    return list_examples(place, Layout(**validate_section(Layout, given, "data.")))
 
 
 def can_continue(stored: Experiment, options: Options) -> bool:
@@ -138,17 +138,19 @@ def _continue_recipe(stored: Experiment, options: Options) -> Experiment:
     config = stored.to_dict()
     config["runtime"] = {}  # It may be on another machine now.
     config["data"] |= {"dir": None} | ({} if options.size is None else {"size": options.size})
-    return Experiment.parse(overridden(config, options.overrides))
+    return Experiment.parse(apply_overrides(config, options.overrides))
 
 
 def choose_recipe(options: Options, photos: Sequence[Photo]) -> Experiment:
     config = _recipe(options, photos)
     if photos[0].group is not None and "camixup" in config.get("augment", {}).get("chain", ()):
-        config = overridden(config, {"augment.camixup.by": "group"})
+        config = apply_overrides(config, {"augment.camixup.by": "group"})
     if any(key.startswith("shift.") for key in options.overrides):
         config["shift"] = {"source": "generated", "size": 10 if options.weights else 100}
     try:
-        return _with_the_splits_it_needs(Experiment.parse(overridden(config, options.overrides)))
+        return _with_the_splits_it_needs(
+            Experiment.parse(apply_overrides(config, options.overrides))
+        )
     except InputError as error:
         if options.are_weights_chosen or options.fine_tune:
             raise

@@ -35,7 +35,7 @@ def differs_only_in_promises(run: Run, experiment: Experiment) -> bool:
 def change_promises(run: Run, experiment: Experiment, dataset: Dataset) -> Run:
     """Fits new thresholds to the saved predictions, which do not depend on the promises."""
     stage, state = experiment.make_predictor(), run.folder.read_predictor_state(run.record)
-    old = Safeguards.in_state(state)
+    old = Safeguards.from_state(state)
     assert isinstance(stage, Calibrated)
     assert old is not None
     folds = run.folder.read_folds() if old.out_of_fold else None

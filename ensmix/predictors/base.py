@@ -140,7 +140,7 @@ class FittedPredictor(struct.PyTreeNode):
     @property
     def safeguards(self) -> Safeguards | None:
         """Its thresholds for prediction sets and referral, if it was calibrated for those."""
-        return Safeguards.in_state(self.state)
+        return Safeguards.from_state(self.state)
 
 
 def mean_of(members: Float[Array, "B S C"], scores: dict[str, Float[Array, "B S"]]) -> Prediction:

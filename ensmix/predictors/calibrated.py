@@ -46,7 +46,7 @@ class Calibrated(Calibrator):
         if "calibration" not in data.counts:
             raise InputError(
                 "The calibrated predictor needs a calibration split, which this data lacks. Set "
-                "train.folds, use the temperature predictor, or `recalibrate` the finished run."
+                "train.folds, use the temperature predictor, or recalibrate the finished run."
             )
         if self.class_shares and len(self.class_shares) != len(data.class_names):
             raise InputError(

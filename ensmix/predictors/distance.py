@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ensmix.core.dataset import Split
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
-from ensmix.metrics.copies import of_unit_length
+from ensmix.metrics.copies import normalise_rows
 from ensmix.predictors.base import FittingData, State
 from ensmix.predictors.members import Members
 
@@ -36,7 +36,7 @@ class Distance(Members):
         self, model: Model, state: State, key: PRNGKeyArray, inputs: Float[Array, "B ..."]
     ) -> Prediction:
         _, logits, embedding = model.forward(inputs)
-        x, means = of_unit_length(embedding) - state["centre"][None], state["means"]
+        x, means = normalise_rows(embedding) - state["centre"][None], state["means"]
         x = jnp.dot(x, state["whitening"], precision="highest")
         to_each = (means**2).sum(axis=1)[None] - 2 * jnp.dot(x, means.T, precision="highest")
         distance = jnp.sqrt(jnp.maximum((x**2).sum(axis=1) + to_each.min(axis=1), _TINY))
@@ -48,7 +48,7 @@ def fit_distance(model: Model, train: Split, embed: Callable[[Model, Split], np.
     """Finds the mean of each class, and the whitening by which distances are measured."""
     rows = np.random.RandomState(0).permutation(len(train))[:_MOST_EXAMPLES]
     train = train.take(np.sort(rows))
-    x = of_unit_length(embed(model, train).astype(np.float64))
+    x = normalise_rows(embed(model, train).astype(np.float64))
     counts = np.bincount(train.labels, minlength=model.num_classes)[:, None]
     np.add.at(sums := np.zeros((model.num_classes, x.shape[1])), train.labels, x)
     means = np.where(counts > 0, sums / counts.clip(1), x.mean(axis=0))

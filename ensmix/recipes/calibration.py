@@ -5,8 +5,8 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ensmix.config.experiment import locked
-from ensmix.config.overrides import overridden
-from ensmix.recipes.common import FITTED, GPU, SMALL, at_scale, finished
+from ensmix.config.overrides import apply_overrides
+from ensmix.recipes.common import FITTED, GPU, SMALL, at_scale, complete_config
 
 _SMALL_ENSEMBLE = {"size": 4, "sampler": "dealt", "random_sign_init": -0.5, "sync_batch_norm": True}
 
@@ -34,12 +34,12 @@ def deep_ensemble(config: ConfigDict) -> ConfigDict:
             "schedule.milestones": (60 / 200, 120 / 200, 160 / 200),
             "schedule.factor": 0.2,
         }
-    return finished(overridden(config.to_dict(), changes), config.scale)
+    return complete_config(apply_overrides(config.to_dict(), changes), config.scale)
 
 
 def as_the_authors(config: ConfigDict) -> ConfigDict:
     """Applies `--config.preset=authors` to a config. Call it after adding the augmentations."""
-    return finished(overridden(config.to_dict(), {"preset": "authors"}), config.scale)
+    return complete_config(apply_overrides(config.to_dict(), {"preset": "authors"}), config.scale)
 
 
 def digits(scale: str = "paper") -> ConfigDict:
@@ -54,7 +54,7 @@ def digits(scale: str = "paper") -> ConfigDict:
         "train": {"epochs": 30, "batch_size": 64},
     }
     smoke = {"data.train_size": 256, "train.epochs": 2}
-    return finished(overridden(recipe, smoke if scale == "smoke" else {}), scale)
+    return complete_config(apply_overrides(recipe, smoke if scale == "smoke" else {}), scale)
 
 
 def paper_row(
@@ -120,7 +120,7 @@ def _cifar(
         scale,
         paper=table_3,
         cpu=small,
-        fitted=overridden(small, FITTED),
-        gpu=overridden(table_3, GPU | {"shift.source": "generated", "shift.size": 1000}),
-        smoke=overridden(table_3, smoke),
+        fitted=apply_overrides(small, FITTED),
+        gpu=apply_overrides(table_3, GPU | {"shift.source": "generated", "shift.size": 1000}),
+        smoke=apply_overrides(table_3, smoke),
     )

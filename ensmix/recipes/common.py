@@ -5,7 +5,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ensmix.config.experiment import Experiment
-from ensmix.config.overrides import AUTHORS_NORM_GROUPS, overridden
+from ensmix.config.overrides import AUTHORS_NORM_GROUPS, apply_overrides
 from ensmix.config.schema import link_key
 from ensmix.core.errors import InputError, nearest
 
@@ -41,10 +41,10 @@ def add_augmentation(config: ConfigDict, name: str, **settings: Any) -> None:
 
 def at_scale(scale: str, **recipes: dict[str, Any]) -> ConfigDict:
     groups = {"ensemble.norm_groups": AUTHORS_NORM_GROUPS} if scale in ("paper", "gpu") else {}
-    return finished(overridden(recipes[_check_scale(scale)], groups), scale)
+    return complete_config(apply_overrides(recipes[_check_scale(scale)], groups), scale)
 
 
-def finished(recipe: dict[str, Any], scale: str) -> ConfigDict:
+def complete_config(recipe: dict[str, Any], scale: str) -> ConfigDict:
     """Returns a complete, unlocked config, so that any key can be set and any section replaced."""
     return Experiment.parse(recipe | {"scale": _check_scale(scale)}).to_config().unlock()
 

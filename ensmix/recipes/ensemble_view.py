@@ -3,8 +3,8 @@
 from ml_collections import ConfigDict
 
 from ensmix.config.experiment import locked
-from ensmix.config.overrides import overridden
-from ensmix.recipes.common import FITTED, GPU, SMALL, at_scale, finished
+from ensmix.config.overrides import apply_overrides
+from ensmix.recipes.common import FITTED, GPU, SMALL, at_scale, complete_config
 
 
 def cifar5(scale: str = "paper") -> ConfigDict:
@@ -42,9 +42,9 @@ def cifar5(scale: str = "paper") -> ConfigDict:
         scale,
         paper=paper,
         cpu=small,
-        fitted=overridden(small, FITTED),
-        gpu=overridden(paper, GPU | {"train.epochs": 160}),  # It has half of the images.
-        smoke=overridden(paper, smoke),
+        fitted=apply_overrides(small, FITTED),
+        gpu=apply_overrides(paper, GPU | {"train.epochs": 160}),  # It has half of the images.
+        smoke=apply_overrides(paper, smoke),
     )
 
 
@@ -60,7 +60,7 @@ def moons(scale: str = "paper") -> ConfigDict:
         "evaluate": {"batch_size": 1024},
         "probe": {"enabled": True},
     }
-    return finished(recipe, scale)
+    return complete_config(recipe, scale)
 
 
 def paper_column(table: str, **figures: tuple[float, float, float]) -> ConfigDict:

@@ -2,7 +2,7 @@
 
 from ml_collections import ConfigDict
 
-from ensmix.config.overrides import overridden
+from ensmix.config.overrides import apply_overrides
 from ensmix.recipes.common import FITTED, GPU, SMALL, at_scale
 
 
@@ -50,7 +50,7 @@ def imagenet(scale: str = "paper") -> ConfigDict:
         scale,
         paper=full,
         cpu=small,
-        fitted=overridden(small, FITTED),
-        gpu=overridden(full | like_cifar, GPU),
-        smoke=overridden(full, smoke),
+        fitted=apply_overrides(small, FITTED),
+        gpu=apply_overrides(full | like_cifar, GPU),
+        smoke=apply_overrides(full, smoke),
     )

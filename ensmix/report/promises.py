@@ -72,7 +72,7 @@ def trade_off(safeguards: Figures) -> Sheet:
     return Sheet("A stricter or a looser limit", columns, rows)
 
 
-def on_referral(results: Figures) -> str:
+def describe_referral(results: Figures) -> str:
     safeguards = results["safeguards"]
     limit, least = percent(safeguards["max_error"]), safeguards["least_confidence"]
     if least is not None and safeguards["per_class_error"]:
@@ -89,22 +89,22 @@ def on_referral(results: Figures) -> str:
         )
     count = sum(safeguards["counts"])
     said = (
-        f"An error rate of {limit} cannot be promised from {count:,} {counted(safeguards)}, so "
+        f"An error rate of {limit} cannot be promised from {count:,} {basis_of(safeguards)}, so "
         "every image is referred to a person."
     )
     if (lowest := safeguards["lowest_limit"]) < 1:
         said += f" {percent(lowest)} can be promised, with --max-error {lowest:g}."
     if needed := safeguards["examples_needed"]:
         more = math.ceil(max(1, needed - count) / 10) * 10
-        return f"{said} For {limit}, it needs about {more:,} more {counted(safeguards)}."
+        return f"{said} For {limit}, it needs about {more:,} more {basis_of(safeguards)}."
     if count < _FEWEST_TO_BLAME_THE_MODEL:
-        return f"{said} For {limit}, it needs many more {counted(safeguards)}."
+        return f"{said} For {limit}, it needs many more {basis_of(safeguards)}."
     return f"{said} For {limit}, it needs to be a better model: even its surest answers err more."
 
 
-def on_proof(safeguards: Figures) -> str:
+def describe_proof(safeguards: Figures) -> str:
     """Says how far the promises can be relied on."""
-    basis = f"The promises were fitted on {sum(safeguards['counts']):,} {counted(safeguards)}"
+    basis = f"The promises were fitted on {sum(safeguards['counts']):,} {basis_of(safeguards)}"
     if safeguards["out_of_fold"]:
         basis += (
             ", each predicted by a copy of the model that was trained without it. So they are "
@@ -115,7 +115,7 @@ def on_proof(safeguards: Figures) -> str:
     return f"{basis}. They are for new images that are collected in the same way."
 
 
-def counted(safeguards: Figures) -> str:
+def basis_of(safeguards: Figures) -> str:
     kind = "training" if safeguards["out_of_fold"] else "calibration"
     return f"independent {kind} images" if safeguards["by_unit"] else f"{kind} images"
 
@@ -148,7 +148,7 @@ def in_every_set(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
     needed = conformal.fewest_examples(safeguards["coverage"])
     if rare := [name for name, n in zip(names, safeguards["counts"], strict=True) if n < needed]:
         yield (
-            f"With --per-class, a class needs {needed} {counted(safeguards)}. These have fewer, "
+            f"With --per-class, a class needs {needed} {basis_of(safeguards)}. These have fewer, "
             f"so they are then in every set: {some_of(rare)}."
         )
 
@@ -162,7 +162,7 @@ def always_referred(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
         )
 
 
-def on_class_shares(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
+def describe_class_shares(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
     if shares := safeguards["class_shares"]:
         named = [f"{name} {share:.0%}" for name, share in zip(names, shares, strict=True)]
         yield (

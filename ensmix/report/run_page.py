@@ -107,7 +107,7 @@ def _summary_sheet(run: ScoredRun) -> Sheet:
 def _errors_sheet(test: Mapping[str, Any]) -> Sheet:
     rows = [{"view": view} | test[view] for view in VIEWS]
     columns = (Column("view", "test", ""), c.BRIER, c.GAP, *c.ERRORS, c.AURC)
-    return Sheet("Other measures", columns, rows, tabulate.on_diversity(test))
+    return Sheet("Other measures", columns, rows, tabulate.describe_diversity(test))
 
 
 def _corruptions_sheet(shift: Mapping[str, Any]) -> Sheet:
@@ -120,4 +120,4 @@ def _corruptions_sheet(shift: Mapping[str, Any]) -> Sheet:
 
 
 def _plot_source(figure: Figure) -> str:
-    return html.embedded(style.rendered(figure, "svg"))
+    return html.embedded(style.render(figure, "svg"))

@@ -1,16 +1,13 @@
 """The sheets that show one run's results."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ensmix.metrics.predictions import VIEWS
 from ensmix.metrics.referral import binomial_cdf
 from ensmix.metrics.seeds import mean_and_spread
 from ensmix.report import columns as c
 from ensmix.report.sheet import Column, Sheet
-
-if TYPE_CHECKING:
-    pass
 
 Results = Mapping[str, Any]
 
@@ -81,7 +78,7 @@ def one_run(results: Results) -> Sheet:
         *(c.AURC, c.CORRUPTED_ACCURACY, c.CORRUPTED_ECE),
     )
     rows = [{"view": view} | figures_of(results, view) for view in VIEWS]
-    notes = [*shift_notes([results]), *missing_note(results), *on_diversity(results["test"])]
+    notes = [*shift_notes([results]), *missing_note(results), *describe_diversity(results["test"])]
     return Sheet("Results", columns, rows, notes)
 
 
@@ -107,10 +104,10 @@ def every_measure(summary: Mapping[str, Any]) -> Sheet:
             f"The best temperature for these examples is {best['best']:.4f}. With it, the NLL is "
             f"{best['nll']:.3f} and the ECE {best['ece']:.2%}."
         )
-    return Sheet("Every measure", columns, rows, (*notes, *on_diversity(summary)))
+    return Sheet("Every measure", columns, rows, (*notes, *describe_diversity(summary)))
 
 
-def on_diversity(summary: Mapping[str, Any]) -> list[str]:
+def describe_diversity(summary: Mapping[str, Any]) -> list[str]:
     """Says how one split's members differ, if it has several."""
     if (found := summary.get("diversity")) is None:
         return []

@@ -49,14 +49,14 @@ def trust_content(evidence: Evidence) -> dict[str, Any]:
     predictions, results = evidence.predictions, evidence.results
     with style.styled():
         figures = {
-            "reliability": plots.said_against_right(predictions),
+            "reliability": plots.reliability_diagram(predictions),
             "confusion": plots.confusion(predictions, evidence.class_names),
             "coverage": plots.error_by_coverage(predictions, results.get("safeguards")),
         }
         if evidence.shift:
             views = (results["test"], *evidence.shift["severities"])
             figures["damage"] = plots.under_damage([view["ensemble"] for view in views])
-        sources = {name: html.embedded(style.rendered(f, "svg")) for name, f in figures.items()}
+        sources = {name: html.embedded(style.render(f, "svg")) for name, f in figures.items()}
     return {
         "verdict": verdict(results, evidence.class_names, evidence.group_names),
         "decision": Decision.of(results),
@@ -101,7 +101,7 @@ def _precision_and_recall(evidence: Evidence) -> Sheet:
 
 
 def _damage_sheet(evidence: Evidence) -> Sheet | None:
-    damaged, safeguards = evidence.damaged, Safeguards.in_results(evidence.results)
+    damaged, safeguards = evidence.damaged, Safeguards.from_results(evidence.results)
     if damaged is None or safeguards is None:
         return None
     parts = {"none": evidence.predictions, "any kind": damaged}

@@ -8,7 +8,7 @@ from ensmix.core.errors import some_of
 from ensmix.metrics import conformal
 from ensmix.metrics.pass_fail import broken_promises, looks_calibrated
 from ensmix.report import promises
-from ensmix.report.promises import counted, on_proof, on_referral, percent
+from ensmix.report.promises import basis_of, describe_proof, describe_referral, percent
 
 Figures = Mapping[str, Any]
 
@@ -60,11 +60,14 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
         *faults,
     ]
     if safeguards:
-        reasons += [on_referral(results), *_describe_unfamiliar(safeguards, is_broken=bool(broken))]
+        reasons += [
+            describe_referral(results),
+            *_describe_unfamiliar(safeguards, is_broken=bool(broken)),
+        ]
         if safeguards["per_class_error"]:
             reasons += promises.always_referred(safeguards, class_names)
-        reasons += [*_describe_sets(safeguards, class_names), on_proof(safeguards)]
-        reasons += promises.on_class_shares(safeguards, class_names)
+        reasons += [*_describe_sets(safeguards, class_names), describe_proof(safeguards)]
+        reasons += promises.describe_class_shares(safeguards, class_names)
     if damaged := results.get("damage") or results.get("shift"):
         shift = damaged["ensemble"]
         reasons.append(
@@ -122,13 +125,13 @@ def _describe_sets(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
     needed = conformal.fewest_examples(wanted)
     if sum(counts) < needed:
         yield (
-            f"{sum(counts)} {counted(safeguards)} are too few for sets of {percent(wanted)} "
+            f"{sum(counts)} {basis_of(safeguards)} are too few for sets of {percent(wanted)} "
             f"coverage, which need {needed}. So every prediction set holds every class."
         )
         return
     if absent := [name for name, count in zip(names, counts, strict=True) if not count]:
         yield (
-            f"Warning: the {counted(safeguards)} hold no {some_of(absent)}, so its promises have "
+            f"Warning: the {basis_of(safeguards)} hold no {some_of(absent)}, so its promises have "
             "not been checked on those. Recalibrate it on some images of each class."
         )
     scope = "for each class" if safeguards["per_class"] else "overall"

@@ -103,7 +103,7 @@ class RunFolder(Reader):
                 "Restore it, or choose another folder."
             ) from error
         if not in_bucket(self.path):
-            outside_code.admit(record.modules, (self.evaluated_run or self).path)
+            outside_code.check_trusted(record.modules, (self.evaluated_run or self).path)
         return record
 
     def read_rows(self) -> dict[str, list[ImageRow]]:

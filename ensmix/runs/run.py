@@ -127,7 +127,7 @@ class Run(ScoredRun):
     def predict(self, inputs: ArrayLike) -> Predictions:
         """Predicts for inputs like the training data's: uint8 images, or vectors."""
         checked = self._check_inputs(np.asarray(inputs))
-        inference = make_inference(self.experiment, Devices.first()).for_only(len(checked))
+        inference = make_inference(self.experiment, Devices.first()).sized_for(len(checked))
         return inference.predict(self.predictor, checked)
 
     def __fspath__(self) -> str:

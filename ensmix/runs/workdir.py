@@ -16,7 +16,7 @@ from ensmix.io.console import logger
 from ensmix.io.paths import PathLike, absolute, as_path, in_bucket
 from ensmix.runs.code import edited_classes, edited_in_training
 from ensmix.runs.folder import RunFolder
-from ensmix.runtime.processes import all_or_none, check_alike, on_lead
+from ensmix.runtime.processes import all_or_none, check_same_everywhere, on_lead
 from ensmix.stored import migrate
 from ensmix.stored.names import CHECKPOINTS
 from ensmix.stored.record import ChangedDefault, RunRecord
@@ -72,7 +72,7 @@ def next_action(
 
 def matching_record(folder: RunFolder, experiment: Experiment) -> RunRecord | None:
     """Returns the record of any run that has begun in `folder`. Refuses another experiment's."""
-    check_alike("another config", training_keys(experiment))
+    check_same_everywhere("another config", training_keys(experiment))
     record = folder.read_record()
     if record and (changed := differences(Experiment.stored(record.config), experiment)):
         raise InputError(
@@ -82,7 +82,7 @@ def matching_record(folder: RunFolder, experiment: Experiment) -> RunRecord | No
     return record
 
 
-def as_begun(record: RunRecord | None, experiment: Experiment) -> Experiment:
+def keep_original_defaults(record: RunRecord | None, experiment: Experiment) -> Experiment:
     """Gives the experiment the defaults that its run began with, if those have since changed."""
     if record is None:
         return experiment

@@ -18,7 +18,7 @@ from ensmix.io.machine import thread_map
 from ensmix.metrics import LabelledPredictions, Predictions
 from ensmix.predictors.base import FittedPredictor
 from ensmix.runtime.devices import Devices
-from ensmix.runtime.onnx.encoding import encoded
+from ensmix.runtime.onnx.encoding import encode_in_onnx
 from ensmix.runtime.tuning import compiler_options, encodes_in_onnx
 from ensmix.runtime.vector_cache import VectorCache
 
@@ -43,7 +43,7 @@ class Inference:
     cache: VectorCache | None = None
     keeps_logits: bool = False
 
-    def for_only(self, count: int) -> Self:
+    def sized_for(self, count: int) -> Self:
         """Sets the batch size to 1 if there are so few inputs that a batch is mostly padding."""
         return dataclasses.replace(self, batch_size=1) if 4 * count <= self.batch_size else self
 
@@ -62,7 +62,7 @@ class Inference:
     def predict_split(self, predictor: FittedPredictor, split: Split) -> LabelledPredictions:
         return with_labels(self.predict(predictor, split.inputs), split)
 
-    def predict_made(
+    def predict_transformed(
         self, predictor: FittedPredictor, inputs: Inputs, make: Callable[[np.ndarray], np.ndarray]
     ) -> Predictions:
         """Predicts the inputs that `make` gives in place of each batch of rows of `inputs`."""
@@ -104,10 +104,10 @@ class Inference:
         bare = model.replace(variables={}, encoder=model.encoder.replace(mean=None, std=None))
         encode = functools.partial(self._over_rows, Model.encode, bare)
         if encodes_in_onnx(model.encoder, self.devices):
-            encode = functools.partial(encoded, bare)
+            encode = functools.partial(encode_in_onnx, bare)
         if self.cache is None:
             return encode(inputs)
-        return self.cache.through(_encoder_key(bare, inputs.shape[1:]), inputs, encode)
+        return self.cache.get_or_encode(_encoder_key(bare, inputs.shape[1:]), inputs, encode)
 
     def _log_predictions(self, predictor: FittedPredictor, inputs: Inputs) -> Prediction:
         if all(part.takes_vectors for part in predictor.predictor.parts()):

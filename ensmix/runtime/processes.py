@@ -111,11 +111,11 @@ def on_lead(function: Callable[P, T]) -> Callable[P, T]:
 @contextlib.contextmanager
 def alone() -> Iterator[None]:
     """Marks code that only the lead reaches, where `on_lead` functions broadcast nothing."""
-    _alone.working = True
+    was_alone, _alone.working = getattr(_alone, "working", False), True
     try:
         yield
     finally:
-        _alone.working = False
+        _alone.working = was_alone
 
 
 def from_lead(value: T) -> T:
@@ -130,7 +130,7 @@ def from_lead(value: T) -> T:
     return pickle.loads(multihost_utils.broadcast_one_to_all(words).tobytes())
 
 
-def check_alike(what: str, value: object) -> None:
+def check_same_everywhere(what: str, value: object) -> None:
     """Stops every process if any has another `value` than the lead."""
     if is_multiprocess():
         differs = multihost_utils.process_allgather(np.bool_(from_lead(value) != value))
@@ -152,7 +152,7 @@ def all_or_none() -> Iterator[None]:
         raise InputError(f"Process {failed.argmax()} could not read its data. Its log says why.")
 
 
-def in_any(here: bool) -> bool:
+def any_process(here: bool) -> bool:
     """Returns whether `here` is true in any process."""
     return bool(_gather_flags(here).any())
 

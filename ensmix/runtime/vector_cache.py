@@ -24,7 +24,7 @@ class VectorCache:
         self._folder = folder
         self._databases: dict[str, sqlite3.Connection] = {}
 
-    def through(
+    def get_or_encode(
         self,
         encoder: str,
         inputs: np.ndarray | LazyImages,

@@ -12,7 +12,7 @@ from ensmix.core.errors import InputError
 from ensmix.io.archives import read_arrays
 from ensmix.io.delimited import find_headings, require_heading
 from ensmix.metrics import LabelledPredictions
-from ensmix.metrics.figures import checked_predictions
+from ensmix.metrics.figures import validate_predictions
 from ensmix.score import headings
 
 MOST_CLASSES = 25_000
@@ -34,14 +34,14 @@ class TopOnly(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Saved:
+class SavedPredictions:
     predictions: LabelledPredictions | TopOnly
     class_names: Sequence[str]
     notes: Sequence[str] = ()
     """Notes on how the file was read, where that may not be obvious."""
 
 
-def of_two_classes(second: np.ndarray, logits: bool) -> np.ndarray:
+def to_two_columns(second: np.ndarray, logits: bool) -> np.ndarray:
     return np.stack([np.zeros_like(second) if logits else 1 - second, second], axis=1)
 
 
@@ -54,14 +54,14 @@ def check_classes(count: int, path: Path) -> None:
 
 
 @contextlib.contextmanager
-def naming(path: Path, hint: str) -> Iterator[None]:
+def prefix_errors(path: Path, hint: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}{hint}") from error
 
 
-def read_npz(path: Path, logits: bool, label: str | None) -> Saved:
+def read_npz(path: Path, logits: bool, label: str | None) -> SavedPredictions:
     arrays, notes = read_arrays(path), []
     names = {
         "logits": find_headings(arrays, ["logits"]),
@@ -80,18 +80,18 @@ def read_npz(path: Path, logits: bool, label: str | None) -> Saved:
     if labels.dtype.kind in "US":
         raise InputError(f"{path} has text as {found[0]}. Give each class's position, from 0.")
     if values.shape in ((labels.size,), (labels.size, 1)) and values.dtype.kind == "f":
-        values = of_two_classes(values.ravel(), kind == "logits")
+        values = to_two_columns(values.ravel(), kind == "logits")
         notes.append(f"{kind} has one value for each example, which is taken to be class 1's.")
     check_classes(values.shape[-1] if values.ndim else 0, path)
-    with naming(path, ""):
-        saved = checked_predictions(labels, **{kind: values}, overwrite=True)
+    with prefix_errors(path, ""):
+        saved = validate_predictions(labels, **{kind: values}, overwrite=True)
         if kind == "probs" and "member_probs" in arrays:
             # A run's own file. Its predictor may do more than average the members.
-            members = checked_predictions(labels, probs=arrays["member_probs"]).member_probs
+            members = validate_predictions(labels, probs=arrays["member_probs"]).member_probs
             if members.shape[::2] != values.shape:
                 raise InputError("probs and member_probs differ in shape. Drop one of them.")
             saved = dataclasses.replace(saved, probs=saved.member_probs[:, 0], member_probs=members)
     groups = arrays.get("groups", np.zeros(0))
     if groups.shape == saved.labels.shape and groups.dtype.kind in "iu" and groups.min() >= 0:
         saved = dataclasses.replace(saved, groups=groups)
-    return Saved(saved, [str(number) for number in range(saved.probs.shape[1])], notes)
+    return SavedPredictions(saved, [str(number) for number in range(saved.probs.shape[1])], notes)

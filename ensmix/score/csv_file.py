@@ -11,16 +11,22 @@ from ensmix.core.errors import InputError, some_of
 from ensmix.io.delimited import normalise_heading
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.checks import are_percentages
-from ensmix.metrics.figures import checked_predictions
-from ensmix.score.arrays import Saved, TopOnly, check_classes, naming, of_two_classes
+from ensmix.metrics.figures import validate_predictions
+from ensmix.score.arrays import (
+    SavedPredictions,
+    TopOnly,
+    check_classes,
+    prefix_errors,
+    to_two_columns,
+)
 from ensmix.score.columns import Columns, Words
 from ensmix.score.headings import (
     REMEDY,
-    chosen_classes,
     class_numbers,
     confidence_column,
-    found_classes,
+    find_classes,
     read_table,
+    select_classes,
     spelling,
 )
 
@@ -31,13 +37,13 @@ _ROWS = " Rows count from 0, below the header."
 
 def read_csv(
     path: Path, logits: bool, label: str | None, given: Sequence[str], encoding: str | None
-) -> Saved:
+) -> SavedPredictions:
     columns, label, predicted = read_table(path, label, encoding)
     labels = columns.words[label]
     if given:
-        classes = chosen_classes(columns, labels.distinct, given)
+        classes = select_classes(columns, labels.distinct, given)
     else:
-        classes = found_classes(columns, labels.distinct, predicted, logits=logits)
+        classes = find_classes(columns, labels.distinct, predicted, logits=logits)
     check_classes(len(classes), path)
 
     used, confidence = [*classes], confidence_column(columns)
@@ -70,7 +76,7 @@ def read_csv(
 
 def _read_every_class(
     columns: Columns, labels: Words, classes: dict[str, str], logits: bool
-) -> Saved:
+) -> SavedPredictions:
     headings, names, notes = [*classes], [*classes.values()], []
     values, last = columns.take(headings), labels.distinct[labels.of_row[-1]]
     numbers, are_positions = class_numbers(labels.distinct, names, columns.path, last)
@@ -85,12 +91,16 @@ def _read_every_class(
     if not logits and are_percentages(values.sum(axis=1)):
         values /= 100
         notes.append("The rows sum to 100, so they are taken as percentages.")
-    with naming(columns.path, _ROWS):
+    with prefix_errors(columns.path, _ROWS):
         kind, numbered = "logits" if logits else "probs", np.array(numbers)[labels.of_row]
-        return Saved(checked_predictions(numbered, **{kind: values}, overwrite=True), names, notes)
+        return SavedPredictions(
+            validate_predictions(numbered, **{kind: values}, overwrite=True), names, notes
+        )
 
 
-def _read_one_class(columns: Columns, labels: Words, heading: str, logits: bool) -> Saved:
+def _read_one_class(
+    columns: Columns, labels: Words, heading: str, logits: bool
+) -> SavedPredictions:
     """Reads a lone column as the class, of two, that its heading names, or else that means yes."""
     found = sorted(set(map(spelling, labels.distinct)))
     named = [n for n in found if re.search(rf"(^|[\W_]){re.escape(n)}($|[\W_])", spelling(heading))]
@@ -107,7 +117,7 @@ def _read_one_class(columns: Columns, labels: Words, heading: str, logits: bool)
     return _read_second_class(second, labels, pairs[0], heading, columns.path, logits=logits)
 
 
-def _refuse_another_meaning(saved: Saved, heading: str, path: Path) -> None:
+def _refuse_another_meaning(saved: SavedPredictions, heading: str, path: Path) -> None:
     """A lone column may be the first class's probability, or that of the predicted class."""
     found, (first, second) = saved.predictions, saved.class_names
     assert isinstance(found, LabelledPredictions)
@@ -133,17 +143,19 @@ def _read_second_class(
     path: Path,
     *,
     logits: bool,
-) -> Saved:
-    with naming(path, _ROWS):
-        kind, values = "logits" if logits else "probs", of_two_classes(second, logits)
-        found = checked_predictions(
+) -> SavedPredictions:
+    with prefix_errors(path, _ROWS):
+        kind, values = "logits" if logits else "probs", to_two_columns(second, logits)
+        found = validate_predictions(
             _spellings(labels) == names[1], **{kind: values}, overwrite=True
         )
     meaning = f"the {'logit' if logits else 'probability'} of class {names[1]}"
-    return Saved(found, names, [f"The column {heading} is taken as {meaning}."])
+    return SavedPredictions(found, names, [f"The column {heading} is taken as {meaning}."])
 
 
-def _read_top_class(columns: Columns, labels: Words, predicted: str, heading: str) -> Saved:
+def _read_top_class(
+    columns: Columns, labels: Words, predicted: str, heading: str
+) -> SavedPredictions:
     guesses = columns.words[predicted]
     true, said = _spellings(labels), _spellings(guesses)
     names, numbers = np.unique(np.append(true, said), return_inverse=True)
@@ -172,7 +184,7 @@ def _read_top_class(columns: Columns, labels: Words, predicted: str, heading: st
         "Brier score, SCE, ACE, TACE and temperature need every class's column, and are left out."
     )
     top = TopOnly(numbers[: len(true)], numbers[len(true) :], confidence.clip(max=1))
-    return Saved(top, [shown[name] for name in names], [note])
+    return SavedPredictions(top, [shown[name] for name in names], [note])
 
 
 def _spellings(words: Words) -> np.ndarray:

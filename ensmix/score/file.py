@@ -12,7 +12,7 @@ from ensmix.io.paths import PathLike
 from ensmix.metrics.calibration import ECE_BINS
 from ensmix.metrics.checks import check_bins
 from ensmix.metrics.figures import summarise, summarise_top
-from ensmix.score.arrays import Saved, TopOnly, read_npz
+from ensmix.score.arrays import SavedPredictions, TopOnly, read_npz
 from ensmix.score.csv_file import read_csv
 
 _REPORT = re.compile(rb"<!doctype html>.*<title>[^<]* - ensmix</title>", re.DOTALL)
@@ -62,7 +62,7 @@ def score_file(
 
 def _read(
     path: Path, logits: bool, label: str | None, classes: Sequence[str], encoding: str | None
-) -> Saved:
+) -> SavedPredictions:
     if path.suffix.lower() not in (".npz", ".npy"):
         return read_csv(path, logits, label, classes, encoding)
     if classes:
@@ -77,7 +77,7 @@ def _check_report_path(report: PathLike) -> OwnFile:
     return page
 
 
-def _report(title: str, saved: Saved, summary: dict[str, Any]) -> str:
+def _report(title: str, saved: SavedPredictions, summary: dict[str, Any]) -> str:
     from ensmix.report.trust import Evidence, trust_page  # Matplotlib is slow to import.
 
     found, names = saved.predictions, saved.class_names

@@ -94,7 +94,7 @@ def _find_label_heading(table: CsvTable) -> str:
     return found[0]
 
 
-def chosen_classes(columns: Columns, labels: Sequence[str], given: Sequence[str]) -> Classes:
+def select_classes(columns: Columns, labels: Sequence[str], given: Sequence[str]) -> Classes:
     """Returns the classes that the user named, by headings or by patterns."""
     headings: list[str] = []
     for name in given:
@@ -111,7 +111,7 @@ def confidence_column(columns: Columns) -> str | None:
     return next(filter(columns.is_numeric, find_headings(columns.headings, _CONFIDENCE)), None)
 
 
-def found_classes(
+def find_classes(
     columns: Columns, labels: Sequence[str], predicted: str | None, *, logits: bool
 ) -> Classes:
     """Finds the classes' columns: none, if there is only a predicted class and its confidence."""

@@ -41,7 +41,9 @@ def carry_out(steps: Sequence[Step]) -> list[Failure]:
     failures = [Failure(step, error) for step, error in problems(steps)]
     for failure in failures:
         logger.error(f"{failure}")
-    processes.check_alike("other data or components", [str(failure.step) for failure in failures])
+    processes.check_same_everywhere(
+        "other data or components", [str(failure.step) for failure in failures]
+    )
 
     for number, step in enumerate(steps, 1):
         if any(failure.step is step for failure in failures):

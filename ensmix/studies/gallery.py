@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from ensmix.report.entry import series_of
 from ensmix.report.plots import diagnostics, reliability, style
 from ensmix.studies import plots
-from ensmix.studies.plots import at_the_end, calibration_errors, risk_and_coverage
+from ensmix.studies.plots import calibration_errors, gate_shares, risk_and_coverage
 from ensmix.studies.row_runs import RowRuns
 from ensmix.studies.table import Overlay, Presentation, Table
 
@@ -111,7 +111,7 @@ def _calibration_plots(
 
     for entry in rows:
         for key in (key for key in series_of(entry.runs[0]) if key.endswith("gate")):
-            figure = partial(at_the_end, [series_of(run)[key] for run in entry.runs])
+            figure = partial(gate_shares, [series_of(run)[key] for run in entry.runs])
             name, title = f"{key.partition('/')[2]}-{entry.label}", f"the gate of {entry.label}"
             yield Plot(name, title, "Dark is mixed, and pale is not.", figure, "Figure 7")
 

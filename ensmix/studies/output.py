@@ -78,8 +78,8 @@ def render_plot(plot: Plot, pdf_width: float) -> dict[str, bytes]:
     """The PDF is laid out afresh, since shrinking the screen's figure would shrink its type."""
     with style.styled():
         figure = plot.draw()
-        images = {"svg": style.rendered(figure, "svg")}
+        images = {"svg": style.render(figure, "svg")}
         figure.set_layout_engine("none")  # Laying it out again would take as long as drawing it.
-        images["png"] = style.rendered(figure, "png")
+        images["png"] = style.render(figure, "png")
     with style.in_print(pdf_width):
-        return images | {"pdf": style.rendered(plot.draw(), "pdf")}
+        return images | {"pdf": style.render(plot.draw(), "pdf")}

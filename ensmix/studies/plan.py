@@ -12,7 +12,13 @@ from ensmix.config.experiment import Experiment
 from ensmix.core.errors import InputError
 from ensmix.runs.code import edited_classes, edited_in_training, sources_of
 from ensmix.runs.folder import RunFolder
-from ensmix.runs.workdir import Action, as_begun, folder_for, next_action, with_old_defaults
+from ensmix.runs.workdir import (
+    Action,
+    folder_for,
+    keep_original_defaults,
+    next_action,
+    with_old_defaults,
+)
 from ensmix.runtime.processes import on_lead
 from ensmix.stored.record import RunRecord
 from ensmix.studies.rows import LoadedRow
@@ -104,7 +110,10 @@ def _keep_old_defaults(
     }.values():
         begun = [with_old_defaults(experiment, changed) for experiment in experiments]
         for experiment, key, old in zip(experiments, keys, begun, strict=True):
-            if key not in known and as_begun(records.get(_training(old)), experiment) != experiment:
+            if (
+                key not in known
+                and keep_original_defaults(records.get(_training(old)), experiment) != experiment
+            ):
                 return begun
     return experiments
 

@@ -170,7 +170,7 @@ def _probe_values(entry: RowRuns, split: str, key: str) -> np.ndarray:
     return np.array([run.results["probe"][split][key] for run in entry.runs])
 
 
-def at_the_end(seeds: Sequence[Series]) -> Figure:
+def gate_shares(seeds: Sequence[Series]) -> Figure:
     """Plots how often the gate is above zero: after the last epoch, and over all epochs."""
     on = np.array([series.values > 0 for series in seeds])
     members, count = on.shape[2:]
@@ -216,8 +216,8 @@ def risk_and_coverage(entries: Sequence[RowRuns], looks: Looks) -> Figure:
 
 def calibration_errors(entries: Sequence[RowRuns], looks: Looks) -> Figure:
     """Plots four errors of the ensemble and its members, with the seeds' standard deviation."""
-    columns = len(_ERRORS) if style.room() > 6 else 2
-    labels = [style.wrapped(entry.label, 0.36 * style.room()) for entry in entries]
+    columns = len(_ERRORS) if style.figure_width() > 6 else 2
+    labels = [style.wrap(entry.label, 0.36 * style.figure_width()) for entry in entries]
     height = len(entries) * max(0.42, 0.18 * max(label.count("\n") + 1 for label in labels))
     figure = style.new_figure(0.6 + (0.7 + height) * len(_ERRORS) / columns)
     panels = figure.subplots(len(_ERRORS) // columns, columns, sharey=True).ravel()

@@ -14,7 +14,12 @@ import pydantic
 
 from ensmix.config import identity
 from ensmix.config.experiment import Experiment
-from ensmix.config.loading import load_experiment, reach_beside, running, split_scale
+from ensmix.config.loading import (
+    add_folder_to_path,
+    explaining_errors_in,
+    load_experiment,
+    split_scale,
+)
 from ensmix.core.errors import InputError, nearest, some_of
 from ensmix.studies.shipped import TABLES
 from ensmix.studies.table import Presentation, Table, TableRow
@@ -132,8 +137,8 @@ def _matching_rows(table: Table, pattern: str) -> list[TableRow]:
 
 def read_table(path: Path) -> Table:
     """Reads a table file. Its rows' experiment files are looked for beside it first."""
-    reach_beside(path)
-    with running(path):
+    add_folder_to_path(path)
+    with explaining_errors_in(path):
         given = runpy.run_path(str(path)).get("TABLE")
     if not isinstance(given, Table):
         raise InputError(f"{path} is no table file. Give it {_EXAMPLE}.")

@@ -13,7 +13,7 @@ from ensmix.evaluation.scoring import ScoringPlan
 from ensmix.io.paths import PathLike
 from ensmix.runs import checkpoints
 from ensmix.runs.folder import RunFolder
-from ensmix.runs.workdir import as_begun, folder_for
+from ensmix.runs.workdir import folder_for, keep_original_defaults
 from ensmix.runtime import memory
 from ensmix.runtime.processes import from_lead
 from ensmix.training.job import Job, compile_job
@@ -42,7 +42,7 @@ class DryRun:
 def dry_run(experiment: Experiment, workdir: PathLike | None) -> DryRun:
     """Makes every check that training would, and times some steps. It leaves no run behind."""
     folder = folder_for(experiment, workdir)
-    setup, plan = prepare(as_begun(folder.read_record(), experiment), folder)
+    setup, plan = prepare(keep_original_defaults(folder.read_record(), experiment), folder)
     job = compile_job(setup)
     free_bytes = memory.free_bytes(setup.devices)
 

@@ -58,7 +58,7 @@ def hooks_of_a_run(setup: Setup, folder: RunFolder, first_step: int) -> Iterator
                 ]
             yield hooks
             processes.on_lead(stack.close)()
-        if preemption.has_come():
+        if preemption.was_signalled():
             step = checkpoints.latest_step(folder.checkpoints) or 0
             logger.info(
                 f"Stopped by SIGTERM, and saved at step {step:,}. The same command resumes it."
@@ -222,7 +222,7 @@ class Preemption(Hook, contextlib.AbstractContextManager):
         earlier, self._vote = self._vote, self._any(self._ballot(self._signalled))
         return bool(earlier)
 
-    def has_come(self) -> bool:
+    def was_signalled(self) -> bool:
         """Returns whether SIGTERM has come to any process, without the delay of `should_stop`."""
         self.should_stop()
         return self.should_stop()

@@ -33,7 +33,7 @@ def unpack(packed: PyTree, like: PyTree) -> PyTree:
     return jax.tree.map(_unpack_branch, like, packed, is_leaf=lambda node: node is not like)
 
 
-def held_apart(grads: PyTree) -> PyTree:
+def barrier_small_gradients(grads: PyTree) -> PyTree:
     """Adds a barrier, so that no small array is updated before all small gradients are known.
 
     XLA would otherwise merge those updates into the backward pass, which reads the same array. On

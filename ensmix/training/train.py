@@ -28,10 +28,10 @@ from ensmix.runs.code import current_code, edited_classes, resumed_code, set_asi
 from ensmix.runs.folder import RunFolder, splits_file
 from ensmix.runs.run import Run, read_final_weights
 from ensmix.runs.workdir import (
-    as_begun,
     check_same_data,
     check_usable,
     folder_for,
+    keep_original_defaults,
     load_data,
     matching_record,
     next_action,
@@ -39,7 +39,7 @@ from ensmix.runs.workdir import (
 from ensmix.runtime.devices import start_devices
 from ensmix.runtime.fitting_splits import FittingSplits
 from ensmix.runtime.memory import explaining_exhaustion
-from ensmix.runtime.processes import check_alike
+from ensmix.runtime.processes import check_same_everywhere
 from ensmix.stored import names
 from ensmix.stored.record import RunRecord
 from ensmix.training.folds import train_folds
@@ -80,7 +80,7 @@ def train(
 
 def train_experiment(experiment: Experiment, folder: RunFolder, *, retrain: bool = False) -> Run:
     """Does whatever is left to do in `folder`."""
-    begun = as_begun(folder.read_record(), experiment)
+    begun = keep_original_defaults(folder.read_record(), experiment)
     match action := next_action(folder, begun, retrain=retrain):
         case "train" | "resume" | "rescore":
             return train_and_evaluate(begun, folder)
@@ -141,7 +141,7 @@ def prepare(
     dataset = dataset or load_data(
         folder, experiment.data.make(), needs_validation=experiment.needs_validation
     )
-    check_alike("other data", (dataset.info.checksum, dataset.info.counts))
+    check_same_everywhere("other data", (dataset.info.checksum, dataset.info.counts))
     check_same_data(folder, earlier, dataset.info)
     encoder = folder.read_weights(names.ENCODER_WEIGHTS) if earlier else None
     setup = build_setup(experiment, dataset, devices, encoder and encoder.get("weights", {}))

@@ -20,7 +20,7 @@ from ensmix.core.types import Batch, Examples, Problem, PyTree
 from ensmix.ensembles import Ensemble
 from ensmix.losses import Loss
 from ensmix.optim import Optimizer, Schedule
-from ensmix.training.packing import held_apart, pack, unpack
+from ensmix.training.packing import barrier_small_gradients, pack, unpack
 
 _PACKED = ("variables", "optimizer", "average")
 Keys = dict[str, PRNGKeyArray]
@@ -94,7 +94,7 @@ class Trainer:
         params = state.variables["params"]
         differentiate = self._one_pass if self.accumulate == 1 else self._several_passes
         loss, logits, updated, grads = differentiate(state.variables, batch, keys)
-        grads = held_apart(grads) if is_sharded else grads
+        grads = barrier_small_gradients(grads) if is_sharded else grads
         updates, optimizer = self._transformation(params).update(grads, state.optimizer, params)
 
         seen = EpochMetrics.single_from_model_output(

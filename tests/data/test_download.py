@@ -123,7 +123,7 @@ def test_jobs_that_start_together_ask_and_unpack_once(serve, tmp_path, monkeypat
     Path(".file.tar.gz.unpacking/sets/left by a kill").mkdir(parents=True)
     remote, requests = serve(once_the_others_wait, content=archive_of("made", "sets"))
     with ThreadPoolExecutor(8) as pool:
-        jobs = [pool.submit(download.unpacked, remote, tmp_path / "sets") for _ in range(8)]
+        jobs = [pool.submit(download.fetch_and_unpack, remote, tmp_path / "sets") for _ in range(8)]
     assert (len(requests), said.count("Unpacking")) == (1, answer == "file")
     if answer == "file":
         assert all([path.name for path in job.result().iterdir()] == ["x"] for job in jobs)

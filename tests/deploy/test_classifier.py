@@ -145,7 +145,7 @@ def test_an_export_whose_onnx_is_damaged_or_whose_class_is_renamed_still_answers
 def test_safeguards_come_back_whole_from_the_results(frozen):
     no_promise = {"least_confidence": np.inf, "class_confidences": np.array([0.5, np.inf, 0.7])}
     before = dataclasses.replace(frozen.predictor.safeguards, **no_promise)
-    after = Safeguards.in_results(json.loads(json.dumps({"safeguards": before.as_json()})))
+    after = Safeguards.from_results(json.loads(json.dumps({"safeguards": before.as_json()})))
     np.testing.assert_equal(vars(after), vars(before))
 
 

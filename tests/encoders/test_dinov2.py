@@ -82,7 +82,7 @@ def test_so_does_onnx_runtime_with_a_session_that_lasts_as_long_as_the_weights()
     model = Model({}, None, UNCHANGED, 2, LoadedEncoder(encoder, jax.device_put(encoder.load())))
     images = np.float32([IMAGE * 0] * 300 + [IMAGE])  # More than one call takes.
     for some in (images, images[-1:]):
-        vectors = encoding.encoded(model, some)
+        vectors = encoding.encode_in_onnx(model, some)
         np.testing.assert_allclose(vectors[-1], np.append(POOLED[3], POOLED[1]), atol=1e-4)
         assert len(vectors) == len(some)
     assert sessions() == known + 1

@@ -14,7 +14,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 import ensmix
 from ensmix.config.experiment import Experiment
-from ensmix.deploy.portable import serialised
+from ensmix.deploy.portable import serialise
 from ensmix.ensembles import BatchEnsemble
 from ensmix.networks import Network
 from ensmix.networks.plain import as_network
@@ -165,4 +165,4 @@ def test_a_run_from_before_layers_were_converted_keeps_its_model(capsys):
 def test_a_module_that_takes_the_length_of_its_batch_is_told_why_it_cannot_be_exported():
     ensemble = BatchEnsemble(as_network(WithOwnWeights)(), 2, size=3)
     with pytest.raises(ensmix.InputError, match=r"in place of len\(x\)"):
-        serialised(lambda x: ensemble.init(jax.random.key(0), x, train=False), ANY_BATCH)
+        serialise(lambda x: ensemble.init(jax.random.key(0), x, train=False), ANY_BATCH)

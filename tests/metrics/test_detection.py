@@ -11,7 +11,7 @@ from ensmix import InputError
 from ensmix.metrics import diversity, score
 from ensmix.metrics.detection import entropy, flag_accuracy, score_detection
 from ensmix.metrics.mixup_loss import mixed_loss_by_size
-from ensmix.report.tabulate import on_diversity
+from ensmix.report.tabulate import describe_diversity
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 60), st.integers(1, 60))
@@ -82,4 +82,4 @@ def test_a_summary_says_when_members_have_collapsed(count, differing, collapsed)
             "collapsed": collapsed,
         }
     )
-    assert ("collapsed" in " ".join(on_diversity(summary))) == bool(collapsed)
+    assert ("collapsed" in " ".join(describe_diversity(summary))) == bool(collapsed)

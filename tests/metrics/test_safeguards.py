@@ -213,7 +213,7 @@ def test_expected_shares_move_the_probabilities_by_bayes_rule_and_the_promises_w
         stage = Calibrated(inner=Members(), class_shares=shares)
         state = stage.fit(held_out, Split(labels, labels))
         probs = np.exp(stage.apply(state, in_use).log_probs)
-        accepted = ~Safeguards.in_state(state).decisions(probs, {})["refer"]
+        accepted = ~Safeguards.from_state(state).decisions(probs, {})["refer"]
         errors.append((probs.argmax(axis=1) != truth)[accepted].mean())
     np.testing.assert_allclose(probs[:, 1], expit(2 * x + np.log(0.6 / 0.4)), atol=0.02)
     assert 0.03 < errors[1] < 0.055 < 0.2 < errors[0]
@@ -221,7 +221,7 @@ def test_expected_shares_move_the_probabilities_by_bayes_rule_and_the_promises_w
 
 def test_classes_without_a_share_divide_the_rest():
     labels = np.repeat([0, 1, 2], [60, 20, 20])
-    assert class_mix.in_class_order({"c": 0.6}, "abc", labels) == (0.3, 0.1, 0.6)
+    assert class_mix.resolve_class_shares({"c": 0.6}, "abc", labels) == (0.3, 0.1, 0.6)
     assert np.bincount(labels[class_mix.rows_in_mix(labels, (0.4, 0.1, 0.5))]).tolist() == [
         16,
         4,
@@ -229,4 +229,4 @@ def test_classes_without_a_share_divide_the_rest():
     ]
     for named, message in (({"d": 0.1}, "no class"), ({"a": 0.5, "b": 0.5}, "add up to 100%")):
         with pytest.raises(InputError, match=message):
-            class_mix.in_class_order(named, "abc", labels)
+            class_mix.resolve_class_shares(named, "abc", labels)

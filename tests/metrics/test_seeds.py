@@ -6,7 +6,7 @@ from scipy import stats
 
 from benchmarks.intervals import confidences
 from ensmix.metrics import noise
-from ensmix.metrics.noise import of_mean
+from ensmix.metrics.noise import estimate_mean
 from ensmix.metrics.seeds import mean_and_spread, paired_difference
 
 
@@ -54,7 +54,7 @@ def test_pairing_cancels_what_examples_and_seeds_have_in_common():
     rng = np.random.default_rng(0)
     theirs = 10 * rng.normal(size=5000) + 10 * rng.normal(size=(3, 1))
     ours = theirs + (gain := rng.normal(0.1, 1, 5000))
-    seeds = ({n: of_mean(one, 5000) for n, one in enumerate(rows)} for rows in (ours, theirs))
+    seeds = ({n: estimate_mean(one, 5000) for n, one in enumerate(rows)} for rows in (ours, theirs))
     value, low, high = paired_difference(*seeds)
     expected = stats.ttest_rel(ours.mean(axis=0), theirs.mean(axis=0)).confidence_interval()
     assert value == pytest.approx(gain.mean())

@@ -119,7 +119,9 @@ def test_the_csv_has_a_row_for_every_image_and_text_stays_text(shipped, capsys):
 
 @pytest.mark.parametrize("count", [1, 5])
 def test_onnx_and_jax_export_take_any_batch(fitted, shipped, count):
-    images = np.stack([pictures.fitted(picture(n % 3, n), (8, 8, 3)) for n in range(count)])
+    images = np.stack(
+        [pictures.resize_to_shape(picture(n % 3, n), (8, 8, 3)) for n in range(count)]
+    )
     expected = fitted.predict(images)
     session = onnxruntime.InferenceSession(shipped / "model.onnx")
     function = jax.export.deserialize(bytearray((shipped / "model.jaxexport").read_bytes()))

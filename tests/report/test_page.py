@@ -11,7 +11,7 @@ from ensmix.metrics import LabelledPredictions, calibration
 from ensmix.report.entry import Entry, Series
 from ensmix.report.plots import reliability, style
 from ensmix.report.run_page import run_page
-from ensmix.studies.plots import at_the_end
+from ensmix.studies.plots import gate_shares
 from ensmix.studies.row_runs import RowRuns
 from ensmix.studies.tabulate import by_class
 
@@ -63,7 +63,7 @@ def test_the_reliability_plot_shows_accuracy_minus_confidence_and_counts_for_one
 def test_the_gate_plot_shows_the_share_of_seeds_and_of_epochs():
     by_seed = [[[[1, 0]], [[1, 1]]], [[[0, 0]], [[1, 0]]]]
     seeds = [Series(values=0.2 * np.array(v), kind="class", names="ab") for v in by_seed]
-    last, overall, _ = at_the_end(seeds).axes
+    last, overall, _ = gate_shares(seeds).axes
     assert last.collections[0].get_array().tolist() == [[1, 0.5]]
     assert overall.collections[0].get_array().tolist() == [[0.75, 0.25]]
 

@@ -19,7 +19,7 @@ from ensmix.augment.crop_flip import CropFlip
 from ensmix.augment.indexing import BY_PRODUCTS
 from ensmix.core.dataset import Preprocess
 from ensmix.core.model import LoadedEncoder, Model, initial_variables
-from ensmix.deploy.portable import portable, serialised
+from ensmix.deploy.portable import portable, serialise
 from ensmix.encoders.dinov2 import DINOv2
 from ensmix.ensembles import Ensemble
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
@@ -116,7 +116,7 @@ def test_every_product_from_a_photo_through_an_encoder_to_its_answer_is_exact():
 
 
 def test_every_product_of_an_export_is_exact(tiny_run):
-    content = serialised(portable(tiny_run.predictor), jax.ShapeDtypeStruct((1, 8, 8, 1), "uint8"))
+    content = serialise(portable(tiny_run.predictor), jax.ShapeDtypeStruct((1, 8, 8, 1), "uint8"))
     assert set(precisions(jax.export.deserialize(bytearray(content)))) == {"exact"}
 
 

@@ -102,7 +102,7 @@ def test_the_figures_show_the_runs_and_fit_a_column(swept):
     entries = [RowRuns(str(n), runs[n : n + 2], runs[n].experiment, keys=[ALPHA]) for n in (2, 0)]
     with style.in_print(3.25):
         figure = plots.against_key(entries, ALPHA, Presentation(labels={ALPHA: "strength"}))
-        pdf = style.rendered(figure, "pdf")
+        pdf = style.render(figure, "pdf")
         risks = risk_and_coverage(entries, style.looks_of("20")).axes[0].lines
     np.testing.assert_allclose(figure.axes[0].lines[0].get_xydata(), [[0.5, 0.05], [2, 0.25]])
     assert figure.get_supxlabel() == "strength"

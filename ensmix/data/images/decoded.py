@@ -22,7 +22,7 @@ _VERSION = 2  # Part of a cached file's name. Raise it when decoding changes.
 _DARK = 24
 
 
-class Facts(NamedTuple):
+class ImageInfo(NamedTuple):
     problem: str = ""
     """Why the image could not be read."""
     source: str = ""
@@ -38,7 +38,7 @@ class Facts(NamedTuple):
 class Decoded:
     images: LazyImages
     """An image for each photo. Those that could not be read are black."""
-    facts: Sequence[Facts]
+    facts: Sequence[ImageInfo]
 
 
 def decode_once(
@@ -53,7 +53,7 @@ def decode_once(
     facts = None
     with contextlib.suppress(OSError, ValueError):  # An absent or damaged cache is made again.
         if pixels.stat().st_size == len(photos) * length:
-            facts = [Facts(*row) for row in json.loads(index.read_bytes())]
+            facts = [ImageInfo(*row) for row in json.loads(index.read_bytes())]
     if facts is None:
         facts = _write(pixels, photos, shape, crop, levels)
         write_whole(index, json.dumps(facts).encode())
@@ -84,15 +84,15 @@ def _stamp(content: pictures.Content) -> bytes:
 
 def _write(
     path: Path, photos: Sequence[Photo], shape: tuple[int, ...], crop: bool, levels: Levels
-) -> list[Facts]:
-    def decode(photo: Photo) -> tuple[np.ndarray, Facts]:
+) -> list[ImageInfo]:
+    def decode(photo: Photo) -> tuple[np.ndarray, ImageInfo]:
         try:
             file = photo.content
             content = pictures.content_of(file) if isinstance(file, Path) else file
             picture = pictures.read(content, shape, crop=crop, levels=levels)
         except pictures.UnreadableError as error:
-            return np.zeros(shape, np.uint8), Facts(problem=str(error))
-        return picture.pixels, Facts(
+            return np.zeros(shape, np.uint8), ImageInfo(problem=str(error))
+        return picture.pixels, ImageInfo(
             source=_digest(content if isinstance(content, bytes) else content.tobytes()),
             digest=_digest(picture.pixels.tobytes()),
             span=picture.span,

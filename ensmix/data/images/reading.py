@@ -25,7 +25,7 @@ _SCALE = "In all of them, {:g} is black and {:g} is white."
 
 
 @dataclasses.dataclass(frozen=True)
-class Readable:
+class DecodedPhotos:
     """The photos that could be decoded."""
 
     photos: Sequence[Photo]
@@ -115,7 +115,7 @@ def read_photos(
     *,
     crop: bool = False,
     levels: Levels | None = None,
-) -> Readable:
+) -> DecodedPhotos:
     """Decodes the photos. Without `levels`, deep images share the training images' scale."""
     decoded = decode_once(listing.photos, shape, cache, crop=crop, levels=levels or "own")
     of_photos = zip(listing.photos, decoded.facts, strict=True)
@@ -136,7 +136,7 @@ def read_photos(
     if skipped:
         named = some_of(skipped, most=_MOST_SKIPPED_NAMED)
         notes.append(f"Skipped {len(skipped):,} that cannot be read: {named}.")
-    return Readable(
+    return DecodedPhotos(
         photos=[listing.photos[row] for row in rows],
         images=decoded.images.subset(np.array(rows)),
         digests=[decoded.facts[row].digest for row in rows],

@@ -19,7 +19,7 @@ from ensmix.data.source import Source
 from ensmix.metrics.copies import units_of
 
 if TYPE_CHECKING:
-    from ensmix.data.images.reading import Readable
+    from ensmix.data.images.reading import DecodedPhotos
 
 Share = Annotated[float, Interval(ge=0, le=0.25)]
 _MOST_IN_A_DRAWN_SPLIT = 10_000
@@ -130,7 +130,7 @@ def _without_validation(listing: Listing) -> Listing:
     return Listing(photos, [*listing.notes, note])
 
 
-def as_split(found: "Readable", class_names: Sequence[str]) -> Split:
+def as_split(found: "DecodedPhotos", class_names: Sequence[str]) -> Split:
     number = {name: position for position, name in enumerate(class_names)}
     labels = np.array([number[photo.label] for photo in found.photos], np.int32)
     groups = None if found.photos[0].group is None else np.array([p.group for p in found.photos])

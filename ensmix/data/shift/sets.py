@@ -125,7 +125,7 @@ def published_name(source: DataSettings) -> str:
 
 
 def published_folder(source: DataSettings) -> Path:
-    return download.unpacked(_archive(source), source.data_folder / published_name(source))
+    return download.fetch_and_unpack(_archive(source), source.data_folder / published_name(source))
 
 
 def _archive(source: DataSettings) -> download.RemoteFile:

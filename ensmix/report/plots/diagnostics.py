@@ -89,8 +89,8 @@ def over_epochs(series: Series, label: str) -> Figure:
 
 def maps(panels: Mapping[str, Mapping[str, np.ndarray]], reach: str, quantity: str) -> Figure:
     """Draws a map for each method, all on one scale, with the training points on top."""
-    most = 3 if style.room() > 6 else 2
-    columns, side = min(len(panels), most), style.room() / (most + 0.4)
+    most = 3 if style.figure_width() > 6 else 2
+    columns, side = min(len(panels), most), style.figure_width() / (most + 0.4)
     rows = -(-len(panels) // columns)
     figure = style.new_figure(0.2 + 1.04 * side * rows)
     figure.set_figwidth(figure.get_figwidth() * (columns + 0.4) / (most + 0.4))
@@ -111,7 +111,7 @@ def maps(panels: Mapping[str, Mapping[str, np.ndarray]], reach: str, quantity: s
         for number in np.unique(found["labels"]):
             points, look = found["points"][found["labels"] == number], _POINTS[number % 2]
             axes.scatter(*points.T, s=side**2 if reach == "near" else 1, linewidths=0, **look)
-        axes.set_title(style.wrapped(label, side - 0.3))
+        axes.set_title(style.wrap(label, side - 0.3))
         axes.spines[:].set_visible(True)
     for axes in grid.flat[len(panels) :]:
         axes.set_axis_off()

@@ -60,7 +60,7 @@ def in_print(inches: float) -> Any:
     return matplotlib.rc_context(_STYLE | _PRINT | {"figure.figsize": (inches, 1)})
 
 
-def room() -> float:
+def figure_width() -> float:
     """Returns the figure's width. All lengths here are in inches at the screen's font size."""
     return matplotlib.rcParams["figure.figsize"][0] / _scale()
 
@@ -75,16 +75,16 @@ def looks_of(labels: Iterable[str]) -> Looks:
 
 
 def new_figure(height: float) -> Figure:
-    return Figure(figsize=(room() * _scale(), height * _scale()), layout="constrained")
+    return Figure(figsize=(figure_width() * _scale(), height * _scale()), layout="constrained")
 
 
 def panels(
     count: int, least_width: float, height: float, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
     """Lays out as many panels side by side as fit, and the rest below. Narrow ones are shorter."""
-    rows = -(-count // max(1, int(room() // least_width)))
+    rows = -(-count // max(1, int(figure_width() // least_width)))
     columns = -(-count // rows)
-    figure = new_figure(0.6 + rows * min(height, max(2, 0.55 * room())))
+    figure = new_figure(0.6 + rows * min(height, max(2, 0.55 * figure_width())))
     grid = figure.subplots(rows, columns, squeeze=False, **shared)
     for spare in grid.flat[count:]:
         spare.set_axis_off()
@@ -98,16 +98,16 @@ def label_below(panels: Iterable[Axes], text: str) -> None:
             axes.set_xlabel(text)
 
 
-def wrapped(text: str, width: float) -> str:
+def wrap(text: str, width: float) -> str:
     return textwrap.fill(text, max(8, int(width / _LETTER)))
 
 
 def add_legend(figure: Figure, looks: Looks) -> None:
     """Adds a legend above the panels, in as many columns as fit. The figure grows to hold it."""
     handles = [Line2D([], [], **look) for look in looks.values()]
-    labels = [wrapped(label, room() - 0.7) for label in looks]
+    labels = [wrap(label, figure_width() - 0.7) for label in looks]
     widest = _LETTER * max(map(len, labels)) + 0.5
-    rows = -(-len(labels) // max(1, int(room() // widest)))
+    rows = -(-len(labels) // max(1, int(figure_width() // widest)))
     figure.legend(handles, labels, loc="outside upper center", ncols=-(-len(labels) // rows))
     further_lines = rows - 1 + "".join(labels).count("\n")
     figure.set_figheight(figure.get_figheight() + further_lines * _LINE * _scale())
@@ -131,7 +131,7 @@ def in_percent(*axes: Axis) -> None:
         axis.set_major_formatter(FuncFormatter(shown))
 
 
-def rendered(figure: Figure, extension: str) -> bytes:
+def render(figure: Figure, extension: str) -> bytes:
     """Renders a figure as "svg", "png" or "pdf"."""
     content = io.BytesIO()
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(extension)

@@ -15,7 +15,7 @@ _FEWEST_IN_A_BIN = 5
 _LONGEST_NAME = 22
 
 
-def said_against_right(predictions: LabelledPredictions) -> Figure:
+def reliability_diagram(predictions: LabelledPredictions) -> Figure:
     bins = calibration.by_confidence(predictions.probs, predictions.labels)
     shown = bins.count >= min(_FEWEST_IN_A_BIN, bins.count.max())
     said, right = bins.confidence[shown], bins.accuracy[shown]

@@ -15,7 +15,7 @@ _sessions: dict[Hashable, Session] = {}
 _making = threading.Lock()
 
 
-def encoded(model: Model, inputs: np.ndarray | LazyImages) -> np.ndarray:
+def encode_in_onnx(model: Model, inputs: np.ndarray | LazyImages) -> np.ndarray:
     """Runs `model.encode`. The session is made once, and lasts for as long as the weights do."""
     assert model.encoder is not None
     weights, kind = jax.tree.leaves(model.encoder.weights), (inputs.shape[1:], inputs.dtype)

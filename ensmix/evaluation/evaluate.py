@@ -33,7 +33,7 @@ from ensmix.io.attempts import DownloadError
 from ensmix.io.console import logger
 from ensmix.io.paths import PathLike
 from ensmix.runs.code import classes_in, edited_among, edited_in_training, sources_of
-from ensmix.runs.folder import RunFolder, splits_file
+from ensmix.runs.folder import RunFolder
 from ensmix.runs.run import Run, read_model
 from ensmix.runs.workdir import check_same_data, load_data
 from ensmix.runtime.devices import start_devices
@@ -157,8 +157,7 @@ def evaluate_as(
             splits = FittingSplits(own_data().splits, inference, run.folder.read_folds())
             predictor = fit_predictor(experiment, model, splits)
         scores = score(plan, predictor, run.results["cost"]["train_seconds"])
-        with_rows = replace(scores, files={**scores.files, **splits_file(plan.dataset)})
-        save_scores(folder, record, with_rows, plan.dataset, predictor.state)
+        save_scores(folder, record, scores, plan.dataset, predictor.state)
 
     gained = [name for name in run.results.get("missing", ()) if name in scores.results]
     if gained and data is None and not run.folder.is_export and _scores_alike(run, plan):

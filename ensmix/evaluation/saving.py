@@ -6,7 +6,7 @@ from typing import Any
 from ensmix.core.dataset import Dataset
 from ensmix.evaluation.scoring import Scores, tested_rows
 from ensmix.metrics.safeguards import Safeguards
-from ensmix.runs.folder import RunFolder, model_files
+from ensmix.runs.folder import RunFolder, model_files, splits_file
 from ensmix.runs.run import ScoredRun
 from ensmix.runtime.processes import on_lead
 from ensmix.stored.names import REPORT, RESULTS
@@ -22,8 +22,8 @@ def save_scores(
 ) -> None:
     """Writes all of the files or none. `results.json` goes last, and marks the folder as finished.
 
-    A file that `scores` lacks stays as it is. So do the config and the predictor's state, unless
-    that state is given.
+    A file that `scores` lacks stays as it is. So do the config, the splits and the predictor's
+    state, unless that state is given.
     """
 
     def read_file(name: str) -> Mapping[str, Any]:
@@ -31,7 +31,9 @@ def save_scores(
 
     history = (folder.evaluated_run or folder).read_history()
     report = render_report(ScoredRun(record, scores.results, history, read_file), dataset)
-    model = {} if predictor_state is None else model_files(record, predictor_state)
+    model = {}
+    if predictor_state is not None:
+        model = model_files(record, predictor_state) | splits_file(dataset)
     folder.write({**model, **scores.files, REPORT: report, RESULTS: scores.results})
 
 

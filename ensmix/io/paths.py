@@ -76,8 +76,10 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
     """Writes all the files. If one fails, as on a full disk, no existing file is replaced."""
+    # They appear in the order given. An upload appears at once, and a rename as the stack unwinds.
+    files = [*contents.items()]
     with contextlib.ExitStack() as renames:
-        for path, content in reversed([*contents.items()]):  # The stack undoes this order.
+        for path, content in files if any(map(in_bucket, contents)) else reversed(files):
             renames.enter_context(replacing(path)).write_bytes(content)
 
 

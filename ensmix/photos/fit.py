@@ -94,10 +94,15 @@ def fit(
         raise InputError("The second argument is the run's folder. Give labels as `labels=`.")
     layout = Layout.of(file_column, label_column, images, class_level, encoding)
     data, overrides = as_listing(data, labels, layout), dict(overrides or {})
-    if overrides.get("predictor.name", "calibrated") == "calibrated":
-        promises = {"coverage": coverage, "per_class": per_class, "max_error": max_error}
-        promises["per_class_error"] = per_class_error
-        overrides = {f"predictor.{k}": v for k, v in promises.items() if v is not None} | overrides
+    promises = {"coverage": coverage, "per_class": per_class, "max_error": max_error}
+    promises["per_class_error"] = per_class_error
+    promised = {f"predictor.{key}": value for key, value in promises.items() if value is not None}
+    if promised and overrides.get("predictor.name", "calibrated") != "calibrated":
+        raise InputError(
+            "The options for promises are for the calibrated predictor. With another, leave them "
+            "out, or set the keys of its calibrated stage, such as predictor.inner.max_error."
+        )
+    overrides = promised | overrides
     options = Options.of(
         data, layout, weights, overrides, fine_tune=fine_tune, size=size, flip=flip
     )
@@ -113,7 +118,7 @@ def fit(
     experiment = _with_class_shares(experiment, dataset, class_shares, previous_run or folder)
     _check_same_photos(folder, experiment, dataset)
     logger.info(class_counts(dataset))
-    log_notes([*dataset.info.notes, _describe_training(experiment, dataset)])
+    log_notes(dataset.info.notes)
     run = _do_what_is_left(folder, experiment, dataset)
     return run if old is None else add_changes(run, dataset, old, data, options)
 
@@ -125,7 +130,9 @@ def dry_run(data: Data, workdir: PathLike | None, options: Options) -> Dataset:
     elif weights:
         # Its recipe may need a download. Training from scratch holds out the same splits.
         keys = {k: v for k, v in options.overrides.items() if "." not in k.removeprefix("data.")}
-        options = dataclasses.replace(options, weights=None, fine_tune=False, overrides=keys)
+        options = dataclasses.replace(
+            options, weights=None, are_weights_chosen=True, fine_tune=False, overrides=keys
+        )
     return plan_fit(data, options, options.folder(workdir))[1]
 
 
@@ -151,7 +158,9 @@ def _do_what_is_left(folder: RunFolder, experiment: Experiment, dataset: Dataset
         is_same_test = run.results["data"]["checksum"] == test_checksum
         if is_same_test and differs_only_in_promises(run, experiment):
             return change_promises(run, experiment, dataset)
-    elif action not in ("train", "resume"):
+    elif action in ("train", "resume"):
+        logger.info(_describe_training(experiment, dataset))
+    else:
         return train_experiment(experiment, folder)  # It checks the run, and leaves it alone.
     return train_and_evaluate(experiment, folder, dataset)
 

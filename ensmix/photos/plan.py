@@ -87,7 +87,11 @@ def plan_fit(
     earlier = previous_run or folder
     record = earlier.read_record() if earlier else None
     stored = Experiment.stored(record.config) if record else None
-    keys = _layout_keys(stored.data.keys if stored else {}) | dict(options.overrides)
+    keys = _layout_keys(stored.data.keys if stored else {})
+    if stored and previous_run:  # An update's table may be saved in another way, or lie elsewhere.
+        is_moved = stored.data.keys.get("path") != options.overrides["data.path"]
+        keys |= {"data.encoding": None} | ({"data.images": None} if is_moved else {})
+    keys |= options.overrides
     options = dataclasses.replace(options, overrides=keys)
 
     if stored and can_continue(stored, options):
@@ -138,19 +142,15 @@ def _continue_recipe(stored: Experiment, options: Options) -> Experiment:
     config = stored.to_dict()
     config["runtime"] = {}  # It may be on another machine now.
     config["data"] |= {"dir": None} | ({} if options.size is None else {"size": options.size})
-    return Experiment.parse(apply_overrides(config, options.overrides))
+    return _apply_options(config, options)
 
 
 def choose_recipe(options: Options, photos: Sequence[Photo]) -> Experiment:
     config = _recipe(options, photos)
     if photos[0].group is not None and "camixup" in config.get("augment", {}).get("chain", ()):
         config = apply_overrides(config, {"augment.camixup.by": "group"})
-    if any(key.startswith("shift.") for key in options.overrides):
-        config["shift"] = {"source": "generated", "size": 10 if options.weights else 100}
     try:
-        return _with_the_splits_it_needs(
-            Experiment.parse(apply_overrides(config, options.overrides))
-        )
+        return _apply_options(config, options)
     except InputError as error:
         if options.are_weights_chosen or options.fine_tune:
             raise
@@ -158,6 +158,13 @@ def choose_recipe(options: Options, photos: Sequence[Photo]) -> Experiment:
             f"{error} By default, only heads on a frozen DINOv2 are trained. For the keys of a "
             "whole network, give `weights='timm/resnet18.a1_in1k'`."
         ) from error
+
+
+def _apply_options(config: dict[str, Any], options: Options) -> Experiment:
+    has_shift = config.get("shift", {}).get("source", "none") != "none"
+    if not has_shift and any(key.startswith("shift.") for key in options.overrides):
+        config["shift"] = {"source": "generated", "size": 10 if options.weights else 100}
+    return _with_the_splits_it_needs(Experiment.parse(apply_overrides(config, options.overrides)))
 
 
 def _recipe(options: Options, photos: Sequence[Photo]) -> dict[str, Any]:

@@ -97,7 +97,8 @@ def add_changes(run: Run, dataset: Dataset, old: Run, data: Data, options: Optio
 
     at_old_size = dataset
     if old.data.input_shape != run.data.input_shape:
-        resized = dataclasses.replace(options, size=old.data.input_shape[0])
+        keys = {**options.overrides, "data.size": old.data.input_shape[0]}
+        resized = dataclasses.replace(options, overrides=keys)
         at_old_size = plan_fit(data, resized, run.folder)[1]
     test = at_old_size.splits["test"].take(rows[is_unseen])
     before = caching_inference(run.experiment, Devices.first()).predict(old.predictor, test.inputs)

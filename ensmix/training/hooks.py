@@ -48,14 +48,18 @@ def hooks_of_a_run(setup: Setup, folder: RunFolder, first_step: int) -> Iterator
     with Preemption(setup.devices) as preemption:
         with contextlib.ExitStack() as stack, Progress(setup, first_step) as progress:
             hooks: list[Hook] = [progress, preemption]
-            if processes.is_lead():
-                profile_steps = setup.experiment.runtime.profile_steps
-                hooks += [
-                    stack.enter_context(Profiler(folder.tensorboard, profile_steps)),
-                    History(folder),
-                    stack.enter_context(TensorBoard(folder.tensorboard, first_step)),
-                    stack.enter_context(Checkpoints(setup, folder.checkpoints, first_step)),
-                ]
+
+            @processes.on_lead  # So that every process learns of a failure.
+            def add_those_that_write() -> None:
+                steps = setup.experiment.runtime.profile_steps
+                hooks.append(stack.enter_context(Profiler(folder.tensorboard, steps)))
+                hooks.append(History(folder))
+                hooks.append(stack.enter_context(TensorBoard(folder.tensorboard, first_step)))
+                hooks.append(
+                    stack.enter_context(Checkpoints(setup, folder.checkpoints, first_step))
+                )
+
+            add_those_that_write()
             yield hooks
             processes.on_lead(stack.close)()
         if preemption.was_signalled():

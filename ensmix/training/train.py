@@ -102,21 +102,27 @@ def train_and_evaluate(
     job = compile_job(setup)
     setup = job.setup  # Any encoder now knows how to standardise its vectors.
     with folder.locked(), explaining_exhaustion():
-        record = _begin(setup, folder)
+        record, restored = _make_record(setup, folder), restore_last_state(setup, folder)
+        # A finished run stays usable while it is scored again.
+        is_trained = restored is not None and int(restored[0].step) == record.total_steps
+        if not (is_rescored := is_trained and folder.holds(names.RESULTS)):
+            _begin(setup, record, folder)
+            _announce(setup, plan, folder)
+
         start_from = experiment.train.start_from
         if experiment.train.shared_epochs:
             train_experiment(shared_start(experiment, folder.start.read_record()), folder.start)
             start_from = str(folder.start.path)
-
-        _announce(setup, plan, folder)
-        state, seconds = restore_last_state(setup, folder) or (first_state(setup, start_from), 0.0)
+        state, seconds = restored or (first_state(setup, start_from), 0.0)
         with hooks_of_a_run(setup, folder, int(state.step)) as hooks:
             state = run_epochs(job, state, hooks, seconds)
         model = setup.model(state)
         read_final_weights(folder, record, model.variables)  # Refuses an unreadable checkpoint.
 
-        folds = train_folds(job, first_state(setup, start_from)) if experiment.train.folds else None
-        folder.write({names.FOLDS: folds.as_arrays()} if folds else {})
+        folds = folder.read_folds() if is_rescored else None
+        if experiment.train.folds and folds is None:
+            folds = train_folds(job, first_state(setup, start_from))
+            folder.write({names.FOLDS: folds.as_arrays()})
 
         decoded = {} if setup.encoder else job.splits  # A predictor takes images, not vectors.
         splits = FittingSplits({**setup.dataset.splits, **decoded}, setup.inference, folds)
@@ -174,12 +180,11 @@ def verify_finished_run(run: Run, experiment: Experiment) -> None:
         logger.info(f"{folder.path} holds this run, already finished.")
 
 
-def _begin(setup: Setup, folder: RunFolder) -> RunRecord:
-    """Marks the folder as unfinished, and writes all that is known before training."""
+def _make_record(setup: Setup, folder: RunFolder) -> RunRecord:
     # Another run may have used the folder since this one was prepared.
     earlier, code = matching_record(folder, setup.experiment), current_code(setup.experiment)
     check_same_data(folder, earlier, setup.dataset.info)
-    record = RunRecord(
+    return RunRecord(
         config=setup.experiment.to_dict(),
         dataset=setup.dataset.info,
         num_outputs=setup.trainer.ensemble.num_outputs,
@@ -189,10 +194,13 @@ def _begin(setup: Setup, folder: RunFolder) -> RunRecord:
         changed_defaults=earlier.changed_defaults if earlier else {},
         migration_notes=earlier.migration_notes if earlier else (),
     )
+
+
+def _begin(setup: Setup, record: RunRecord, folder: RunFolder) -> None:
+    """Marks the folder as unfinished, and writes all that is known before training."""
     encoder = {names.ENCODER_WEIGHTS: setup.encoder.as_arrays()} if setup.encoder else {}
     folder.reopen()
     folder.write({names.CONFIG: record.to_json(), **splits_file(setup.dataset), **encoder})
-    return record
 
 
 def _announce(setup: Setup, plan: ScoringPlan, folder: RunFolder) -> None:

@@ -62,7 +62,7 @@ def test_a_change_is_called_clear_only_beyond_chance(mended, broken, change):
     """Six heads in a row have a two-sided chance of 1/32, and five of 1/16."""
     tally = {"count": 100, "right": 80, "mended": mended, "broken": broken}
     found = {"all": tally, "classes": {}, "before": {}, "now": {}}
-    row = tabulate.sheet(found | {"since": "run", "is_sure_of_splits": True}).rows[0]
+    row = tabulate.changes_sheet(found | {"since": "run", "is_sure_of_splits": True}).rows[0]
     assert (row["change"], row["before"]) == (change, (80 - mended + broken) / 100)
 
 

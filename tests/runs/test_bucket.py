@@ -40,6 +40,8 @@ def test_a_run_in_a_bucket_resumes_and_opens_after_a_download(tiny_run, bucket):
     assert "Report: gs://bucket/runs/digits-paper/index.html" in output
     assert not list(Path().iterdir())
 
+    written = sorted(bucket.objects, key=lambda name: bucket.objects[name][0])
+    assert [name for name in written if "/temperature/" in name][-1].endswith("results.json")
     for name, (_, content) in bucket.objects.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(content)

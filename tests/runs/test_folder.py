@@ -101,3 +101,21 @@ def test_the_same_command_writes_a_deleted_report_and_tidies_up(fitted, fit_agai
     again, first = (re.sub(r'svg\+xml;base64,[^"]*', "", page) for page in pages)  # Blank in tests.
     assert again == first
     assert not left.exists()
+
+
+def test_a_run_stays_usable_if_scoring_it_again_fails(fitted, fit_again, monkeypatch):
+    monkeypatch.setattr("ensmix.training.train.score", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        fit_again(class_shares={"10": 0.5})
+    assert ensmix.load_run("run").results == fitted.results
+
+
+def test_a_resume_that_fails_leaves_the_config_as_it_was(copy):
+    (copy / "results.json").unlink()
+    for checkpoint in (copy / "checkpoints").iterdir():
+        shutil.rmtree(checkpoint / "default")
+    config = (copy / "config.json").read_text().replace(jax.__version__, "older")
+    (copy / "config.json").write_text(config)
+    with pytest.raises(InputError, match="Cannot read the checkpoint"):
+        train_tiny(copy)
+    assert (copy / "config.json").read_text() == config

@@ -85,7 +85,7 @@ def _shares_flagged(run: Run, images: np.ndarray) -> dict[str, float]:
         rows = np.random.default_rng(seed).choice(len(images), _BATCH, replace=False)
         monitor = DriftMonitor(backend)
         monitor.add(rows.tolist(), images[rows], answers.take(rows))
-        drifted.append(monitor.drift().drifted)
+        drifted.append(monitor.drift(_BATCH).drifted)
     assert run.predictor.safeguards is not None
     unfamiliar = run.predictor.safeguards.measured(answers)["unfamiliar"]
     return {"unfamiliar": unfamiliar, "drifted": float(np.mean(drifted))}

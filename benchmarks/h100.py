@@ -54,7 +54,8 @@ CIFAR10 = DatasetInfo(
     cropped=False,
     levels="full",
     notes=(),
-    trained_on=(),
+    warnings=(),
+    bursts=None,
 )
 _BFLOAT16 = {"train.dtype": "bfloat16"}
 _WHOLE_BATCH = {"ensemble.norm_groups": 1}

@@ -26,8 +26,8 @@ def audit(data: Path, draws: int) -> None:
     """
     experiment, dataset = plan_default_fit(data, {})
     found = np.array([_shares_found(experiment, dataset, seed) for seed in range(draws)])
-    best = found[:, 1 + found[:, 1:].mean(axis=0).argmax()]
-    print_line(data=data.name, ensmix=found[:, 0].tolist(), cleanlab=best.tolist())
+    listed, ours, *theirs = found.T.tolist()
+    print_line(data=data.name, listed=listed, ensmix=ours, cleanlab=max(theirs, key=sum))
 
 
 def rank(data: Path, draws: int) -> None:
@@ -43,7 +43,7 @@ def rank(data: Path, draws: int) -> None:
 
 
 def _shares_found(experiment: Experiment, dataset: Dataset, seed: int) -> list[float]:
-    """Returns ensmix's share, and then cleanlab's at each strength."""
+    """Returns the share in ensmix's whole list, at its top, and at cleanlab's for each strength."""
     from cleanlab.rank import get_label_quality_scores
 
     random, splits, names = np.random.default_rng(seed), {}, dataset.info.class_names
@@ -62,7 +62,8 @@ def _shares_found(experiment: Experiment, dataset: Dataset, seed: int) -> list[f
         probs = cross_val_predict(model, vectors, whole.labels, method="predict_proba")
         order = np.argsort(get_label_quality_scores(whole.labels, probs))
         lists.append(np.asarray(whole.files)[order].tolist())
-    return [len(changed.intersection(files[: len(changed)])) / len(changed) for files in lists]
+    lists = [lists[0], *(files[: len(changed)] for files in lists)]
+    return [len(changed.intersection(files)) / len(changed) for files in lists]
 
 
 def _accuracies(pool: Pool, seed: int) -> list[float]:

@@ -12,7 +12,8 @@ from ensmix.config.experiment import Experiment
 from ensmix.core.dataset import Dataset, Folds, Split
 from ensmix.data.images.listing import Layout
 from ensmix.evaluation.scoring import fit_predictor
-from ensmix.metrics.copies import near_copies, nearest_earlier, units_of
+from ensmix.metrics.copies import near_copies, units_of
+from ensmix.metrics.neighbours import comparable, nearest_pairs
 from ensmix.photos.audit import job_on_all
 from ensmix.photos.plan import DINOV2, Options, plan_fit
 from ensmix.predictors.base import FittedPredictor
@@ -33,7 +34,7 @@ class Pool:
         setup, standardised = self._job.setup, np.asarray(self._job.splits["train"].inputs)
         self._first, images = jax.device_get(setup.initial_state()), setup.dataset.splits["train"]
         model = setup.model(self._first)
-        copies = near_copies(*nearest_earlier(standardised), images.labels)
+        copies = near_copies(nearest_pairs(comparable(standardised)), images.labels)
         units = units_of(len(images), images.units, copies)
         self.all = Split(setup.inference.vectors(model, images.inputs), images.labels, None, units)
         self.inference = dataclasses.replace(setup.inference, cache=None, batch_size=256)

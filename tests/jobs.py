@@ -47,7 +47,8 @@ def info_of(config):
         cropped=False,
         levels="full",
         notes=(),
-        trained_on=(),
+        warnings=(),
+        bursts=None,
     )
 
 

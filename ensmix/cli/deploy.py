@@ -114,9 +114,10 @@ def add_drift_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="an image, or a folder of them")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="show the strangest there")
+    parser.add_argument("--exit-code", action="store_true", help="exit with 1 if there is drift")
 
 
-def run_drift(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> None:
+def run_drift(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> int:
     """Say whether unlabelled images are like those that a model's promises were fitted on."""
     refuse_overrides("drift", overrides)
     if page := arguments.report and output.own_page(arguments.report, "--report"):
@@ -144,3 +145,4 @@ def run_drift(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> No
             sep="\n\n",
         )
         print(*(f"  {file}" for file in files), sep="\n")
+    return int(arguments.exit_code and found.drifted)

@@ -28,7 +28,7 @@ def add_evaluate_arguments(parser: argparse.ArgumentParser) -> None:
         "--recalibrate", metavar="OUT", help="then calibrate it on --data, into this new export"
     )
     parser.add_argument("--no-onnx", action="store_true", help="leave ONNX out of that export")
-    options.add_promise_arguments(parser, ("the model's",) * 2)
+    options.add_promise_arguments(parser)
     options.add_layout_arguments(parser)
     distributed.add_distributed_arguments(parser)
     parser.epilog = (
@@ -43,8 +43,8 @@ def run_evaluate(arguments: argparse.Namespace, overrides: Mapping[str, str]) ->
     layout = options.given_layout(arguments)
     if (promised and not out) or (out and not arguments.data):
         raise InputError(
-            "Recalibrating needs both --data and --recalibrate OUT. --coverage, --per-class and "
-            "--max-error are for that."
+            "Recalibrating needs both --data and --recalibrate OUT. The options for promises, "
+            "such as --max-error, are for that."
         )
     if out and (overrides or arguments.distributed or arguments.coordinator):
         raise InputError(

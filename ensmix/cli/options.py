@@ -9,6 +9,14 @@ from ensmix.cli import distributed
 from ensmix.core.errors import InputError
 
 _PREFIX = "--config."
+_PROMISES = {
+    "max_error": ("SHARE", "among the images that are not referred to a person (at first 0.05)"),
+    "per_class_error": ("", "promise that error rate within each predicted class too"),
+    "catch": ("CLASS=SHARE,...", "at least this share of the class is answered as it, or referred"),
+    "protect_rare": ("", "refer an image that may be of a rare class (at first on)"),
+    "coverage": ("SHARE", "how often a prediction set holds the true class (at first 0.9)"),
+    "per_class": ("", "promise that coverage within each class too"),
+}
 
 
 def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +40,11 @@ def add_layout_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("how the data is laid out, if that is in doubt")
     group.add_argument("--file-column", metavar="HEADING", help="a table's column of files")
     group.add_argument("--label-column", metavar="HEADING", help="a table's column of labels")
+    group.add_argument(
+        "--unit-column",
+        metavar="HEADING",
+        help="a table's column of patients, lots or scenes; none if every image is independent",
+    )
     group.add_argument("--images", metavar="FOLDER", help="where a table's images are")
     group.add_argument(
         "--class-level",
@@ -50,7 +63,7 @@ def add_encoding_argument(parser: Any, of: str = "a table") -> None:
 
 def given_layout(arguments: argparse.Namespace) -> dict[str, Any]:
     """Returns the layout options as keyword arguments for `fit`, `evaluate` or `Layout.of`."""
-    keys = "file_column", "label_column", "images", "class_level", "encoding"
+    keys = "file_column", "label_column", "unit_column", "images", "class_level", "encoding"
     return {key: getattr(arguments, key) for key in keys}
 
 
@@ -82,35 +95,19 @@ def split_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     return others, overrides
 
 
-def add_promise_arguments(parser: argparse.ArgumentParser, defaults: tuple[str, str]) -> None:
-    parser.add_argument(
-        "--coverage",
-        type=_parse_share,
-        metavar="SHARE",
-        help=f"how often a prediction set should hold the true class (default: {defaults[0]})",
-    )
-    parser.add_argument(
-        "--per-class",
-        action=argparse.BooleanOptionalAction,
-        help="promise that coverage within each class, and not only overall",
-    )
-    parser.add_argument(
-        "--max-error",
-        type=_parse_share,
-        metavar="SHARE",
-        help=f"among the images that are not referred to a person (default: {defaults[1]})",
-    )
-    parser.add_argument(
-        "--per-class-error",
-        action=argparse.BooleanOptionalAction,
-        help="promise that error rate within each predicted class, and not only overall",
-    )
+def add_promise_arguments(parser: argparse.ArgumentParser) -> Any:
+    """Adds the options that `fit` and recalibration share, and returns their group."""
+    group = parser.add_argument_group("the promises", "One that is left out stays as it was.")
+    for key, (metavar, text) in _PROMISES.items():
+        kind: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+        if metavar:
+            kind = {"metavar": metavar, "type": class_shares if "=" in metavar else _parse_share}
+        group.add_argument(f"--{key.replace('_', '-')}", help=text, **kind)
+    return group
 
 
 def given_promises(arguments: argparse.Namespace) -> dict[str, Any]:
-    keys = "coverage", "per_class", "max_error", "per_class_error"
-    values = {key: vars(arguments)[key] for key in keys}
-    return {key: value for key, value in values.items() if value is not None}
+    return {key: value for key in _PROMISES if (value := vars(arguments)[key]) is not None}
 
 
 def class_shares(text: str) -> dict[str, float]:

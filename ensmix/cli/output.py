@@ -28,7 +28,17 @@ _QUOTES = "'\""
 _ARGUMENTS = (
     *("workdir", "update", "retrain", "overrides", "weights", "trust_code", "data", "name"),
     *("file_column", "label_column", "class_columns", "images", "class_level", "encoding"),
-    *("class_shares", "int8", "onnx", "nearest", "logits", "report"),
+    *(
+        "unit_column",
+        "catch",
+        "protect_rare",
+        "class_shares",
+        "int8",
+        "onnx",
+        "nearest",
+        "logits",
+        "report",
+    ),
 )
 
 
@@ -130,7 +140,7 @@ class _Output:
 
 def print_results(run: "Run") -> None:
     from ensmix.report import audit, tabulate
-    from ensmix.report.promises import Decision, trade_off
+    from ensmix.report.promises import Decision, cautions, trade_off
     from ensmix.report.tabulate import ood_sheet
     from ensmix.report.verdict import verdict
     from ensmix.runs.code import edited_classes
@@ -138,7 +148,8 @@ def print_results(run: "Run") -> None:
     results = run.results
     if "safeguards" in results:
         found = verdict(results, run.data.class_names, run.data.group_names)
-        print(textwrap.fill(str(Decision.of(results)), WIDTH), end="\n\n")
+        for text in (*cautions(results, run.class_names), str(Decision.of(results))):
+            print(textwrap.fill(text, WIDTH), end="\n\n")
         if (choices := trade_off(results["safeguards"])).rows:
             print(as_text(choices), end="\n\n")
         print(textwrap.fill(f"Can I trust it? {found.answer}", WIDTH))
@@ -159,4 +170,6 @@ def print_results(run: "Run") -> None:
         print("", as_text(ood_sheet([("", [results])])), sep="\n")
     if changed := ", ".join(edited_classes(run.record)):
         print(f"These figures are from old code: {changed} has changed since they were made.")
+    if run.folder.holds("review.html"):
+        print(f"Pictures, for you alone: {run.workdir / 'review.html'}")
     print(f"Report: {run.workdir / 'report.html'}")

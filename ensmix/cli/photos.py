@@ -58,8 +58,7 @@ def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="with --dry-run, say it as JSON")
     options.add_layout_arguments(parser)
-    options.add_promise_arguments(parser, ("0.9", "0.05"))
-    parser.add_argument(
+    options.add_promise_arguments(parser).add_argument(
         "--class-shares",
         type=options.class_shares,
         metavar="NAME=SHARE,...",

@@ -21,7 +21,7 @@ Levels = tuple[float, float] | Literal["own", "full"]
 FITTING_SPLITS = ("train", "validation", "calibration")
 """The splits that a model or a predictor may learn from."""
 _IMAGES_TO_NORMALISE_BY = 1024
-_SAMPLED_HASHES = 32
+_FEWEST_UNITS, _LARGEST_UNIT, _MANY_SETS = 15, 50, 50
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -123,11 +123,9 @@ def checksum(*splits: Split) -> str:
     return f"crc32:{value:08x}"
 
 
-def sample_hashes(split: Split) -> tuple[str, ...]:
-    """Returns a few of the images' digests, if they have any: enough to recognise the split."""
-    if not isinstance(images := split.inputs, LazyImages) or images.digests is None:
-        return ()
-    return tuple(f"{mark:016x}" for mark in np.unique(images.marks)[:_SAMPLED_HASHES].tolist())
+def are_many_small_sets(sets: int, examples: int) -> bool:
+    """Tells units, such as patients, from a few large groups, such as sites."""
+    return sets >= _MANY_SETS or (sets >= _FEWEST_UNITS and examples <= _LARGEST_UNIT * sets)
 
 
 def to_float(inputs: Array) -> Float[Array, ...]:
@@ -169,6 +167,17 @@ IMAGENET = Preprocess(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 UNCHANGED = Preprocess(mean=(0,), std=(1,))
 
 
+@dataclasses.dataclass(frozen=True)
+class Bursts:
+    """The evidence that photos have look-alikes, which would flatter a model if held out."""
+
+    photos: int
+    scenes: int
+    accuracy_beside_look_alikes: float
+    """The accuracy of a linear model on held-out photos, if it has seen the rest of the scene."""
+    accuracy_on_new_scenes: float
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DatasetInfo:
     """The facts that a trained model needs about its data. They are stored with the run."""
@@ -188,15 +197,10 @@ class DatasetInfo:
     levels: Levels
     """The levels that images of more than 8 bits were decoded with."""
     notes: tuple[str, ...]
-    """The source's notes for the user."""
-    trained_on: tuple[str, ...]
-    """The `sample_hashes` of the training split."""
-
-    def overlaps_training(self, split: Split) -> bool:
-        """Checks for overlap. It always detects the whole training split, and usually a tenth."""
-        marks = np.array([int(mark, 16) for mark in self.trained_on], np.uint64)
-        images = split.inputs
-        return isinstance(images, LazyImages) and bool(np.isin(marks, images.marks).any())
+    """The source's notes for the user. They may name files."""
+    warnings: tuple[str, ...]
+    """The `summary` of each note that is a `DataWarning`."""
+    bursts: Bursts | None
 
 
 class ImageRow(NamedTuple):
@@ -214,6 +218,17 @@ class StoredSplits:
     info: DatasetInfo
     rows: Mapping[str, list[ImageRow]]
     """The rows that `Dataset.rows` gave."""
+    units: Mapping[str, list[int]] = dataclasses.field(default_factory=dict)
+    """The unit of each of those rows."""
+    is_of_this_run: bool = True
+    """If not, they are an earlier run's, and a row may move to stay with its unit."""
+
+    def units_by_digest(self) -> dict[str, int]:
+        return {
+            row.digest: unit
+            for split, units in self.units.items()
+            for row, unit in zip(self.rows[split], units, strict=True)
+        }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -224,6 +239,8 @@ class Dataset:
     info: DatasetInfo
     out_of_domain: Mapping[str, Split] = dataclasses.field(default_factory=dict)
     """The examples of the classes that were left out, by split."""
+    fingerprints: Mapping[str, np.ndarray] | None = None
+    """The arrays by which the photos that a model learns from can be recognised."""
 
     def places(self) -> dict[str, tuple[str, int]]:
         """Returns the split and the row of each named image."""

@@ -15,11 +15,11 @@ from ensmix.core.dataset import (
     Split,
     StoredSplits,
     checksum,
-    sample_hashes,
 )
 from ensmix.core.errors import InputError
 from ensmix.data.source import Source
 from ensmix.data.splits import stratified_split, subset
+from ensmix.io.console import summaries
 
 
 def load_dataset(
@@ -27,8 +27,9 @@ def load_dataset(
 ) -> Dataset:
     """Reads and checks `source`, holds out its validation split, and draws its subsets."""
     source = source.with_stored_splits(stored) if stored else source
-    published, class_names, notes = source.examine()
-    splits = _check_splits(published, len(class_names), type(source).__name__)
+    found = source.examine()
+    class_names = found.class_names
+    splits = _check_splits(found.splits, len(class_names), type(source).__name__)
     splits, group_names = _number_groups(splits, type(source).__name__)
     out_of_domain: dict[str, Split] = {}
     if (kept := source.in_domain_classes) is not None:
@@ -66,11 +67,12 @@ def load_dataset(
         group_names=group_names,
         is_of_photos=source.gives_photos,
         cropped=source.crops,
-        notes=tuple(notes),
-        trained_on=sample_hashes(splits["train"]),
+        notes=tuple(map(str, found.notes)),
+        warnings=summaries(found.notes),
+        bursts=found.bursts,
         levels=inputs.levels if isinstance(inputs, LazyImages) else "full",
     )
-    return Dataset(splits, info, out_of_domain)
+    return Dataset(splits, info, out_of_domain, found.fingerprints)
 
 
 def validate_split(split: Split, num_classes: int, where: str) -> Split:

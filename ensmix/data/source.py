@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
+import numpy as np
 import platformdirs
 from annotated_types import Ge
 
 from ensmix.core.component import Component, Count, PositiveInt, Seed
-from ensmix.core.dataset import Split, StoredSplits
+from ensmix.core.dataset import Bursts, Split, StoredSplits
 from ensmix.core.errors import InputError
 
 
@@ -51,6 +52,17 @@ class DataSettings:
         return self.folder
 
 
+@dataclasses.dataclass(frozen=True)
+class Examined:
+    """What `Source.read` returns, and whatever else the source found out about its data."""
+
+    splits: Mapping[str, Split]
+    class_names: Sequence[str]
+    notes: Sequence[str] = ()
+    bursts: Bursts | None = None
+    fingerprints: Mapping[str, np.ndarray] | None = None
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Source(DataSettings, Component, abc.ABC):
     """Reads a data set as it was published."""
@@ -68,9 +80,8 @@ class Source(DataSettings, Component, abc.ABC):
         is scored as the test split is.
         """
 
-    def examine(self) -> tuple[Mapping[str, Split], Sequence[str], Sequence[str]]:
-        """Returns what `read` does, and notes about the data for the user."""
-        return *self.read(), ()
+    def examine(self) -> Examined:
+        return Examined(*self.read())
 
     def with_stored_splits(self, stored: StoredSplits) -> Self:
         """Returns a source that gives each example the split that it had in an earlier run."""

@@ -36,7 +36,8 @@ class Answer:
     unfamiliar: bool | None = None
     """Whether it is unlike the training images. It is None for a model that cannot tell."""
     reason: str | None = None
-    """Why it is referred: "unreadable", "not a number", "unfamiliar", "unsure" or "no promise"."""
+    """Why it is referred: "unreadable", "not a number", "unfamiliar", "unsure", "no promise", or
+    "protected" if it may be of a class that must not be missed."""
     nearest: tuple[str, ...] = ()
     """The training images that are most like it, if any were asked for."""
 
@@ -74,6 +75,7 @@ def answer_fields(model: Backend, predictions: Predictions) -> Iterator[dict[str
             least = safeguards.least_confidence
             least = safeguards.class_confidences[ranked[0]] if safeguards.per_class_error else least
             doubt = "unsure" if least < math.inf else "no promise"
+            doubt = "protected" if safeguards.suspects(probs[None])[0] else doubt
             answer |= {
                 "prediction_set": tuple(names[c] for c in ranked[in_set[ranked]]),
                 "refer": bool(refer),

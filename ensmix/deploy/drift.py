@@ -13,6 +13,7 @@ from ensmix.metrics import Predictions, drift
 
 _STRANGEST = 12
 _FEWEST_TO_TELL = 50
+_MOST_UNREADABLE = 0.05
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,8 @@ class Drift:
     drifted: bool
     count: int
     """The number of images that could be read."""
+    unreadable: int
+    """The number of files that could not. Many of them count as drift."""
     unfamiliar: float
     """The share of the images that are each unlike the training images."""
     referred: float
@@ -30,19 +33,28 @@ class Drift:
 
     @property
     def verdict(self) -> str:
-        if self.drifted:
+        total = self.count + self.unreadable
+        lost = f"{self.unreadable:,} of these {total:,} files cannot be read. " * bool(
+            self.unreadable
+        )
+        these = f"{lost}{'The other' if lost else 'These'} {self.count:,} images"
+        if self.differences:
             return (
-                f"These {self.count:,} images are not like those that the promises were fitted on: "
-                f"they are {', and '.join(self.differences)}. The promises may not hold for them."
+                f"{these} are not like those that the promises were fitted on: they are "
+                f"{', and '.join(self.differences)}. The promises may not hold for them."
             )
-        said = f"These {self.count:,} images look like those that the promises were fitted on."
+        if self.drifted:
+            return f"{lost}That is too many to call this batch normal."
         few = " So few would show only a large change, so try again with 100."
+        said = f"{these} look like those that the promises were fitted on."
         return said + few * (self.count < _FEWEST_TO_TELL)
 
     @property
     def advice(self) -> str:
         if not self.drifted:
             return "Images cannot show a change in the right answers, so check a few now and then."
+        if not self.differences:
+            return "Check how the files are saved and copied. `ensmix predict` says why each fails."
         return (
             "Look at the strangest. If a camera or the light is at fault, mend that. If the change "
             "will last, label 200 of these images, chosen at random, and give them to `ensmix "
@@ -85,7 +97,8 @@ class DriftMonitor:
         ).items():
             self._traits[name].append(values)
 
-    def drift(self) -> Drift:
+    def drift(self, given: int) -> Drift:
+        """`given` counts the images that could not be read too."""
         if not self.count:
             raise InputError("None of those images can be read. `predict` says why.")
         safeguards, traits = (
@@ -100,7 +113,8 @@ class DriftMonitor:
             found.append("more often unfamiliar")
         order = np.argsort(-traits.get("distance", -traits["confidence"]), kind="stable")
         return Drift(
-            drifted=bool(found),
+            drifted=bool(found) or given - self.count > _MOST_UNREADABLE * given,
+            unreadable=given - self.count,
             count=self.count,
             unfamiliar=unfamiliar,
             referred=float(traits["refer"].mean()),

@@ -1,25 +1,26 @@
 """Writes a model as one folder that can be shipped, with its model card."""
 
 import contextlib
-import copy
 import dataclasses
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ensmix.core.dataset import DatasetInfo
 from ensmix.core.errors import InputError, writing_to
+from ensmix.data.images.fingerprints import Fingerprints
 from ensmix.deploy.portable import as_jax_export, as_onnx
 from ensmix.encoders.dinov2 import DINOv2, DINOv2Int8
 from ensmix.evaluation.evaluate import load_own_data, with_encoding
 from ensmix.evaluation.scoring import ScoringPlan, caching_inference, fit_predictor, score
 from ensmix.io.console import logger
-from ensmix.io.model_files import HUB
 from ensmix.io.paths import PathLike, as_path, in_bucket, is_staging, remove_abandoned, staging_in
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.predictors.base import FittedPredictor
 from ensmix.report import html, tabulate
-from ensmix.report.promises import Decision
+from ensmix.report.promises import Decision, cautions
 from ensmix.report.sheet import as_markdown, escape_markdown
 from ensmix.report.verdict import verdict
 from ensmix.runs.folder import RunFolder, model_files
@@ -27,6 +28,7 @@ from ensmix.runs.run import Run, load_run
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.fitting_splits import FittingSplits
 from ensmix.stored import names
+from ensmix.stored.anonymous import anonymous_record, anonymous_results
 from ensmix.stored.record import RunRecord
 from ensmix.stored.results import Results
 
@@ -51,10 +53,9 @@ def export(
         trust_code: Whether the run may import code that lies in its own folder.
     """
     target, finished = validate_target(out), load_run(run, trust_code=trust_code)
-    if int8:
-        write_export(*_quantise(finished, encoding), target, onnx=onnx)
-    else:
-        write_export(finished.record, finished.predictor, finished.results, target, onnx=onnx)
+    model = finished.record, finished.predictor, finished.results
+    model = _quantise(finished, encoding) if int8 else model
+    write_export(*model, finished.folder.read_fingerprints(), target, onnx=onnx)
     return target
 
 
@@ -71,12 +72,21 @@ def validate_target(out: PathLike) -> Path:
 
 
 def write_export(
-    record: RunRecord, predictor: FittedPredictor, results: Results, target: Path, *, onnx: bool
+    record: RunRecord,
+    predictor: FittedPredictor,
+    results: Results,
+    fingerprints: Fingerprints,
+    target: Path,
+    *,
+    onnx: bool,
 ) -> None:
-    record, data, model = _without_paths(record), record.dataset, predictor.model
+    _check_no_pictures(record, predictor)
+    results, record = anonymous_results(results, record), anonymous_record(record, for_export=True)
+    data, model = record.dataset, predictor.model
     files: dict[str, Any] = model_files(record, predictor.state) | {
         names.WEIGHTS: model.variables,
         names.JAX_EXPORT: as_jax_export(predictor, data),
+        names.FINGERPRINTS: vars(fingerprints) | {"units": np.array([], str)},
         names.RESULTS: results,
         "README.md": _model_card(record, results, has_onnx=onnx),
     }
@@ -90,6 +100,16 @@ def write_export(
     with _staged_folder(target) as path:
         RunFolder(path).write(files)
         RunFolder(path).write_description(_description(data, predictor.safeguards))
+
+
+def _check_no_pictures(record: RunRecord, predictor: FittedPredictor) -> None:
+    is_users = record.dataset.is_of_photos or ":" in record.config["data"]["name"]
+    for part in predictor.predictor.parts():
+        if part.keeps_examples and is_users:
+            raise InputError(
+                f"{type(part).__name__} predicts with some of your own images, and an export holds "
+                "none. Predict with the run itself, or export a run with another predictor."
+            )
 
 
 @contextlib.contextmanager
@@ -126,24 +146,6 @@ def _description(data: DatasetInfo, safeguards: Safeguards | None) -> dict[str, 
     }
 
 
-def _without_paths(record: RunRecord) -> RunRecord:
-    """An export does not tell where its maker keeps things, or what the files were called."""
-    config = copy.deepcopy(record.config)
-    for section, key in (
-        ("data", "dir"),
-        ("data", "path"),
-        ("data", "images"),
-        ("encoder", "weights"),
-        ("shift", "dir"),
-        ("train", "start_from"),
-    ):
-        if isinstance(path := config[section].get(key), str) and not path.startswith(HUB):
-            config[section][key] = None if key == "dir" else Path(path).name
-    config["ood"]["data"] = ()
-    dataset = dataclasses.replace(record.dataset, notes=())
-    return dataclasses.replace(record, config=config, dataset=dataset)
-
-
 def _model_card(record: RunRecord, results: Mapping[str, Any], *, has_onnx: bool) -> str:
     data = record.dataset
     return html.page(
@@ -153,6 +155,7 @@ def _model_card(record: RunRecord, results: Mapping[str, Any], *, has_onnx: bool
         results=results,
         verdict=verdict(results, data.class_names, data.group_names),
         decision=Decision.of(results),
+        cautions=[*cautions(results, data.class_names)],
         measures=as_markdown(tabulate.every_measure(results["test"])),
         has_onnx=has_onnx,
         text=escape_markdown,

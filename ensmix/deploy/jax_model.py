@@ -14,7 +14,7 @@ from ensmix.deploy.portable import as_onnx
 from ensmix.io.console import logger
 from ensmix.io.paths import PathLike
 from ensmix.metrics import Predictions
-from ensmix.metrics.copies import normalise_rows
+from ensmix.metrics.neighbours import normalise_rows
 from ensmix.predictors.members import shown_scores
 from ensmix.runs.run import Run, load_run, make_inference
 from ensmix.runtime.devices import start_devices

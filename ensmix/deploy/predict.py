@@ -91,7 +91,8 @@ class Classifier:
 
         def then_warning() -> Iterator[Answer]:
             yield from with_progress(answers, len(contents), "Predicting")
-            if watch.count >= _LARGE_BATCH and watch.can_tell and (found := watch.drift()).drifted:
+            can_tell = watch.count >= _LARGE_BATCH and watch.can_tell
+            if can_tell and (found := watch.drift(len(contents))).drifted:
                 logger.warning(f"{found.verdict} `drift` says more.")
 
         return then_warning()
@@ -113,7 +114,7 @@ class Classifier:
         watch.check()
         for _ in with_progress(self._answers(contents, watch, 0), len(contents), "Predicting"):
             pass
-        return watch.drift()
+        return watch.drift(len(contents))
 
     def _pixels(self, content: pictures.Content) -> np.ndarray:
         data = self._model.data

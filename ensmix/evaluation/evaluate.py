@@ -61,6 +61,7 @@ def evaluate(
     name: str | None = None,
     file_column: str | None = None,
     label_column: str | None = None,
+    unit_column: str | None = None,
     images: PathLike | None = None,
     class_level: int | None = None,
     encoding: str | None = None,
@@ -77,11 +78,12 @@ def evaluate(
         data: The name of a data source, class folders, a CSV of `file,label`, an `.npz`, or a
             folder in the layout of CIFAR-10-C. By default, the run's own data.
         name: By default, one made of what differs from the run.
-        file_column, label_column, images, class_level: How `data` is laid out, as for `fit`.
+        file_column, label_column, unit_column, images, class_level: The layout of `data`, as for
+            `fit`.
         encoding: The encoding of `data` or, without that, of the run's own table.
         trust_code: Whether the run may import code that lies in its own folder.
     """
-    layout = Layout.of(file_column, label_column, images, class_level, encoding)
+    layout = Layout.of(file_column, label_column, images, class_level, encoding, unit_column)
     if data is None and (layout.is_of_a_table or class_level):
         raise InputError("`images`, `class_level` and the columns describe `data`. Give that too.")
     run, overrides = Run(workdir, trust_code=trust_code), dict(overrides or {})
@@ -241,7 +243,7 @@ def load_own_data(run: Run, experiment: Experiment) -> Dataset:
 
 
 def _load_test_data(data: str, layout: Layout | None, run: Run, experiment: Experiment) -> Dataset:
-    dataset, settings = other_data(data, experiment, run.data, layout), experiment.data_settings
+    dataset, settings = other_data(data, experiment, run, layout), experiment.data_settings
     chosen = subset(dataset.splits["test"], settings.test_size, settings.seed)
     return Dataset({"test": chosen}, dataset.info)
 

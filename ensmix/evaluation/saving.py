@@ -6,10 +6,10 @@ from typing import Any
 from ensmix.core.dataset import Dataset
 from ensmix.evaluation.scoring import Scores, tested_rows
 from ensmix.metrics.safeguards import Safeguards
-from ensmix.runs.folder import RunFolder, model_files, splits_file
+from ensmix.runs.folder import RunFolder, data_files, model_files
 from ensmix.runs.run import ScoredRun
 from ensmix.runtime.processes import on_lead
-from ensmix.stored.names import REPORT, RESULTS
+from ensmix.stored.names import REPORT, RESULTS, REVIEW
 from ensmix.stored.record import RunRecord
 
 
@@ -30,19 +30,21 @@ def save_scores(
         return scores.files.get(name) or folder.read_required(name)
 
     history = (folder.evaluated_run or folder).read_history()
-    report = render_report(ScoredRun(record, scores.results, history, read_file), dataset)
+    pages = render_pages(ScoredRun(record, scores.results, history, read_file), dataset)
     model = {}
     if predictor_state is not None:
-        model = model_files(record, predictor_state) | splits_file(dataset)
-    folder.write({**model, **scores.files, REPORT: report, RESULTS: scores.results})
+        model = model_files(record, predictor_state) | data_files(dataset)
+    folder.write({**model, **scores.files, **pages, RESULTS: scores.results})
 
 
 @on_lead
-def render_report(run: ScoredRun, dataset: Dataset | None) -> str:
-    """Renders a run's report. Without `dataset`, the report shows none of its images."""
-    from ensmix.report.run_page import run_page  # Matplotlib would delay the first step.
+def render_pages(run: ScoredRun, dataset: Dataset | None) -> dict[str, str]:
+    """Renders a run's report and, if it makes promises, the review that shows the `dataset`."""
+    from ensmix.report.review import review_page  # Matplotlib would delay the first step.
+    from ensmix.report.run_page import run_page
 
-    if dataset is None:
-        return run_page(run)
-    rows = tested_rows(dataset, Safeguards.from_results(run.results))
-    return run_page(run, dataset, dataset.splits["test"].take(rows).inputs)
+    pages, safeguards = {REPORT: run_page(run)}, Safeguards.from_results(run.results)
+    if dataset is not None and safeguards is not None:
+        tested = dataset.splits["test"].take(tested_rows(dataset, safeguards))
+        pages[REVIEW] = review_page(run, dataset, tested.inputs)
+    return pages

@@ -70,7 +70,7 @@ class Scores:
 def caching_inference(experiment: Experiment, devices: Devices) -> Inference:
     """Returns an `Inference` that keeps an encoder's vectors in the data folder."""
     # Processes that found different vectors in a cache would fall out of step.
-    keeps_vectors = experiment.make_encoder() is not None and not is_multiprocess()
+    keeps_vectors = not is_multiprocess()
     cache = VectorCache(experiment.data_settings.folder / "vectors" if keeps_vectors else None)
     return dataclasses.replace(make_inference(experiment, devices), cache=cache)
 
@@ -161,7 +161,9 @@ def score(
         rows = class_mix.rows_in_mix(held_out.labels, safeguards.class_shares.tolist())
         results["usual_pixels"] = drift.usual_pixels(held_out.take(rows).inputs)
     parameters = parameter_overview.count_parameters(predictor.model.variables["params"])
-    results["data"] = plan.test_data
+    results |= {"data": plan.test_data, "warnings": [*dataset.info.warnings]}
+    if dataset.info.bursts:
+        results["bursts"] = dataclasses.asdict(dataset.info.bursts)
     results["cost"] = {"parameters": int(parameters), "train_seconds": train_seconds}
     files = {predictions_file(name): of_split.as_arrays() for name, of_split in saved.items()}
     return run_evaluators(plan, predictor, known, Scores(check_results(results), files))

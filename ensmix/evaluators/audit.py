@@ -11,7 +11,7 @@ from ensmix.data.source import DataSettings
 from ensmix.evaluators.base import Evaluator, Findings
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.audit import suspects, tally, worst
-from ensmix.metrics.copies import normalise_rows
+from ensmix.metrics.neighbours import normalise_rows
 from ensmix.predictors.base import FittedPredictor
 from ensmix.stored.names import AUDIT, TRAINING_IMAGES
 
@@ -59,7 +59,7 @@ class Audit(Evaluator[Dataset]):
         parts = [known["out_of_fold" if name == "train" else name] for name in splits]
         if (offsets := predictor.state.get("offsets")) is not None:
             parts = [_undo_class_shares(part, offsets) for part in parts]
-        found = suspects(parts, model.encoder.standardised(vectors), inputs.info.class_names)
+        found = suspects(parts, vectors, inputs.info.class_names)
         kept = [*map(dataclasses.asdict, worst(found, _MOST_SUSPECTS_KEPT))]
         return Findings(tally(found, inputs), files | {AUDIT: {"suspects": kept}})
 

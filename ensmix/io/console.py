@@ -7,11 +7,13 @@ Standard output is kept for results. A message names a Python argument in backti
 import contextlib
 import logging
 import sys
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self, TypeVar
 
 from rich import progress
 from rich.console import Console
+
+from ensmix.core.errors import some_of
 
 T = TypeVar("T")
 
@@ -36,6 +38,26 @@ logger.addHandler(_ConsoleHandler())
 logger.setLevel(logger.level or logging.INFO)
 # Propagate only if the program has set up the root logger, which Orbax would later do unasked.
 logger.propagate = logging.root.hasHandlers()
+
+
+class DataWarning(str):
+    """A note on a fault in the data, which lowers a model's verdict.
+
+    Its `summary` names no file or unit, so reports and model cards can show it.
+    """
+
+    summary: str
+
+    @classmethod
+    def of(cls, summary: str, examples: Sequence[str] = (), advice: str = "") -> Self:
+        named = f": {some_of(examples)}" if examples else ""
+        note = cls(f"{_WARNING}{summary}{named}. {advice}".strip())
+        note.summary = f"{summary}."
+        return note
+
+
+def summaries(notes: Iterable[str]) -> tuple[str, ...]:
+    return tuple(note.summary for note in notes if isinstance(note, DataWarning))
 
 
 def log_notes(notes: Iterable[str]) -> None:

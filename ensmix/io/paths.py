@@ -95,6 +95,15 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.replace(path)
 
 
+def private_folder(path: Path) -> Path:
+    """Makes a folder that only its owner can enter, for what is made of the user's images."""
+    with writing_to(path):
+        path.mkdir(0o700, parents=True, exist_ok=True)
+        if path.stat().st_mode & 0o077:
+            path.chmod(0o700)
+    return path
+
+
 def move_unless_there(made: Path, place: Path) -> None:
     """Moves `made` to `place`, unless another process that shares the folder got there first."""
     try:

@@ -9,12 +9,12 @@ import numpy as np
 
 from ensmix.core.dataset import Dataset
 from ensmix.metrics import LabelledPredictions
-from ensmix.metrics.copies import near_copies, nearest_earlier
+from ensmix.metrics.copies import NEAR_COPY, SAME_PICTURE, near_copies
+from ensmix.metrics.neighbours import comparable, nearest_pairs
 
 Problem = Literal["label", "duplicate", "outlier"]
 
-_LEAST_PLAUSIBLE_LABEL = 0.5
-_SAME_PICTURE = 0.99
+_LEAST_PLAUSIBLE_LABEL = 0.15
 _OUTLIER_DEVIATIONS = 3.5
 _DEVIATIONS_IN_A_MAD = 1.4826
 
@@ -38,7 +38,7 @@ def suspects(
 ) -> list[Suspect]:
     """Returns the suspects by problem, worst first.
 
-    Each prediction must be by a model that did not see the image. `vectors` are the standardised
+    Each prediction must be by a model that did not see the image. `vectors` are the encoder's
     vectors of all the `parts`, in their order.
     """
     files = [file for part in parts for file in np.asarray(part.files).tolist()]
@@ -46,18 +46,17 @@ def suspects(
         np.concatenate(arrays)
         for arrays in zip(*((p.probs, p.labels, p.scores["distance"]) for p in parts), strict=True)
     )
-    rows = np.arange(len(labels))
+    rows, is_doubted = np.arange(len(labels)), _doubted(probs, labels)
     of_label, probs[rows, labels] = probs[rows, labels].astype(np.float64), -1
     rivals = [class_names[c] for c in probs.argmax(axis=1)]
-    other, cosine = nearest_earlier(vectors)
-    is_copy = (near_copies(other, cosine, labels) != rows) | (cosine >= _SAME_PICTURE)
+    other, cosine, is_copy = _duplicates(vectors, labels)
     # The median and its absolute deviation are used since the outliers do not move them.
     excess = distances - np.median(distances)
     deviations = excess / max(_DEVIATIONS_IN_A_MAD * np.median(np.abs(excess)), 1e-6)
 
     found: list[Suspect] = []
     for problem, is_suspect, score, suggestions in (
-        ("label", of_label < _LEAST_PLAUSIBLE_LABEL, 1 - of_label, rivals),
+        ("label", is_doubted, 1 - of_label, rivals),
         ("duplicate", is_copy, cosine.clip(max=1), [files[n] for n in other]),
         ("outlier", deviations > _OUTLIER_DEVIATIONS, deviations, [""] * len(rows)),
     ):
@@ -67,6 +66,30 @@ def suspects(
             for n in ranked[is_suspect[ranked]]
         ]
     return found
+
+
+def _doubted(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Returns whether each label gets far less probability than is usual in its class.
+
+    That must also be so as if all classes were equally common, or a rare one would all be doubted.
+    """
+    counts = np.bincount(labels, minlength=probs.shape[1]).clip(1)
+    own = probs[np.arange(len(labels)), labels]
+    usual = (np.bincount(labels, own, len(counts)) / counts)[labels]
+    balanced = own / counts[labels] / (probs @ (1 / counts))
+    return np.maximum(own, balanced) < _LEAST_PLAUSIBLE_LABEL * usual
+
+
+def _duplicates(vectors: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Returns each row's most similar earlier row, their cosine, and whether they are copies."""
+    pairs = nearest_pairs(comparable(vectors))
+    first, order = near_copies(pairs, labels), np.argsort(pairs.cosines)
+    other, cosine = np.zeros(len(labels), int), np.zeros(len(labels))
+    other[pairs.later[order]], cosine[pairs.later[order]] = (
+        pairs.earlier[order],
+        pairs.cosines[order],
+    )
+    return other, cosine, (cosine >= SAME_PICTURE) | (cosine >= NEAR_COPY) & (first == first[other])
 
 
 def tally(found: Sequence[Suspect], dataset: Dataset) -> dict[str, int]:

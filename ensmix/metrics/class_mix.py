@@ -4,19 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ensmix.core.errors import InputError, nearest
+from ensmix.core.errors import InputError
+from ensmix.metrics.promises import in_class_order
 
 
 def resolve_class_shares(
     named: Mapping[str, float], names: Sequence[str], labels: np.ndarray
 ) -> tuple[float, ...]:
     """Returns each class's share. Unnamed classes divide the rest as they occur in `labels`."""
-    for name in named.keys() - set(names):
-        raise InputError(
-            f"`class_shares` names {name!r}, which is no class. Is it {nearest(name, names)!r}?"
-        )
-    given = np.array([named.get(name, 0.0) for name in names])
-    others = np.bincount(labels, minlength=len(names)) * [name not in named for name in names]
+    given = np.array(in_class_order("class_shares", named, names))
+    others = np.bincount(labels, minlength=len(names)) * (given == 0)
     rest = 1 - given.sum()
     if min(named.values()) <= 0 or (rest <= 0 if others.any() else abs(rest) > 0.02):
         raise InputError(

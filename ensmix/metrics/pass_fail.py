@@ -43,6 +43,11 @@ def broken_promises(safeguards: Figures | None, figures: Figures) -> list[str]:
             for wrong, answers in zip(test["class_errors"], test["class_answers"], strict=True)
         ):
             broken.append("few errors for each class")
+    for one in figures["classes"]:
+        if share := safeguards["catch"][one["class"]]:
+            missed = test["class_misses"][one["class"]] / one["count"]
+            if noise.interval_of_share(missed, one["count"], "missed")["missed_low"] > 1 - share:
+                return [*broken, "catching a class"]
     return broken
 
 

@@ -36,6 +36,7 @@ def audit(
     size: int | None = None,
     file_column: str | None = None,
     label_column: str | None = None,
+    unit_column: str | None = None,
     images: PathLike | None = None,
     class_level: int | None = None,
     encoding: str | None = None,
@@ -45,7 +46,7 @@ def audit(
 
     The arguments are those of `fit`, with which it shares its cached vectors. It changes no file.
     """
-    layout = Layout.of(file_column, label_column, images, class_level, encoding)
+    layout = Layout.of(file_column, label_column, images, class_level, encoding, unit_column)
     data = in_memory.as_listing(data, labels, layout)
     return audit_data(data, Options.of(data, layout, weights, overrides, size=size))[0]
 

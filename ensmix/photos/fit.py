@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import tempfile
 from collections.abc import Mapping
 from types import EllipsisType
 from typing import Any
@@ -17,6 +18,7 @@ from ensmix.io import dinov2, model_files
 from ensmix.io.console import log_notes, logger
 from ensmix.io.paths import PathLike
 from ensmix.metrics import class_mix
+from ensmix.metrics.promises import given, in_class_order
 from ensmix.photos.plan import DINOV2, Data, Options, plan_fit
 from ensmix.photos.update import (
     add_changes,
@@ -51,13 +53,16 @@ def fit(
     fine_tune: bool = False,
     size: int | None = None,
     flip: bool = True,
-    coverage: float | None = None,
-    per_class: bool | None = None,
     max_error: float | None = None,
     per_class_error: bool | None = None,
+    catch: Mapping[str, float] | None = None,
+    protect_rare: bool | None = None,
+    coverage: float | None = None,
+    per_class: bool | None = None,
     class_shares: Mapping[str, float] | None = None,
     file_column: str | None = None,
     label_column: str | None = None,
+    unit_column: str | None = None,
     images: PathLike | None = None,
     class_level: int | None = None,
     encoding: str | None = None,
@@ -77,14 +82,13 @@ def fit(
         fine_tune: Whether to train DINOv2 too, and not only heads on it. A ResNet always is.
         size: The side of the square that each image is stretched to; by default it is chosen.
         flip: Whether a mirror image is of the same class.
-        coverage: How often a prediction set should hold the true class.
-        per_class: Whether that should hold within each class, and not only overall.
-        max_error: The error rate to allow among images that are not referred to a person.
-        per_class_error: Whether that should hold within each predicted class.
+        max_error, per_class_error, protect_rare, coverage, per_class: The promises, which
+            docs/photo_reference.md describes. One that is left out stays as the run last had it.
+        catch: By name, the share of a class that must be answered as that class or referred.
         class_shares: By name, the shares that classes are expected to have in use.
-            These five are by default as the run last had them, or else 0.9, False, 0.05, False
-            and as in the data.
         file_column, label_column: The headings of a table's files and labels, if in doubt.
+        unit_column: The heading of its patients, lots or scenes, if in doubt, or "none" if every
+            image is independent.
         images: The folder of a table's images; by default they are looked for below its own.
         class_level: 1 if the outer folders are the classes, 2 if the folders inside them are.
         encoding: The encoding of a table, such as "cp1252"; by default UTF-8.
@@ -92,20 +96,24 @@ def fit(
     """
     if not isinstance(workdir, str | os.PathLike | None):
         raise InputError("The second argument is the run's folder. Give labels as `labels=`.")
-    layout = Layout.of(file_column, label_column, images, class_level, encoding)
+    layout = Layout.of(file_column, label_column, images, class_level, encoding, unit_column)
     data, overrides = as_listing(data, labels, layout), dict(overrides or {})
-    promises = {"coverage": coverage, "per_class": per_class, "max_error": max_error}
-    promises["per_class_error"] = per_class_error
-    promised = {f"predictor.{key}": value for key, value in promises.items() if value is not None}
-    if promised and overrides.get("predictor.name", "calibrated") != "calibrated":
+    promises = given(
+        max_error=max_error,
+        per_class_error=per_class_error,
+        protect_rare=protect_rare,
+        coverage=coverage,
+        per_class=per_class,
+    )
+    by_class = given(catch=catch, class_shares=class_shares)
+    if (promises or by_class) and overrides.get("predictor.name", "calibrated") != "calibrated":
         raise InputError(
             "The options for promises are for the calibrated predictor. With another, leave them "
             "out, or set the keys of its calibrated stage, such as predictor.inner.max_error."
         )
-    overrides = promised | overrides
-    options = Options.of(
-        data, layout, weights, overrides, fine_tune=fine_tune, size=size, flip=flip
-    )
+    overrides = {f"predictor.{key}": value for key, value in promises.items()} | overrides
+    recipe: dict[str, Any] = {"fine_tune": fine_tune, "size": size, "flip": flip}
+    options = Options.of(data, layout, weights, overrides, by_class=by_class, **recipe)
 
     old = update if isinstance(update, Run | None) else load_run(update)
     folder = options.folder(next_workdir(old) if old and workdir is None else workdir)
@@ -115,7 +123,7 @@ def fit(
         options, previous_run = options_for_update(old, options, folder)
 
     experiment, dataset = plan_fit(data, options, folder, previous_run)
-    experiment = _with_class_shares(experiment, dataset, class_shares, previous_run or folder)
+    experiment = _with_class_promises(experiment, dataset, by_class, previous_run or folder)
     _check_same_photos(folder, experiment, dataset)
     logger.info(class_counts(dataset))
     log_notes(dataset.info.notes)
@@ -124,7 +132,10 @@ def fit(
 
 
 def dry_run(data: Data, workdir: PathLike | None, options: Options) -> Dataset:
-    """Returns the data set that `fit` would train on. It downloads nothing, and makes no run."""
+    """Returns the data set that `fit` would train on. It downloads and stores nothing.
+
+    So no encoder looks for bursts, and the images that it returns can no longer be read.
+    """
     if (weights := options.weights) and not options.fine_tune and _looks_like_dinov2(weights):
         options = dataclasses.replace(options, weights=DINOV2)
     elif weights:
@@ -133,7 +144,9 @@ def dry_run(data: Data, workdir: PathLike | None, options: Options) -> Dataset:
         options = dataclasses.replace(
             options, weights=None, are_weights_chosen=True, fine_tune=False, overrides=keys
         )
-    return plan_fit(data, options, options.folder(workdir))[1]
+    with tempfile.TemporaryDirectory() as cache:
+        options = dataclasses.replace(options, overrides={**options.overrides, "data.dir": cache})
+        return plan_fit(data, options, options.folder(workdir), may_encode=False)[1]
 
 
 def class_counts(dataset: Dataset) -> str:
@@ -175,19 +188,23 @@ def _check_same_photos(folder: RunFolder, experiment: Experiment, dataset: Datas
         ) from error
 
 
-def _with_class_shares(
-    experiment: Experiment, dataset: Dataset, named: Mapping[str, float] | None, earlier: RunFolder
+def _with_class_promises(
+    experiment: Experiment, dataset: Dataset, by_class: Mapping[str, Any], earlier: RunFolder
 ) -> Experiment:
-    """Sets the class shares, in the order of the classes, which only the data can tell."""
-    names, record = dataset.info.class_names, earlier.read_record()
-    is_renumbered = record is not None and record.dataset.class_names != names
-    if named is None and is_renumbered and experiment.predictor.keys.get("class_shares"):
-        raise InputError("The classes have changed, so give `class_shares` again.")
-    if named is None:
-        return experiment
-    named = {str(name): share for name, share in named.items()}
-    shares = named and class_mix.resolve_class_shares(named, names, dataset.splits["train"].labels)
-    return experiment.changed({"predictor.class_shares": tuple(shares)})
+    """Puts these promises in the order of the classes, which only the data can tell."""
+    names, record, keys = dataset.info.class_names, earlier.read_record(), experiment.predictor.keys
+    if record is not None and (before := record.dataset.class_names) != names:
+        if keys.get("class_shares") and "class_shares" not in by_class:
+            raise InputError("The classes have changed, so give `class_shares` again.")
+        if caught := {n: s for n, s in zip(before, keys.get("catch", ()), strict=False) if s}:
+            by_class = {"catch": caught, **by_class}
+    shares = {key: in_class_order(key, named, names) for key, named in by_class.items()}
+    if shares.get("class_shares"):
+        labels = dataset.splits["train"].labels
+        shares["class_shares"] = class_mix.resolve_class_shares(
+            by_class["class_shares"], names, labels
+        )
+    return experiment.changed({f"predictor.{key}": value for key, value in shares.items()})
 
 
 def _looks_like_dinov2(weights: str) -> bool:

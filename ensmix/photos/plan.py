@@ -16,13 +16,15 @@ from ensmix.core.dataset import Dataset
 from ensmix.core.errors import InputError
 from ensmix.data.arrays import Arrays
 from ensmix.data.images import Photos
-from ensmix.data.images.listing import IN_MEMORY, Layout, Listing, Photo, clean
+from ensmix.data.images.listing import AUTO, IN_MEMORY, Layout, Listing, Photo, clean
 from ensmix.data.images.reading import list_examples
 from ensmix.data.loading import load_dataset
 from ensmix.io import dinov2, model_files, pictures
 from ensmix.io.paths import PathLike
+from ensmix.metrics.promises import in_class_order
 from ensmix.networks import pretrained
 from ensmix.photos import recipes
+from ensmix.photos.look_alikes import look_alike_finder
 from ensmix.runs.folder import RunFolder
 from ensmix.runs.workdir import folder_for, load_data
 
@@ -45,6 +47,8 @@ class Options:
     flip: bool = True
     overrides: Mapping[str, Any]
     """The config's values that the data and the user decide, by dotted key."""
+    by_class: Mapping[str, Mapping[str, float]] = dataclasses.field(default_factory=dict)
+    """The promises that name classes, each under its key."""
 
     @classmethod
     def of(
@@ -78,11 +82,13 @@ def plan_fit(
     options: Options,
     folder: RunFolder | None = None,
     previous_run: RunFolder | None = None,
+    *,
+    may_encode: bool = True,
 ) -> tuple[Experiment, Dataset]:
     """Chooses the experiment and reads its data.
 
     A run that has begun in `folder` keeps its recipe and its splits. An update takes them from
-    its `previous_run` instead.
+    its `previous_run` instead. Without `may_encode`, no encoder looks for near-copies and bursts.
     """
     earlier = previous_run or folder
     record = earlier.read_record() if earlier else None
@@ -94,20 +100,44 @@ def plan_fit(
     keys |= options.overrides
     options = dataclasses.replace(options, overrides=keys)
 
-    if stored and can_continue(stored, options):
+    is_continued = stored is not None and can_continue(stored, options)
+    if stored and is_continued:
         experiment = _continue_recipe(stored, options)
         listing = _list_images(data, options) if isinstance(data, Mapping | Listing) else None
     else:
         listing = _list_images(data, options)
         experiment = choose_recipe(options, listing.photos)
 
+    if listing:  # A mistyped class is refused before the long wait.
+        for key, named in options.by_class.items():
+            in_class_order(key, named, [*{photo.label for photo in listing.photos}])
+
     if isinstance(source := experiment.data.make(), Photos):
-        source = dataclasses.replace(source, listing=listing)
+        finder = look_alike_finder(experiment) if may_encode else None
+        source = dataclasses.replace(source, listing=listing, find_look_alikes=finder)
     needs_validation = experiment.needs_validation
     if folder and not previous_run:
-        return experiment, load_data(folder, source, needs_validation=needs_validation)
-    splits = previous_run.read_stored_splits() if previous_run else None
-    return experiment, load_dataset(source, needs_validation=needs_validation, stored=splits)
+        dataset = load_data(folder, source, needs_validation=needs_validation)
+    else:
+        splits = previous_run.read_stored_splits() if previous_run else None
+        splits = splits and dataclasses.replace(splits, is_of_this_run=False)
+        dataset = load_dataset(source, needs_validation=needs_validation, stored=splits)
+    if is_continued and not previous_run:
+        return experiment, dataset
+    return _suited_to(dataset, experiment, options, is_continued=is_continued), dataset
+
+
+def _suited_to(
+    dataset: Dataset, experiment: Experiment, options: Options, *, is_continued: bool
+) -> Experiment:
+    """Sets the keys that depend on what the photos turned out to be, unless the user did."""
+    keys: dict[str, Any] = {}
+    has_groups = bool(dataset.info.group_names)
+    if "camixup" in experiment.augment and not (is_continued and has_groups):
+        keys["augment.camixup.by"] = "group" if has_groups else "class"
+    if dataset.info.bursts and experiment.train.folds:
+        keys["train.folds"] = max(experiment.train.folds, recipes.FOLDS_OF_BURSTS)
+    return experiment.changed({k: value for k, value in keys.items() if k not in options.overrides})
 
 
 def weights_of(experiment: Experiment) -> str | None:
@@ -115,7 +145,8 @@ def weights_of(experiment: Experiment) -> str | None:
 
 
 def _layout_keys(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"data.{key}": values[key] for key in config_fields(Layout) if values.get(key)}
+    given = (key for key in config_fields(Layout) if values.get(key) not in (None, "", AUTO))
+    return {f"data.{key}": values[key] for key in given}
 
 
 def _list_images(data: Data, options: Options) -> Listing:
@@ -147,8 +178,6 @@ def _continue_recipe(stored: Experiment, options: Options) -> Experiment:
 
 def choose_recipe(options: Options, photos: Sequence[Photo]) -> Experiment:
     config = _recipe(options, photos)
-    if photos[0].group is not None and "camixup" in config.get("augment", {}).get("chain", ()):
-        config = apply_overrides(config, {"augment.camixup.by": "group"})
     try:
         return _apply_options(config, options)
     except InputError as error:

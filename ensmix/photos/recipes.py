@@ -5,6 +5,8 @@ from typing import Any
 from ensmix.recipes.common import SMALL
 
 DINOV2_SIDE = 168
+FOLDS_OF_BURSTS = 10
+"""With fewer, a fold would take too many of the few scenes of a class away from training."""
 _DAMAGED = 300
 _CALIBRATION_IMAGES = 300
 _HEAD_BATCH, _HEAD_STEPS = 128, 200

@@ -15,21 +15,22 @@ from ensmix.data.images.splitting import stored_split_names
 from ensmix.evaluation.saving import save_scores
 from ensmix.evaluation.scoring import Scores, caching_inference, tested_rows
 from ensmix.metrics import Predictions
+from ensmix.metrics.promises import PROMISES
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.photos.plan import Data, Options, plan_fit, weights_of
 from ensmix.predictors.calibrated import Calibrated
 from ensmix.runs.folder import RunFolder
 from ensmix.runs.run import Run
+from ensmix.runs.workdir import new_defaults
 from ensmix.runtime.devices import Devices
 from ensmix.stored.results import check_results
-
-PROMISES = "coverage", "per_class", "max_error", "per_class_error", "false_alarms"
 
 
 def differs_only_in_promises(run: Run, experiment: Experiment) -> bool:
     there, here = evaluation_keys(run.experiment), evaluation_keys(experiment)
     changed = {key for key in there | here if there.get(key) != here.get(key)}
-    return changed <= {f"predictor.{key}" for key in PROMISES}
+    # Class shares change the probabilities too.
+    return changed <= {f"predictor.{key}" for key in PROMISES if key != "class_shares"}
 
 
 def change_promises(run: Run, experiment: Experiment, dataset: Dataset) -> Run:
@@ -41,7 +42,9 @@ def change_promises(run: Run, experiment: Experiment, dataset: Dataset) -> Run:
     folds = run.folder.read_folds() if old.out_of_fold else None
     held_out = run.predictions("out_of_fold" if folds else "calibration")
     units = (folds or dataset.splits["calibration"]).units
-    new = stage.thresholds(held_out, units, old.temperature, out_of_fold=old.out_of_fold)
+    new = Safeguards.fit(
+        held_out, stage, units, temperature=old.temperature, out_of_fold=old.out_of_fold
+    )
 
     results = check_results({**run.results, "safeguards": new.as_results(run.predictions("test"))})
     if "changes" in results:  # What it answered alone was under the old promises.
@@ -62,7 +65,7 @@ def next_workdir(old: Run) -> Path:
 def options_for_update(
     old: Run, options: Options, folder: RunFolder
 ) -> tuple[Options, RunFolder | None]:
-    """Gives the options the old run's weights and promises.
+    """Gives the options the old run's weights and promises, and today's safer defaults.
 
     Also returns the run to take the recipe and the splits from, unless the update has begun.
     """
@@ -82,7 +85,8 @@ def options_for_update(
     kept = {}  # They must outlast a change of recipe.
     if options.overrides.get("predictor.name", old.experiment.predictor.name) == "calibrated":
         keys = old.experiment.predictor.keys
-        kept = {f"predictor.{key}": keys[key] for key in (*PROMISES, "class_shares") if key in keys}
+        kept = {f"predictor.{key}": keys[key] for key in PROMISES if key in keys}
+    kept |= new_defaults(old.record, "data.finds_units", *kept)
     return dataclasses.replace(options, overrides={**kept, **options.overrides}), old.folder
 
 

@@ -49,6 +49,8 @@ class Predictor(Component, abc.ABC):
     needs_validation: ClassVar[bool] = False
     takes_vectors: ClassVar[bool] = False
     """Whether it hands its inputs on unchanged, so that an encoder's cached vectors will do."""
+    keeps_examples: ClassVar[bool] = False
+    """Whether its state holds training examples, so that a user's own must not be exported."""
 
     def check(self, ensemble: nn.Module, data: DatasetInfo) -> None:
         """Raises an `InputError` if it cannot work for such a run. Called before training."""

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ensmix.core.dataset import Split
 from ensmix.core.model import Model
 from ensmix.core.types import Prediction
-from ensmix.metrics.copies import normalise_rows
+from ensmix.metrics.neighbours import normalise_rows
 from ensmix.predictors.base import FittingData, State
 from ensmix.predictors.members import Members
 

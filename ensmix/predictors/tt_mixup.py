@@ -29,6 +29,7 @@ class TTMixup(Wrapper):
     """
 
     short_name = "tt_mixup"
+    keeps_examples = True
 
     members: PositiveInt = 10
     """The number of references x_k."""

@@ -1,18 +1,20 @@
-"""An audit's suspects, in words and in pictures."""
+"""An audit's suspects and a model's mistakes, in words and in pictures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ensmix.core.dataset import Dataset
+from ensmix.core.dataset import Dataset, LazyImages
+from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.audit import Suspect
 from ensmix.report.html import Card, Section
 
+_MOST_MISTAKES = 18
 _PROBLEMS = {
     "label": (
         "Labels that may be wrong",
-        "A model that had not seen the image finds its label unlikely. The first are the "
-        "likeliest to be mislabelled, and further down most are only hard.",
+        "A model that had not seen the image finds its label far less likely than is usual in that "
+        "class. The first are the likeliest to be mislabelled, and some are only hard.",
     ),
     "duplicate": (
         "Near-duplicates",
@@ -23,16 +25,16 @@ _PROBLEMS = {
 
 
 def summary(counts: Mapping[str, int]) -> list[str]:
-    said = [
+    return [
         f"Among {counts['count']:,} images, labels in doubt: {counts['label']:,}; near-duplicates: "
-        f"{counts['duplicate']:,}; outliers: {counts['outlier']:,}."
+        f"{counts['duplicate']:,}; outliers: {counts['outlier']:,}.",
+        *leaks(counts),
     ]
-    if across := counts["across_splits"]:
-        said.append(
-            f"Warning: in {across:,} of the near-duplicate pairs the two images are in different "
-            "splits, which flatters the test figures."
-        )
-    return said
+
+
+def leaks(counts: Mapping[str, int]) -> Iterator[str]:
+    if across := counts.get("across_splits"):
+        yield f"{across:,} pairs of near-duplicates are in two splits, which flatters the figures."
 
 
 def sections(suspects: Sequence[Suspect], dataset: Dataset) -> list[Section]:
@@ -56,4 +58,22 @@ def sections(suspects: Sequence[Suspect], dataset: Dataset) -> list[Section]:
     return [
         Section(*words, [card(one) for one in suspects if one.problem == problem and is_there(one)])
         for problem, words in _PROBLEMS.items()
+    ]
+
+
+def confident_mistakes(
+    found: LabelledPredictions, names: Sequence[str], inputs: np.ndarray | LazyImages | None = None
+) -> list[Card]:
+    wrong = np.flatnonzero(found.classes != found.labels)
+    rows = wrong[np.argsort(-found.confidence[wrong], kind="stable")][:_MOST_MISTAKES].tolist()
+    return [
+        Card(
+            [inputs[row]] if inputs is not None and inputs.ndim == 4 else [],
+            [
+                (f"{found.probs[row].max():.1%} sure of", names[found.probs[row].argmax()]),
+                ("labelled", names[found.labels[row]]),
+            ],
+            [inputs.name(row) if isinstance(inputs, LazyImages) else f"row {row}"],
+        )
+        for row in rows
     ]

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from ensmix.core.errors import some_of
-from ensmix.metrics import conformal, referral
+from ensmix.metrics import conformal, protection, referral
 from ensmix.report.sheet import Column, Sheet
 
 Figures = Mapping[str, Any]
 
 _FEWEST_TO_BLAME_THE_MODEL = 100
+_MOST_DESCRIBED = 3
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,72 @@ class Decision:
             f"({self.answered / self.count:.0%}), and is wrong on {self.wrong:,} of those "
             f"({self.wrong / self.answered:.1%}). The other {self.referred:,} go to a person"
             f"{odd if self.unfamiliar else ''}."
+        )
+
+
+def cautions(results: Figures, names: Sequence[str]) -> Iterator[str]:
+    """Yields what must be read before the decision: any bursts, and each protected class."""
+    if bursts := results.get("bursts"):
+        yield (
+            f"These photos were shot in bursts: {bursts['photos']:,} of them show only about "
+            f"{bursts['scenes']:,} scenes. A simple model is right on "
+            f"{bursts['accuracy_beside_look_alikes']:.0%} of them if it has seen their scene, and "
+            f"on {bursts['accuracy_on_new_scenes']:.0%} if not. So the promises are fitted on "
+            "whole scenes. To have more photos answered, add photos of new scenes: more of the "
+            "same ones do not help."
+        )
+    if safeguards := results.get("safeguards"):
+        tested = {one["class"]: one["count"] for one in results["test"]["classes"]}
+        chosen = [
+            c for c, rare in enumerate(safeguards["is_rare"]) if rare or safeguards["catch"][c]
+        ]
+        said = [_describe_protection(safeguards, c, names[c], tested.get(c, 0)) for c in chosen]
+        yield from (
+            said if len(said) <= _MOST_DESCRIBED else _list_protected(safeguards, chosen, names)
+        )
+
+
+def _describe_protection(safeguards: Figures, c: int, name: str, tested: int) -> str:
+    share, count = safeguards["catch"][c], safeguards["class_units"][c]
+    needed = protection.fewest_to_catch(share) if share else protection.FEWEST_OF_A_RARE_CLASS
+    lacks = f"needs {needed - count} more independent {_kind_of(safeguards)} images"
+    if count < needed and share:
+        return (
+            f'To catch {percent(share)} of "{name}", it {lacks} of that class. Until then it '
+            "refers every other answer to a person."
+        )
+    if count < needed:
+        return (
+            f'"{name}" is too rare for any promise, and may often be missed. It has {count}, and '
+            f"{lacks} of that class."
+        )
+    promise = f'"{name}" is rare, so an image that may be of it goes to a person.'
+    if share:
+        promise = (
+            f'At least {percent(share)} of "{name}" is answered as such or goes to a person, with '
+            f"{referral.CERTAINTY:.0%} certainty."
+        )
+    missed = f" It missed {safeguards['test']['class_misses'][c]} of {tested} test images."
+    return (
+        f"{promise} Expect it to miss up to {safeguards['expected_misses'][c]:.0%} of that class, "
+        f"judging by {count:,} images.{missed if tested else ''}"
+    )
+
+
+def _list_protected(
+    safeguards: Figures, chosen: Sequence[int], names: Sequence[str]
+) -> Iterator[str]:
+    misses, counts = safeguards["expected_misses"], safeguards["class_units"]
+    if protected := [f"{names[c]} {misses[c]:.0%}" for c in chosen if misses[c] < 1]:
+        yield (
+            "An image that may be of a rare or a chosen class goes to a person. Expect it to miss "
+            f"up to this much of each: {', '.join(protected)}."
+        )
+    fewest = protection.FEWEST_OF_A_RARE_CLASS
+    if lacking := [f"{names[c]} {fewest - counts[c]}" for c in chosen if misses[c] == 1]:
+        yield (
+            "Some classes are too rare for any promise, and may often be missed. They need this "
+            f"many more independent {_kind_of(safeguards)} images: {', '.join(lacking)}."
         )
 
 
@@ -102,22 +169,30 @@ def describe_referral(results: Figures) -> str:
     return f"{said} For {limit}, it needs to be a better model: even its surest answers err more."
 
 
-def describe_proof(safeguards: Figures) -> str:
+def describe_proof(results: Figures, *, has_warnings: bool) -> str:
     """Says how far the promises can be relied on."""
+    safeguards = results["safeguards"]
     basis = f"The promises were fitted on {sum(safeguards['counts']):,} {basis_of(safeguards)}"
     if safeguards["out_of_fold"]:
         basis += (
             ", each predicted by a copy of the model that was trained without it. So they are "
             "measured to hold, and not proven"
         )
+    elif has_warnings:
+        basis += ". Because of the warnings about its data, they cannot be called proven"
+    elif "bursts" in results:
+        basis += ". Its bursts were only estimated, so they cannot be called proven"
     else:
         basis += " that it was not trained on, for which they are proven"
     return f"{basis}. They are for new images that are collected in the same way."
 
 
 def basis_of(safeguards: Figures) -> str:
-    kind = "training" if safeguards["out_of_fold"] else "calibration"
-    return f"independent {kind} images" if safeguards["by_unit"] else f"{kind} images"
+    return f"{'independent ' * safeguards['by_unit']}{_kind_of(safeguards)} images"
+
+
+def _kind_of(safeguards: Figures) -> str:
+    return "training" if safeguards["out_of_fold"] else "calibration"
 
 
 def percent(share: float) -> str:

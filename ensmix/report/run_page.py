@@ -3,31 +3,24 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from ensmix.core.corruption_names import CORRUPTIONS, SEVERITIES
-from ensmix.core.dataset import Dataset, LazyImages
-from ensmix.metrics.audit import Suspect
 from ensmix.metrics.predictions import VIEWS
-from ensmix.report import audit, html, tabulate
 from ensmix.report import columns as c
+from ensmix.report import html, tabulate
 from ensmix.report.entry import Entry, series_of
 from ensmix.report.plots import diagnostics, reliability, style
 from ensmix.report.sheet import Column, Sheet
 from ensmix.report.tabulate import ood_sheet
 from ensmix.report.trust import Evidence, trust_content
 from ensmix.runs.run import ScoredRun
-from ensmix.stored.names import AUDIT
 from ensmix.stored.record import flatten
 
 
-def run_page(
-    run: ScoredRun,
-    dataset: Dataset | None = None,
-    test_inputs: np.ndarray | LazyImages | None = None,
-) -> str:
-    """Renders the page. If the model makes promises, the page opens with the trust report."""
+def run_page(run: ScoredRun) -> str:
+    """Renders a page that can be sent to anyone. With promises, it opens with the trust report."""
+    run = run.anonymous()
     config, data, test = run.experiment.to_dict(), run.data, run.results["test"]
     entries, looks = [Entry("run", [run])], style.looks_of(["run"])
     with style.styled():
@@ -49,7 +42,7 @@ def run_page(
         subsets.append(tabulate.subsets(test["groups"], "group", data.group_names))
     return html.page(
         "run.html",
-        trust="safeguards" in run.results and trust_content(_evidence(run, dataset, test_inputs)),
+        trust="safeguards" in run.results and trust_content(_evidence(run)),
         config=config,
         counts=data.counts,
         results=run.results,
@@ -66,22 +59,14 @@ def run_page(
     )
 
 
-def _evidence(
-    run: ScoredRun, dataset: Dataset | None, test_inputs: np.ndarray | LazyImages | None
-) -> Evidence:
-    suspects = []
-    if dataset and "audit" in run.results:
-        suspects = [Suspect(**one) for one in run.read_file(AUDIT)["suspects"]]
+def _evidence(run: ScoredRun) -> Evidence:
     return Evidence(
         predictions=run.predictions("test"),
         results=run.results,
         class_names=run.class_names,
         group_names=run.data.group_names,
-        inputs=test_inputs,
         shift=run.shift,
         damaged=run.predictions("damaged") if "damage" in run.results else None,
-        notes=run.data.notes,
-        suspects=audit.sections(suspects, dataset) if dataset and suspects else (),
     )
 
 

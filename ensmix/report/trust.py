@@ -7,19 +7,15 @@ from typing import Any
 import numpy as np
 
 from ensmix.core.corruption_names import CORRUPTIONS, KINDS_OF_CORRUPTION
-from ensmix.core.dataset import LazyImages
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.report import audit, html, tabulate
 from ensmix.report import columns as c
-from ensmix.report.html import Card, Section
 from ensmix.report.plots import style
 from ensmix.report.plots import trust as plots
-from ensmix.report.promises import Decision, costs, trade_off
+from ensmix.report.promises import Decision, cautions, costs, trade_off
 from ensmix.report.sheet import Column, Sheet
 from ensmix.report.verdict import verdict
-
-_MOST_MISTAKES = 18
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,15 +25,12 @@ class Evidence:
     """The content of `results.json`. Only "test" is required."""
     class_names: Sequence[str]
     group_names: Sequence[str]
-    inputs: np.ndarray | LazyImages | None = None
     shift: Mapping[str, Any] | None = None
     """The content of `shift.json`."""
     damaged: LabelledPredictions | None = None
     """The predictions for damaged test images. Each image's group is its corruption."""
     notes: Sequence[str] = ()
-    """Notes on the data."""
-    suspects: Sequence[Section] = ()
-    """The worst suspects of the audit."""
+    """Notes on how a file of predictions was read."""
 
 
 def trust_page(title: str, evidence: Evidence) -> str:
@@ -60,6 +53,7 @@ def trust_content(evidence: Evidence) -> dict[str, Any]:
     return {
         "verdict": verdict(results, evidence.class_names, evidence.group_names),
         "decision": Decision.of(results),
+        "cautions": [*cautions(results, evidence.class_names)],
         "trade_off": trade_off(results["safeguards"]) if "safeguards" in results else None,
         "costs": results.get("safeguards") and costs(results["safeguards"], evidence.class_names),
         "classes": _precision_and_recall(evidence),
@@ -69,9 +63,9 @@ def trust_content(evidence: Evidence) -> dict[str, Any]:
         "class_calibration": _subset_sheet(evidence, "class", "classes"),
         "groups": _subset_sheet(evidence, "group", "groups"),
         "all_classes_shown": len(evidence.class_names) <= plots.MOST_CLASSES_IN_A_MATRIX,
-        "mistakes": _mistakes(evidence),
-        "audit": evidence.suspects
-        and {"summary": audit.summary(results["audit"]), "sections": evidence.suspects},
+        "mistakes": not results.get("safeguards")
+        and audit.confident_mistakes(predictions, evidence.class_names),
+        "audit": "audit" in results and audit.summary(results["audit"]),
         "changes": "changes" in results and tabulate.changes_sheet(results["changes"]),
         "measures": tabulate.every_measure(results["test"]),
     }
@@ -141,20 +135,3 @@ def _subset_sheet(evidence: Evidence, kind: str, key: str) -> Sheet:
         *(Column("ece_floor", "by chance", ".1%"), Column("covered", "in its set", ".1%")),
     )
     return Sheet(f"Each {kind}", columns, rows)
-
-
-def _mistakes(evidence: Evidence) -> list[Card]:
-    found, names, inputs = evidence.predictions, evidence.class_names, evidence.inputs
-    wrong = np.flatnonzero(found.classes != found.labels)
-    rows = wrong[np.argsort(-found.confidence[wrong], kind="stable")][:_MOST_MISTAKES].tolist()
-    return [
-        Card(
-            [inputs[row]] if inputs is not None and inputs.ndim == 4 else [],
-            [
-                (f"{found.probs[row].max():.1%} sure of", names[found.probs[row].argmax()]),
-                ("labelled", names[found.labels[row]]),
-            ],
-            [inputs.name(row) if isinstance(inputs, LazyImages) else f"row {row}"],
-        )
-        for row in rows
-    ]

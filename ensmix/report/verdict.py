@@ -7,7 +7,7 @@ from typing import Any
 from ensmix.core.errors import some_of
 from ensmix.metrics import conformal
 from ensmix.metrics.pass_fail import broken_promises, looks_calibrated
-from ensmix.report import promises
+from ensmix.report import audit, promises
 from ensmix.report.promises import basis_of, describe_proof, describe_referral, percent
 
 Figures = Mapping[str, Any]
@@ -31,6 +31,7 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
     faults = [*_weak_spots(test, "class", class_names), *_weak_spots(test, "group", group_names)]
 
     differences = safeguards["test"]["differences"] if safeguards else None
+    warnings = [*_warnings(results, class_names)]
 
     if count < _FEWEST_TO_JUDGE:
         answer = f"It is too early to say: {count} test examples are too few."
@@ -46,6 +47,9 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
         answer = "Not at face value: its confidence does not match how often it is right."
     elif broken:
         answer = f"Not here: its promise of {' and of '.join(broken)} fails. Recalibrate it."
+    elif warnings:
+        some = "a warning" if len(warnings) == 1 else f"{len(warnings)} warnings"
+        answer = f"Perhaps: the test shows no fault, but its data has {some}, listed below."
     elif figures["ece_high"] > _CLEARLY_TOO_HIGH_ECE:
         answer = f"Perhaps: {count:,} test examples show no fault, but could hide a large one."
     else:
@@ -53,6 +57,7 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
         answer = f"Yes, its confidence can be trusted on examples like the test set's{but}."
 
     reasons = [
+        *(f"Warning: {warning}" for warning in warnings),
         f"On {count:,} test examples it is right {figures['accuracy']:.1%} of the time (the true "
         f"rate is likely from {figures['accuracy_low']:.1%} to {figures['accuracy_high']:.1%}). "
         f"Always answering the commonest class would be right {guessing:.1%} of the time.",
@@ -66,7 +71,10 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
         ]
         if safeguards["per_class_error"]:
             reasons += promises.always_referred(safeguards, class_names)
-        reasons += [*_describe_sets(safeguards, class_names), describe_proof(safeguards)]
+        reasons += [
+            *_describe_sets(safeguards, class_names),
+            describe_proof(results, has_warnings=bool(warnings)),
+        ]
         reasons += promises.describe_class_shares(safeguards, class_names)
     if damaged := results.get("damage") or results.get("shift"):
         shift = damaged["ensemble"]
@@ -77,6 +85,21 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
             "images unlike those that it was calibrated on."
         )
     return Verdict(answer, reasons)
+
+
+def _warnings(results: Figures, names: Sequence[str]) -> Iterator[str]:
+    yield from results.get("warnings", ())
+    yield from audit.leaks(results.get("audit", {}))
+    if safeguards := results.get("safeguards"):
+        counts = zip(names, safeguards["counts"], safeguards["class_units"], strict=True)
+        if absent := [name for name, count, units in counts if not count + units]:
+            yield (
+                f"The {basis_of(safeguards)} hold no {some_of(absent)}, so its promises have not "
+                "been checked on those. Recalibrate it on some images of each class."
+            )
+        expected = zip(safeguards["is_rare"], safeguards["expected_misses"], strict=True)
+        if unprotected := sum(is_rare and misses == 1 for is_rare, misses in expected):
+            yield f"There are too few images to protect {unprotected:,} of the rare classes."
 
 
 def _describe_unfamiliar(safeguards: Figures, *, is_broken: bool) -> Iterator[str]:
@@ -129,11 +152,6 @@ def _describe_sets(safeguards: Figures, names: Sequence[str]) -> Iterator[str]:
             f"coverage, which need {needed}. So every prediction set holds every class."
         )
         return
-    if absent := [name for name, count in zip(names, counts, strict=True) if not count]:
-        yield (
-            f"Warning: the {basis_of(safeguards)} hold no {some_of(absent)}, so its promises have "
-            "not been checked on those. Recalibrate it on some images of each class."
-        )
     scope = "for each class" if safeguards["per_class"] else "overall"
     covered = {n: c for n, c in zip(names, test["class_coverage"], strict=True) if c is not None}
     worst = min(covered, key=covered.__getitem__)

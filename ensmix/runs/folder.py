@@ -21,10 +21,11 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from ensmix.config.experiment import Experiment
 from ensmix.core.dataset import Dataset, Folds, ImageRow, StoredSplits
 from ensmix.core.errors import InputError, writing_to
+from ensmix.data.images.fingerprints import Fingerprints
 from ensmix.io import outside_code
 from ensmix.io.paths import encode_text, in_bucket, remove_abandoned, write_together
 from ensmix.runtime.processes import alone, on_lead
-from ensmix.stored import names
+from ensmix.stored import migrate, names
 from ensmix.stored.reader import Reader
 from ensmix.stored.record import RunRecord
 
@@ -32,7 +33,7 @@ _TRAINING_FILES = (names.HISTORY, names.CHECKPOINTS)
 _OWN_FILES = (
     *(*_TRAINING_FILES, names.RESULTS, names.REPORT, "predictions", names.SHIFT, names.MAPS),
     *(names.WEIGHTS, names.ENCODER_WEIGHTS, names.DESCRIPTION, names.PREDICTOR_STATE),
-    *(names.FOLDS, names.SPLITS, names.AUDIT, names.TRAINING_IMAGES),
+    *(names.FOLDS, names.SPLITS, names.AUDIT, names.TRAINING_IMAGES, names.REVIEW),
 )
 
 
@@ -119,8 +120,16 @@ class RunFolder(Reader):
             }
 
     def read_stored_splits(self) -> StoredSplits | None:
-        record = self.read_record()
-        return None if record is None else StoredSplits(record.dataset, self.read_rows())
+        if (record := self.read_record()) is None:
+            return None
+        units = (self.read(names.SPLITS) or {}).get("units", {})
+        return StoredSplits(record.dataset, self.read_rows(), units)
+
+    def read_fingerprints(self) -> Fingerprints:
+        """Returns all that is known of the photos that the model learned from."""
+        arrays = self.read(names.FINGERPRINTS)
+        with self.explaining_damage(names.FINGERPRINTS):
+            return Fingerprints.from_arrays(arrays) if arrays else migrate.fingerprints(self.read)
 
     def read_weights(self, name: str) -> dict[str, Any] | None:
         """Reads an encoder's weights or an export's. A run's own are in its checkpoints."""
@@ -243,13 +252,15 @@ class RunFolder(Reader):
         return content
 
 
-def splits_file(dataset: Dataset) -> dict[str, Any]:
-    """Returns `splits.json` for `RunFolder.write`, or nothing if the inputs have no names."""
+def data_files(dataset: Dataset) -> dict[str, Any]:
+    """Returns the splits and the fingerprints for `RunFolder.write`, if the inputs have names."""
     columns = {
         split: {f"{field}s": [getattr(row, field) for row in rows] for field in ImageRow._fields}
         for split, rows in dataset.rows().items()
     }
-    return {names.SPLITS: {"splits": columns}} if columns else {}
+    units = {n: s.units.tolist() for n in columns if (s := dataset.splits[n]).units is not None}
+    files = {names.SPLITS: {"splits": columns, "units": units}} if columns else {}
+    return files | ({names.FINGERPRINTS: dataset.fingerprints} if dataset.fingerprints else {})
 
 
 def model_files(record: RunRecord, predictor_state: Mapping[str, Any]) -> dict[str, Any]:

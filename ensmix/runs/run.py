@@ -24,6 +24,7 @@ from ensmix.runtime.devices import Devices
 from ensmix.runtime.inference import Inference
 from ensmix.runtime.tuning import context_for
 from ensmix.stored import names
+from ensmix.stored.anonymous import anonymous_record, anonymous_results
 from ensmix.stored.record import RunRecord
 from ensmix.stored.results import Results
 
@@ -53,6 +54,12 @@ class ScoredRun:
     @property
     def class_names(self) -> tuple[str, ...]:
         return self.data.class_names
+
+    def anonymous(self) -> "ScoredRun":
+        """Returns the run without the names of the user's files, folders and units."""
+        record = anonymous_record(self.record, for_export=False)
+        results = anonymous_results(self.results, self.record)
+        return ScoredRun(record, results, self.history, self.read_file)
 
     def predictions(self, split: str) -> LabelledPredictions:
         """Returns the saved predictions for a split, with their labels, groups and scores."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ensmix.config.experiment import Experiment
 from ensmix.config.identity import all_keys, differences, evaluation_differences, training_keys
@@ -105,6 +105,11 @@ def with_old_defaults(experiment: Experiment, changed: Mapping[str, ChangedDefau
         if keys.get(key) == default.new and key not in experiment.given_keys
     }
     return experiment.changed(old) if old else experiment
+
+
+def new_defaults(record: RunRecord, *keys: str) -> dict[str, Any]:
+    """Returns today's value for any of these keys whose default has changed since the run began."""
+    return {key: default.new for key, default in record.changed_defaults.items() if key in keys}
 
 
 def load_data(folder: RunFolder, source: Source, *, needs_validation: bool) -> Dataset:

@@ -4,15 +4,15 @@ import dataclasses
 import functools
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self
+from typing import Any, Self, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ensmix.core.dataset import LazyImages, Split, to_float
-from ensmix.core.model import Model
+from ensmix.core.dataset import LazyImages, Preprocess, Split, to_float
+from ensmix.core.model import LoadedEncoder, Model
 from ensmix.core.types import Prediction, PyTree
 from ensmix.io.machine import thread_map
 from ensmix.metrics import LabelledPredictions, Predictions
@@ -101,9 +101,13 @@ class Inference:
     def vectors(self, model: Model, inputs: Inputs) -> np.ndarray:
         """Returns the encoder's vectors, before they are standardised."""
         assert model.encoder is not None
-        bare = model.replace(variables={}, encoder=model.encoder.replace(mean=None, std=None))
+        return self.encode(model.encoder, model.preprocess, inputs)
+
+    def encode(self, encoder: LoadedEncoder, preprocess: Preprocess, inputs: Inputs) -> np.ndarray:
+        """Returns those vectors for an encoder that has no members on it yet."""
+        bare = Model({}, cast(Any, None), preprocess, 0, encoder.replace(mean=None, std=None))
         encode = functools.partial(self._over_rows, Model.encode, bare)
-        if encodes_in_onnx(model.encoder, self.devices):
+        if encodes_in_onnx(encoder, self.devices):
             encode = functools.partial(encode_in_onnx, bare)
         if self.cache is None:
             return encode(inputs)

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ensmix.core.dataset import LazyImages
-from ensmix.core.errors import cannot_write
+from ensmix.core.errors import WriteError, cannot_write
 from ensmix.io.console import with_progress
+from ensmix.io.paths import private_folder
 
 _INPUTS_AT_ONCE = 256
 _TABLE = "CREATE TABLE IF NOT EXISTS vectors (content BLOB PRIMARY KEY, vector BLOB)"
@@ -46,8 +47,8 @@ class VectorCache:
 
     def _database(self, name: str) -> sqlite3.Connection:
         if name not in self._databases and self._folder is not None:
-            with contextlib.suppress(OSError, sqlite3.Error):  # Read-only, or damaged.
-                self._folder.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(WriteError, sqlite3.Error):  # Read-only, or damaged.
+                private_folder(self._folder)
                 self._databases[name] = _open_database(self._folder / f"{name}.sqlite")
         if name not in self._databases:
             self._databases[name] = _open_database(":memory:")

@@ -52,7 +52,7 @@ def score_file(
             summarise_top(*found, bins) if isinstance(found, TopOnly) else summarise(found, bins)
         )
         if page is not None:
-            page.write_text(_report(path.name, saved, summary))
+            page.write_text(_report(saved, summary))
     except MemoryError:
         raise InputError(
             f"The memory ran out while scoring {path}. Free some, or score fewer rows at a time."
@@ -77,7 +77,7 @@ def _check_report_path(report: PathLike) -> OwnFile:
     return page
 
 
-def _report(title: str, saved: SavedPredictions, summary: dict[str, Any]) -> str:
+def _report(saved: SavedPredictions, summary: dict[str, Any]) -> str:
     from ensmix.report.trust import Evidence, trust_page  # Matplotlib is slow to import.
 
     found, names = saved.predictions, saved.class_names
@@ -88,4 +88,4 @@ def _report(title: str, saved: SavedPredictions, summary: dict[str, Any]) -> str
         group_names=(),
         notes=saved.notes,
     )
-    return trust_page(title, evidence)
+    return trust_page("Saved predictions", evidence)

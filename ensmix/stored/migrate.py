@@ -15,6 +15,7 @@ import numpy as np
 
 from ensmix.core.dataset import Dataset, StoredSplits
 from ensmix.core.errors import InputError
+from ensmix.data.images.fingerprints import Fingerprints
 from ensmix.data.images.listing import Listing, Photo, clean, name_of
 from ensmix.data.images.source import Photos
 from ensmix.data.images.tree import Folder, scan
@@ -23,12 +24,14 @@ from ensmix.data.source import Source
 from ensmix.data.splits import SPLIT_NAMES
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.figures import summarise
+from ensmix.metrics.safeguards import as_json
 from ensmix.stored.names import (
     CONFIG,
     DESCRIPTION,
     FORMAT,
     PREDICTOR_STATE,
     RESULTS,
+    SPLITS,
     predictions_file,
 )
 from ensmix.stored.record import RunRecord
@@ -53,15 +56,17 @@ _SECTIONS_OF_FORMAT_1: Content = {
     "audit": {"enabled": True},
 }
 _COMPONENTS_OF_FORMAT_1: Content = {
-    "photos": {"keeps_validation": True}
+    "photos": {"keeps_validation": True, "finds_units": False, "unit_column": "auto"}
     | dict.fromkeys(("file_column", "label_column", "images", "class_level")),
     "deep": {"average_losses": False},
     "sgd": {"clip_norm": None},
     "augmix": {"policy": "augmix"},
-    "calibrated": {"per_class_error": False, "class_shares": [], "false_alarms": 0.01},
+    "calibrated": {"per_class_error": False, "class_shares": [], "false_alarms": 0.01}
+    | {"catch": [], "protect_rare": False},
     **{gate: {"mixer": {"name": "mixup"}} for gate in _GATES},
 }
 _DATASET_OF_FORMAT_1 = {"cropped": False, "notes": [], "trained_on": [], "levels": "full"}
+_WARNINGS_OF_FORMAT_1 = ("Warning: ", "The same picture is", "These classes have", "The model was")
 _SAFEGUARDS_OF_FORMAT_1: Content = {
     "per_class_error": False,
     "out_of_fold": False,
@@ -72,7 +77,10 @@ _SAFEGUARDS_OF_FORMAT_1: Content = {
 }
 _MEASURED_SAFEGUARDS_OF_FORMAT_1: Content = {
     "unfamiliar": 0.0,
-    **{key: [] for key in ("choices", "differences", "class_answers", "class_errors")},
+    **{
+        key: []
+        for key in ("choices", "differences", "class_answers", "class_errors", "class_misses")
+    },
 }
 
 
@@ -104,8 +112,18 @@ def _config_of_format_1(stored: Content, read: Read) -> Content:
     if not ensemble["converts_layers"]:
         changed["ensemble.converts_layers"] = False, True
 
+    if config["data"]["name"] == "photos":
+        changed["data.finds_units"] = False, True
+    stage, key = config["predictor"], "predictor"
+    while stage["name"] != "calibrated" and "inner" in stage:
+        stage, key = stage["inner"], f"{key}.inner"
+    if stage["name"] == "calibrated":
+        changed[f"{key}.protect_rare"] = False, True
+
     data = config["dataset"] = _DATASET_OF_FORMAT_1 | config["dataset"]
-    data["is_of_photos"] = bool(data["trained_on"])
+    data |= {"is_of_photos": bool(data["trained_on"]), "warnings": [], "bursts": None}
+    if count := sum(note.startswith(_WARNINGS_OF_FORMAT_1) for note in data["notes"]):
+        data["warnings"] = [f"Reading the data raised {count} warnings."]
     has_first_rules = data["is_of_photos"] and data["levels"] == "full"
     return config | {"migration_notes": [_FIRST_PHOTO_RULES] * has_first_rules}
 
@@ -119,8 +137,11 @@ def _results_of_format_1(stored: Content, read: Read) -> Content:
     if _count_keys(stored) < stored.get("key_count", 0):  # Or a lost key would be filled in below.
         raise ValueError("It has lost some of its keys.")
     results = {key: value for key, value in stored.items() if key != "key_count"}
+    results["warnings"] = [*(read(CONFIG) or {})["dataset"]["warnings"]]
+    if results.get("is_calibration_data"):
+        results["warnings"].append("Its calibration images were not all checked for training ones.")
     if safeguards := results.get("safeguards"):
-        added = {k: None if v == math.inf else v for k, v in _added_safeguards(read).items()}
+        added = {key: as_json(value) for key, value in _added_safeguards(read).items()}
         measured = _MEASURED_SAFEGUARDS_OF_FORMAT_1 | safeguards["test"]
         results["safeguards"] = added | safeguards | {"test": measured}
     if "aurc" in results["test"]["ensemble"]:
@@ -172,11 +193,19 @@ def _predictor_of_format_1(stored: Content, read: Read) -> Content:
 
 
 def _added_safeguards(read: Read) -> Content:
-    """Format 1 had the share of false alarms only in the config of the calibrated stage."""
-    stage = (read(CONFIG) or {})["predictor"]
+    """Format 1 protected no class, and had the share of false alarms only in its config."""
+    config = read(CONFIG) or {}
+    stage, classes = config["predictor"], len(config["dataset"]["class_names"])
     while "false_alarms" not in stage and "inner" in stage:
         stage = stage["inner"]
-    return _SAFEGUARDS_OF_FORMAT_1 | {"false_alarms": stage.get("false_alarms", 0.01)}
+    return _SAFEGUARDS_OF_FORMAT_1 | {
+        "false_alarms": stage.get("false_alarms", 0.01),
+        "catch": [0.0] * classes,
+        "is_rare": [False] * classes,
+        "class_units": [0] * classes,
+        "least_suspicions": [math.inf] * classes,
+        "expected_misses": [1.0] * classes,
+    }
 
 
 def _description_of_format_1(stored: Content, read: Read) -> Content:
@@ -191,6 +220,16 @@ _UPGRADES: Mapping[int, Mapping[str, Callable[[Content, Read], Content]]] = {
         DESCRIPTION: _description_of_format_1,
     }
 }
+
+
+def fingerprints(read: Read) -> Fingerprints:
+    """Format 1 had the digests of a run's files, and of 32 of them in an export."""
+    if splits := (read(SPLITS) or {}).get("splits"):
+        learned = (rows for name, rows in splits.items() if name in ("train", "validation"))
+        digests = [digest for rows in learned for digest in rows["digests"]]
+        return Fingerprints.of_digests(digests, has_every_digest=True)
+    sample = (read(CONFIG) or {})["dataset"].get("trained_on", ())
+    return Fingerprints.of_digests(sample, has_every_digest=False)
 
 
 def reload_photos(record: RunRecord, source: Source, stored: StoredSplits) -> Dataset | None:
@@ -220,7 +259,9 @@ def _with_either_sum(listing: Listing, source: Photos) -> Iterator[Listing]:
     found = reading.read_photos(listing, source.shape, source.folder, levels="full")
     shares = source.missing_shares(found.photos)
     shares = {"train": 1 - math.fsum(shares.values()), **shares}
-    splits = splitting.assign_splits(found.photos, found.digests, shares, source.seed)
+    units = found.as_split([*{p.label for p in found.photos}], joins_near_copies=False).units
+    assert units is not None
+    splits = splitting.assign_splits(found.photos, units, shares, source.seed)
     split_of = dict(zip(map(id, found.photos), splits, strict=True))
     photos = [dataclasses.replace(p, split=split_of.get(id(p), p.split)) for p in listing.photos]
     yield Listing(photos, listing.notes)

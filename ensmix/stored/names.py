@@ -7,6 +7,7 @@ HISTORY, CHECKPOINTS, SPLITS = "metrics.jsonl", "checkpoints", "splits.json"
 WEIGHTS, ENCODER_WEIGHTS = "model.safetensors", "encoder.safetensors"
 PREDICTOR_STATE, FOLDS = "predictor.msgpack", "folds.safetensors"
 SHIFT, MAPS = "shift.json", "maps.npz"
+REVIEW, FINGERPRINTS = "review.html", "fingerprints.npz"
 AUDIT, TRAINING_IMAGES = "audit.json", "training_images.npz"
 DESCRIPTION, ONNX, JAX_EXPORT = "model.json", "model.onnx", "model.jaxexport"
 

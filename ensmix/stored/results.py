@@ -103,6 +103,8 @@ class MeasuredSafeguards(Referral):
     unfamiliar: float
     choices: list[Choice]
     differences: list[str]
+    class_misses: list[int]
+    """How many examples of each class were answered alone as another."""
 
 
 class SafeguardResults(TypedDict):
@@ -129,6 +131,11 @@ class SafeguardResults(TypedDict):
     least_confidences: list[list[float | None]]
     lowest_limit: float
     examples_needed: float | None
+    catch: list[float]
+    is_rare: list[bool]
+    class_units: list[int]
+    least_suspicions: list[float | None]
+    expected_misses: list[float]
     test: MeasuredSafeguards
 
 
@@ -155,6 +162,10 @@ class Results(TypedDict):
     test: SplitResults
     data: TestData
     cost: Cost
+    warnings: list[str]
+    """The faults of the data, in counts. They name no file."""
+    bursts: NotRequired[dict[str, Any]]
+    """The fields of `Bursts`, if the photos came in bursts."""
     validation: NotRequired[SplitResults]
     calibration: NotRequired[SplitResults]
     out_of_fold: NotRequired[Headline]

@@ -9,7 +9,8 @@ from ensmix.core.dataset import Folds
 from ensmix.core.errors import InputError
 from ensmix.core.types import PyTree
 from ensmix.io.console import with_progress
-from ensmix.metrics.copies import near_copies, nearest_earlier, units_of
+from ensmix.metrics.copies import near_copies, units_of
+from ensmix.metrics.neighbours import comparable, nearest_pairs
 from ensmix.training.job import Job
 from ensmix.training.loop import run_epochs
 from ensmix.training.trainer import TrainState
@@ -19,7 +20,7 @@ def train_folds(job: Job, first: TrainState) -> Folds:
     """Trains a model without each fold. All start from the state `first`."""
     experiment, train, copies = job.setup.experiment, job.splits["train"], None
     if job.setup.encoder is not None:
-        copies = near_copies(*nearest_earlier(np.asarray(train.inputs)), train.labels)
+        copies = near_copies(nearest_pairs(comparable(np.asarray(train.inputs))), train.labels)
     units, count = units_of(len(train), train.units, copies), experiment.train.folds
     fold_of = assign_folds(train.labels, units, count, experiment.data_settings.seed)
     others = (np.flatnonzero(fold_of != fold) for fold in range(fold_of.max() + 1))

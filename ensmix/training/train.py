@@ -12,7 +12,7 @@ from ensmix.config.loading import load_experiment
 from ensmix.core.dataset import Dataset, checksum
 from ensmix.core.errors import InputError
 from ensmix.evaluation.evaluate import add_missing
-from ensmix.evaluation.saving import render_report, save_scores
+from ensmix.evaluation.saving import render_pages, save_scores
 from ensmix.evaluation.scoring import (
     ScoringPlan,
     check_predictor,
@@ -25,7 +25,7 @@ from ensmix.io.console import logger
 from ensmix.io.paths import PathLike
 from ensmix.runs import checkpoints
 from ensmix.runs.code import current_code, edited_classes, resumed_code, set_aside
-from ensmix.runs.folder import RunFolder, splits_file
+from ensmix.runs.folder import RunFolder, data_files
 from ensmix.runs.run import Run, read_final_weights
 from ensmix.runs.workdir import (
     check_same_data,
@@ -168,7 +168,7 @@ def verify_finished_run(run: Run, experiment: Experiment) -> None:
     folder.tidy()
     if not folder.is_export and not folder.holds(names.REPORT):
         try:
-            folder.write({names.REPORT: render_report(run, _data_for_report(run, experiment))})
+            folder.write(render_pages(run, _data_for_report(run, experiment)))
         except InputError as error:  # The run is whole without it.
             logger.warning(f"Its report is missing, and cannot be written again. {error}")
     if edited := ", ".join(edited_classes(run.record)):
@@ -200,7 +200,7 @@ def _begin(setup: Setup, record: RunRecord, folder: RunFolder) -> None:
     """Marks the folder as unfinished, and writes all that is known before training."""
     encoder = {names.ENCODER_WEIGHTS: setup.encoder.as_arrays()} if setup.encoder else {}
     folder.reopen()
-    folder.write({names.CONFIG: record.to_json(), **splits_file(setup.dataset), **encoder})
+    folder.write({names.CONFIG: record.to_json(), **data_files(setup.dataset), **encoder})
 
 
 def _announce(setup: Setup, plan: ScoringPlan, folder: RunFolder) -> None:
@@ -214,7 +214,7 @@ def _announce(setup: Setup, plan: ScoringPlan, folder: RunFolder) -> None:
 
 
 def _data_for_report(run: Run, experiment: Experiment) -> Dataset | None:
-    """Only a report on safeguards shows images, and only those that the run was tested on."""
+    """Only a run with safeguards has a review, of the very images that it was tested on."""
     if "safeguards" not in run.results:
         return None
     dataset = load_data(

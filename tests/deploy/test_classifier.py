@@ -70,10 +70,15 @@ def test_drift_is_noticed_in_darker_images_and_not_in_more_of_the_same(frozen, l
     loaded.predict(same)
     assert "warning" not in capsys.readouterr().err
 
+    broken = loaded.drift(same, [b""] * 30)
+    assert (broken.drifted, broken.count, broken.unreadable) == (True, 100, 30)
+    assert "30 of these 130 files cannot be read" in broken.verdict
+
     Path("dark").mkdir()
     for number, image in enumerate(same):
         image.point(lambda value: 0.7 * value).save(f"dark/{number}.png")
-    assert main(["drift", str(frozen.workdir), "dark", "--json", "--report=drift.html"]) == 0
+    flags = "--json", "--report=drift.html", "--exit-code"
+    assert main(["drift", str(frozen.workdir), "dark", *flags]) == 1
     found = json.loads(capsys.readouterr().out)
     assert (found["drifted"], found["count"], "darker" in found["differences"]) == (True, 100, True)
     furthest = max(loaded.predict("dark"), key=lambda answer: answer.scores["distance"])

@@ -4,6 +4,7 @@ import onnxruntime
 import pytest
 
 import ensmix
+from ensmix.evaluation.evaluate import load_own_data
 from ensmix.layers.int8 import int8_product
 from ensmix.runtime.onnx.conversion import to_onnx
 
@@ -30,7 +31,7 @@ def test_an_int8_export_has_promises_of_its_own(frozen):
     assert new.most_distance != old.most_distance
     assert new.most_distance == pytest.approx(old.most_distance, rel=0.3)
 
-    images = frozen.experiment.data.make().read()[0]["test"].inputs[:]
+    images = load_own_data(frozen, frozen.experiment).splits["test"].inputs[:]
     probs = onnxruntime.InferenceSession("model/model.onnx").run(None, {"inputs": images})[0]
     assert np.median(np.abs(probs - rounded.predict(images).probs)) < 1e-5
     assert 1e-4 < np.abs(probs - frozen.predictions("test").probs).mean() < 0.03

@@ -11,6 +11,8 @@ from ensmix import InputError
 from ensmix.core.dataset import Split
 from ensmix.core.types import Prediction
 from ensmix.metrics import LabelledPredictions, class_mix, conformal, referral, score
+from ensmix.metrics.promises import Promises
+from ensmix.metrics.referral import Answers
 from ensmix.metrics.safeguards import Safeguards
 from ensmix.metrics.temperature import helpful_temperature
 from ensmix.predictors.calibrated import Calibrated
@@ -34,8 +36,7 @@ def labelled(log_probs, labels, **scores):
 
 
 def fitted(held_out, units=None, **promises):
-    usual = {"coverage": 0.9, "per_class": False, "max_error": 0.1}
-    return Safeguards.fit(held_out, units, **usual | promises)
+    return Safeguards.fit(held_out, Promises(**{"max_error": 0.1} | promises), units)
 
 
 def test_the_threshold_is_the_order_statistic_and_needs_enough_examples():
@@ -78,7 +79,9 @@ def test_the_error_promise_holds_with_its_certainty_and_is_not_idle():
     confidence, wrong = np.exp(logits.max(axis=1)), logits.argmax(axis=1) != labels
     errors, shares = [], []
     for rows in np.random.default_rng(0).integers(len(labels), size=(200, 600)):
-        accepted = confidence >= referral.least_confidence(confidence[rows], wrong[rows], 0.1)
+        accepted = confidence >= referral.least_confidence(
+            Answers(confidence[rows], wrong[rows]), 0.1
+        )
         errors.append(wrong[accepted].mean() if accepted.any() else 0)
         shares.append(accepted.mean())
     assert np.mean(np.array(errors) <= 0.1) >= 0.87
@@ -87,28 +90,28 @@ def test_the_error_promise_holds_with_its_certainty_and_is_not_idle():
 
 def test_a_few_confident_mistakes_do_not_refer_everything():
     confidence, wrong = np.linspace(1, 0.5, 1000), np.isin(np.arange(1000), (3, 10, 60))
-    assert referral.least_confidence(confidence, wrong, 0.05) == 0.5
+    assert referral.least_confidence(Answers(confidence, wrong), 0.05) == 0.5
 
 
 @given(st.integers(0, 10_000), st.integers(1, 2500))
 def test_a_looser_limit_never_accepts_fewer(seed, count):
     log_probs, labels = draws(count, seed)
-    answers = np.exp(log_probs.max(axis=1)).round(2), log_probs.argmax(axis=1) != labels
-    least = [referral.least_confidence(*answers, limit) for limit in (0.02, 0.05, 0.06, 0.1, 0.3)]
+    answers = Answers(np.exp(log_probs.max(axis=1)).round(2), log_probs.argmax(axis=1) != labels)
+    least = [referral.least_confidence(answers, limit) for limit in (0.02, 0.05, 0.06, 0.1, 0.3)]
     assert least == sorted(least, reverse=True)
 
 
 def test_a_limit_out_of_reach_comes_with_one_in_reach_and_the_images_that_it_needs():
     def one_in_fifty_wrong(count):
-        return np.linspace(1, 0.5, count), np.arange(count) % 50 == 25
+        return Answers(np.linspace(1, 0.5, count), np.arange(count) % 50 == 25)
 
     answers = one_in_fifty_wrong(100)
-    lowest, needed = referral.lowest_limit(*answers), referral.examples_needed(*answers, 0.05)
+    lowest, needed = referral.lowest_limit(answers), referral.examples_needed(answers, 0.05)
     assert lowest == np.ceil(100 * beta.ppf(0.9, 2, 49)) / 100
-    assert referral.least_confidence(*answers, 0.05) == math.inf
-    assert referral.least_confidence(*one_in_fifty_wrong(round(1.3 * needed)), 0.05) < 1
-    assert referral.least_confidence(*one_in_fifty_wrong(round(0.7 * needed)), 0.05) == math.inf
-    assert referral.examples_needed(*answers, 0.01) == math.inf
+    assert referral.least_confidence(answers, 0.05) == math.inf
+    assert referral.least_confidence(one_in_fifty_wrong(round(1.3 * needed)), 0.05) < 1
+    assert referral.least_confidence(one_in_fifty_wrong(round(0.7 * needed)), 0.05) == math.inf
+    assert referral.examples_needed(answers, 0.01) == math.inf
 
 
 def test_ordinary_examples_are_called_unfamiliar_as_seldom_as_promised():
@@ -123,6 +126,13 @@ def test_many_images_of_a_few_units_promise_nothing():
     )
     assert alone.least_confidence < 1
     assert (in_units.least_confidence, in_units.counts.sum()) == (math.inf, 3)
+
+
+def test_large_units_that_are_harder_cannot_hide_behind_many_small_ones():
+    confidence = np.r_[np.linspace(0.99, 0.9, 200), np.full(100, 0.8)]
+    held_out = labelled(np.log(np.c_[confidence, 1 - confidence]), (np.arange(300) >= 200) * 1)
+    safeguards = fitted(held_out, np.arange(300).clip(max=200), max_error=0.05)
+    assert safeguards.least_confidence == pytest.approx(0.9)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +183,10 @@ def test_the_verdict_notices_test_images_from_elsewhere(further, sharpness, answ
 def test_the_test_is_clopper_and_pearsons(errors):
     count = next(n for n in range(errors + 1, 500) if beta.ppf(0.9, errors + 1, n - errors) <= 0.05)
     for n, least in ((count, 0.7), (count - 1, math.inf)):
-        assert referral.least_confidence(np.full(n, 0.7), np.arange(n) < errors, 0.05) == least
+        assert (
+            referral.least_confidence(Answers(np.full(n, 0.7), np.arange(n) < errors), 0.05)
+            == least
+        )
 
 
 def test_a_temperature_is_kept_only_where_it_helps():
@@ -210,7 +223,7 @@ def test_expected_shares_move_the_probabilities_by_bayes_rule_and_the_promises_w
     x, in_use, truth = sample(20_000, (0.4, 0.6), 1)
     errors = []
     for shares in ((), (0.4, 0.6)):
-        stage = Calibrated(inner=Members(), class_shares=shares)
+        stage = Calibrated(inner=Members(), class_shares=shares, protect_rare=False)
         state = stage.fit(held_out, Split(labels, labels))
         probs = np.exp(stage.apply(state, in_use).log_probs)
         accepted = ~Safeguards.from_state(state).decisions(probs, {})["refer"]
@@ -230,3 +243,15 @@ def test_classes_without_a_share_divide_the_rest():
     for named, message in (({"d": 0.1}, "no class"), ({"a": 0.5, "b": 0.5}, "add up to 100%")):
         with pytest.raises(InputError, match=message):
             class_mix.resolve_class_shares(named, "abc", labels)
+
+
+def test_a_warning_about_the_data_lowers_the_verdict_and_nothing_is_proven():
+    test = labelled(*draws(3000, 1))
+    promised = fitted(labelled(*draws(3000, 0))).as_results(test)
+    results = {"test": score(test.labels, probs=test.probs), "safeguards": promised}
+    for warnings, answer, proof in (
+        ([], "Yes", "are proven"),
+        (["A leak."], "Perhaps", "cannot be called proven"),
+    ):
+        found = verdict(results | {"warnings": warnings}, "abcd", ())
+        assert (found.answer.startswith(answer), proof in found.reasons[-1]) == (True, True)

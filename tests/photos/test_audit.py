@@ -35,8 +35,8 @@ def test_an_audit_finds_a_wrong_label_and_a_copy_and_changes_no_file(frozen, cap
     assert "found.html exists" in capsys.readouterr().err
 
 
-def test_the_report_of_a_fit_shows_the_top_of_the_audit(frozen):
+def test_the_review_of_a_fit_shows_the_top_of_the_audit(frozen):
     assert frozen.results["audit"]["count"] == 200
     assert frozen.results["audit"]["duplicate"] >= 20
-    page = (frozen.workdir / "report.html").read_text().partition("needs a look")[2]
+    page = (frozen.workdir / "review.html").read_text()
     assert page.count('class="pair"') == 6

@@ -51,10 +51,9 @@ def test_the_report_answers_first_and_names_stay_text(fitted):
     page = (fitted.workdir / "report.html").read_text()
     headings = re.findall(r"<h2>(.*)</h2>", page)
     assert headings[0] == "The decision"
-    assert {"Each class", "What if the images get worse?", "Its most confident mistakes"} < {
-        *headings
-    }
-    assert "data:image/jpeg" in page
+    assert {"Each class", "What if the images get worse?"} < {*headings}
+    review = (fitted.workdir / "review.html").read_text()
+    assert ("data:image/jpeg" in review, "<b>x" in review) == (True, False)
     assert ("&lt;b&gt;x" in page, "<b>x" in page) == (True, False)
 
 
@@ -144,6 +143,10 @@ def test_the_cards_example_runs_and_the_export_names_no_folder(fitted, shipped, 
     np.testing.assert_allclose(probs, list(answer.probabilities.values()), atol=1e-4)
     assert ("refer" in capsys.readouterr().out) == answer.refer
     assert r"\<b\>x" in card
+    for mode in ("RGBA", "I;16", "F"):
+        Image.new(mode, (9, 9)).save("photo.jpg", "TIFF")
+        with pytest.raises(ValueError, match="8-bit sRGB"):
+            runpy.run_path("example.py")
     for file in shipped.iterdir():
         for folder in (fitted.workdir.parent, Path(ensmix.__file__).parent):
             assert str(folder).encode() not in file.read_bytes(), file
@@ -160,7 +163,7 @@ def test_an_export_is_checked_on_new_images_and_recalibrated(fitted, shipped, ca
     right = np.mean([answer.prediction == answer.file.parent.name for answer in answers])
     assert results["test"]["ensemble"]["accuracy"] == pytest.approx(right)
 
-    assert "holds no images of <b>x" in capsys.readouterr().err
+    assert "nothing is known of those: <b>x" in capsys.readouterr().err
     assert r"hold no \<b\>x" in Path("again/README.md").read_text()
     calibration = json.loads(Path("again/model.json").read_text())["calibration"]
     assert (calibration["counts"], calibration["coverage"], calibration["max_error"]) == (
@@ -177,9 +180,11 @@ def test_an_export_is_checked_on_new_images_and_recalibrated(fitted, shipped, ca
     )
 
     write_photos("new", ("zebra",))
-    seen = f"--data={fitted.workdir.parent / 'photos'}"
+    for file, _, _ in fitted.folder.read_rows()["train"][::20]:
+        Path("seen", file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(fitted.workdir.parent / "photos" / file, Path("seen", file))
     for arguments, message in {
-        ("evaluate", model, seen, "--recalibrate=x"): "images that it has never seen",
+        ("evaluate", model, "--data=seen", "--recalibrate=x"): "images that it has never seen",
         ("evaluate", model, "--data=new"): "the model lacks: zebra",
         ("evaluate", model): "Give --data",
         ("evaluate", model, "--coverage=0.8"): "--recalibrate",

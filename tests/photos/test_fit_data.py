@@ -24,6 +24,7 @@ def test_a_dry_run_says_what_it_found_and_neither_downloads_nor_writes_a_run(fla
     found = json.loads(capsys.readouterr().out)
     assert (found["classes"], sum(found["splits"].values())) == (["A", "B"], 40)
     assert ("calibration" in found["splits"], Path("runs").exists()) == (bool(flags), False)
+    assert not Path("data").exists()
     assert "These columns are not used: site." in found["notes"]
 
 

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 import ensmix
 from ensmix.data.images.listing import Photo
+from ensmix.evaluation.evaluate import load_own_data
 from ensmix.io import pictures
 from ensmix.photos.plan import DINOV2, Options, can_continue, choose_recipe
 from ensmix.runtime.inference import Inference
@@ -28,7 +29,7 @@ def test_the_promises_rest_on_every_training_picture_once(frozen):
 
 
 def test_an_out_of_fold_prediction_is_by_the_members_that_did_not_see_the_image(frozen):
-    train = frozen.experiment.data.make().read()[0]["train"]
+    train = load_own_data(frozen, frozen.experiment).splits["train"]
     held_out, folds = frozen.predictions("out_of_fold"), frozen.folder.read_folds()
     vectors = np.asarray(frozen.model.encode(np.float32(train.inputs[:] / 255)))
     vectors = (vectors - vectors.mean(axis=0)) / vectors.std(axis=0)

@@ -43,8 +43,12 @@ def test_next_months_model_encodes_only_new_files_and_says_what_changed(frozen, 
 
     now = splits_of(new)
     assert now["b/renamed.png"] == "train"
-    assert all(now[file] == was[file] for file in now.keys() & was.keys())
+    units = new.folder.read_stored_splits().units_by_digest()
+    unit_of = {r.file: units[r.digest] for rows in new.folder.read_rows().values() for r in rows}
+    for file in (file for file in now.keys() & was.keys() if now[file] != was[file]):
+        assert now[file] in {was.get(f) for f in now if unit_of[f] == unit_of[file]}
     test, found = new.predictions("test"), new.results["changes"]
+    test = test.take(np.array([was.get(file, "test") == "test" for file in test.files]))
     assert found["classes"]["a2"]["count"] == 3
     before = [answer.prediction for answer in ensmix.predict(old, [photos / f for f in test.files])]
     was_right = np.array(before) == np.array(new.class_names)[test.labels]

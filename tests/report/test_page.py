@@ -40,8 +40,9 @@ def run(tiny_run):
 
 @pytest.mark.draws
 def test_names_stay_text_and_validation_is_optional(run):
-    run.experiment = dataclasses.replace(run.experiment, name="<b>x")
-    run.data = dataclasses.replace(run.data, class_names=(r"$\nonsense$<b>x",) * 10)
+    data = dataclasses.replace(run.data, class_names=(r"$\nonsense$<b>x",) * 10)
+    config = run.record.config | {"name": "<b>x"}
+    run.record = dataclasses.replace(run.record, config=config, dataset=data)
     run.history = run.history[:1]
     del run.history[0]["validation"], run.results["validation"]
     page = run_page(run)

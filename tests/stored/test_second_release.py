@@ -87,3 +87,16 @@ def test_a_key_that_was_lost_is_not_filled_in(expected):
     file.write_text(json.dumps(results))
     with pytest.raises(ensmix.InputError, match=r"results\.json is damaged"):
         ensmix.Run("fit")
+
+
+def test_an_update_gives_an_old_run_todays_promises_and_a_private_report(expected):
+    keys = {"encoder.weights": "dinov2/model.safetensors", "runtime.devices": 1, "damage.size": 0}
+    new = ensmix.fit("photos", update="fit", overrides=keys)
+    assert (new.config.data.finds_units, new.config.predictor.protect_rare) == (True, True)
+    assert "image/jpeg" not in (new.workdir / "report.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["fit", "export"])
+def test_an_old_model_is_not_recalibrated_on_its_training_images(expected, name):
+    with pytest.raises(ensmix.InputError, match="never seen"):
+        ensmix.recalibrate(name, "photos", "again")

@@ -16,7 +16,7 @@ from ensmix.data.images.listing import Photo
 from ensmix.io import pictures
 from ensmix.io.console import with_progress
 from ensmix.io.machine import thread_map
-from ensmix.io.paths import replacing, write_whole
+from ensmix.io.paths import private_folder, replacing, write_whole
 
 _VERSION = 2  # Part of a cached file's name. Raise it when decoding changes.
 _DARK = 24
@@ -47,7 +47,7 @@ def decode_once(
     key = hashlib.sha256(repr((_VERSION, shape, crop, levels, pictures.formats())).encode())
     for photo in photos:
         key.update(_stamp(photo.content))
-    pixels = cache / "decoded-images" / f"{key.hexdigest()[:16]}.bin"
+    pixels = private_folder(cache / "decoded-images") / f"{key.hexdigest()[:16]}.bin"
     index, length = pixels.with_suffix(".json"), math.prod(shape)
 
     facts = None

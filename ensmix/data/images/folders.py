@@ -8,6 +8,7 @@ from ensmix.data.images import names
 from ensmix.data.images.listing import Layout, Listing, Photo, clean, name_of
 from ensmix.data.images.tree import Folder
 from ensmix.data.splits import SPLIT_NAMES
+from ensmix.io.console import DataWarning
 
 Classes = list[tuple[str, Folder]]
 """Pairs of a split's name and a class folder."""
@@ -38,8 +39,12 @@ def list_folders(root: Folder, classes: Classes, layout: Layout) -> Listing:
         left_out = names.masks_among(files, folder.path)
         masks += [name_of(file, root.path) for file in files if file in left_out]
         for file in (file for file in files if file not in left_out):
-            inside = are_splits_inside and names.split_in(file.parts[len(folder.path.parts)])
-            photos.append(Photo(name_of(file, root.path), file, folder.name, inside or split))
+            below = [*map(clean, file.parts[len(folder.path.parts) : -1])]
+            inside = names.split_in(below.pop(0)) if are_splits_inside else None
+            tags = {f"/{n}": _unit_name(folder.name, below[:n]) for n in range(1, len(below) + 1)}
+            photos.append(
+                Photo(name_of(file, root.path), file, folder.name, inside or split, tags=tags)
+            )
 
     notes = [*_notes_on_the_rest(root, {folder for _, folder in classes})]
     if masks:
@@ -50,16 +55,20 @@ def list_folders(root: Folder, classes: Classes, layout: Layout) -> Listing:
     if odd := sorted(
         {folder.name for _, folder in classes if names.may_be_unlabelled(folder.name)}
     ):
-        notes.append(
-            f"Warning: these are taken as classes, though their names suggest otherwise: "
-            f"{some_of(odd)}. If one holds unlabelled images and is not a class, move it away."
-        )
+        summary = f"The names of {len(odd):,} of the classes suggest that they are something else"
+        advice = "If one holds unlabelled images, move it away."
+        notes.append(DataWarning.of(summary, odd, advice))
     nested = {folder.name for _, folder in classes if len(folder.folders) > 1}
     if nested and not (are_splits_inside or masks or layout.class_level):
         notes.append(
             f"Each of these is one class, with all its folders: {some_of(sorted(nested))}."
         )
     return Listing(photos, notes)
+
+
+def _unit_name(label: str, folders: Sequence[str]) -> str:
+    """A patient's folder may be in several classes, but cats/1 has nothing to do with dogs/1."""
+    return "/".join([label, *folders] if folders[-1].isdecimal() else folders)
 
 
 def _unwrap(folder: Folder) -> Folder:
@@ -165,4 +174,5 @@ def _shared_inner_names(folders: Sequence[Folder]) -> list[str]:
         for name, count in counts.items()
         if count > max(1, len(folders) / 2)
         and not (names.means_images(name) or names.means_masks(name) or name.lower() in SPLIT_NAMES)
+        and not names.means_a_unit(name)
     ]

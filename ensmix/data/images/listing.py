@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 
 from ensmix.core.component import PositiveInt
@@ -13,6 +13,7 @@ from ensmix.io.pictures import Content
 
 MOST_IMAGES = 5_000_000
 MOST_CLASSES = 10_000
+AUTO = "auto"
 IN_MEMORY = "arrays"
 """The `data.path` of a run whose images were not given by a path."""
 
@@ -26,6 +27,8 @@ class Photo:
     split: str = "train"
     group: str | None = None
     unit: str = ""
+    tags: Mapping[str, str] = dataclasses.field(default_factory=dict, compare=False)
+    """What may name its unit: its other cells by heading, or its folders by depth, such as "/1"."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Layout:
     """With 1 the outer folders are the classes, and with 2 the folders inside them."""
     encoding: str | None = None
     """The encoding of a table, such as cp1252; by default UTF-8."""
+    unit_column: str = AUTO
+    """The heading of its column of patients, lots or scenes, or "none" if there are no units."""
 
     @classmethod
     def of(
@@ -60,6 +65,7 @@ class Layout:
         images: PathLike | None,
         class_level: int | None,
         encoding: str | None,
+        unit_column: str | None,
     ) -> "Layout":
         """Checks a public function's arguments."""
         if class_level is not None and class_level < 1:
@@ -70,11 +76,20 @@ class Layout:
             images=None if images is None else str(Path(images).expanduser().absolute()),
             class_level=class_level,
             encoding=encoding,
+            unit_column=unit_column or AUTO,
         )
 
     @property
     def is_of_a_table(self) -> bool:
-        return bool(self.file_column or self.label_column or self.images)
+        return bool(self.file_column or self.label_column or self.images or self.unit_heading)
+
+    @property
+    def unit_heading(self) -> str | None:
+        return None if self.unit_column == AUTO or self.has_no_units else self.unit_column
+
+    @property
+    def has_no_units(self) -> bool:
+        return self.unit_column.lower() == "none"
 
 
 def check_count(count: int, source: Path | str) -> None:

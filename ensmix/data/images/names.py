@@ -11,13 +11,36 @@ _PART = re.compile(r"(.*[\W_])?(part|fold|batch|split|shard|images)[\W_]*\d+", r
 _MASK = r"(?:masks?|seg|segmentations?|gt|ground[\W_]?truth|annotations?|labels?)"
 _MASKS = re.compile(_MASK, re.IGNORECASE)
 _MASK_OF = re.compile(rf"(.+?)[\W_]{_MASK}(?:[\W_]?\d+)?|{_MASK}[\W_](.+)", re.IGNORECASE)
+_UNITS = (
+    *("patient", "subject", "person", "participant", "lesion", "case", "study", "specimen"),
+    *("slide", "lot", "batch", "scene", "burst", "session", "video", "unit"),
+)
+_UNIT = re.compile(rf"({'|'.join(_UNITS)})(id|no|nr|number|name|code)?\d*")
+_MEASURES = {
+    *("age", "width", "height", "size", "area", "weight", "length", "x", "y", "w", "h", "xmin"),
+    *("xmax", "ymin", "ymax", "score", "confidence", "count", "frame", "slice", "angle", "year"),
+    *("fold", "kfold", "annotator", "bytes", "iso", "temperature", "percent"),
+}
 
 
 def split_in(name: str) -> str | None:
     """Returns the one split that `name` mentions, as seg_train, TestSet and val2017 do."""
-    words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
-    splits = {SPLIT_NAMES.get(re.sub(r"(set|data)$", "", word)) for word in words} - {None}
+    splits = {SPLIT_NAMES.get(re.sub(r"(set|data)$", "", word)) for word in _words(name)} - {None}
     return splits.pop() if len(splits) == 1 else None
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def means_a_unit(name: str) -> bool:
+    """Matches names such as "Patient ID", lot_no and scene_05."""
+    return bool(_UNIT.fullmatch(re.sub(r"[\W_]+", "", name.casefold())))
+
+
+def means_a_measure(heading: str) -> bool:
+    """Matches headings such as age_approx and ImageWidth, whose values repeat by chance."""
+    return not _MEASURES.isdisjoint(_words(heading))
 
 
 def mention_several_splits(names: Iterable[str]) -> bool:

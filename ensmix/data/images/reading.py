@@ -1,26 +1,30 @@
 """Reads a folder, a CSV or an `.npz` into images of one size."""
 
 import dataclasses
+import functools
 import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ensmix.core.dataset import LazyImages, Levels
+from ensmix.core.dataset import LazyImages, Levels, Split
 from ensmix.core.errors import EncodingError, InputError, some_of
 from ensmix.data.arrays import Arrays, origin_of
 from ensmix.data.images.decoded import Decoded, decode_once
+from ensmix.data.images.edges import copies_among, edges_of
 from ensmix.data.images.folders import check_class_folders, class_folders, list_folders
 from ensmix.data.images.in_memory import list_arrays
 from ensmix.data.images.listing import MOST_CLASSES, Layout, Listing, Photo, name_of
 from ensmix.data.images.names import mention_several_splits
 from ensmix.data.images.tables import list_table, list_tables, tables_in
 from ensmix.data.images.tree import IMAGE_SUFFIXES, Folder, scan
+from ensmix.io.console import DataWarning
 from ensmix.io.deep_pictures import levels_for
+from ensmix.metrics.copies import units_of
 
 _MOST_SKIPPED_NAMED = 200
-_USUAL_SHARE_OF_DARK = 0.05
+_USUAL_SHARE_OF_FAULTS = 0.05
 _SCALE = "In all of them, {:g} is black and {:g} is white."
 
 
@@ -32,6 +36,24 @@ class DecodedPhotos:
     images: LazyImages
     digests: Sequence[str]
     notes: Sequence[str]
+
+    @functools.cached_property
+    def edges(self) -> np.ndarray:
+        return edges_of(self.images)
+
+    def take(self, rows: np.ndarray) -> "DecodedPhotos":
+        photos, digests = [self.photos[n] for n in rows], [self.digests[n] for n in rows]
+        return DecodedPhotos(photos, self.images.subset(rows), digests, self.notes)
+
+    def as_split(self, class_names: Sequence[str], *, joins_near_copies: bool = True) -> Split:
+        """Numbers the labels and the units. The copies of a picture are one unit too."""
+        photos, number = self.photos, {name: n for n, name in enumerate(class_names)}
+        labels = np.array([number[photo.label] for photo in photos], np.int32)
+        groups = None if photos[0].group is None else np.array([p.group for p in photos])
+        named = [f"unit {p.unit}" if p.unit else f"row {n}" for n, p in enumerate(photos)]
+        copies = copies_among(self.edges, labels) if joins_near_copies else None
+        units = units_of(len(labels), np.array(named), np.array(self.digests), copies)
+        return Split(self.images, labels, groups, units)
 
 
 def list_examples(given: Path | Arrays | Listing, layout: Layout | None = None) -> Listing:
@@ -136,6 +158,8 @@ def read_photos(
     if skipped:
         named = some_of(skipped, most=_MOST_SKIPPED_NAMED)
         notes.append(f"Skipped {len(skipped):,} that cannot be read: {named}.")
+    if len(skipped) > _USUAL_SHARE_OF_FAULTS * len(problems):
+        notes.append(DataWarning.of(f"{len(skipped):,} of {len(problems):,} files cannot be read"))
     return DecodedPhotos(
         photos=[listing.photos[row] for row in rows],
         images=decoded.images.subset(np.array(rows)),
@@ -154,13 +178,9 @@ def _notes_on_pictures(photos: Sequence[Photo], decoded: Decoded) -> Iterator[st
         how = scales[levels] if isinstance(levels, str) else _SCALE.format(*levels)
         yield f"{deep:,} images have more than 8 bits. {how}"
     if paged := [photo.name for photo, facts in pairs if facts.has_more_pages]:
-        yield (
-            f"Warning: {len(paged):,} files have several pages or frames, and only the first is "
-            f"read: {some_of(paged)}. Save any other that matters as a file of its own."
-        )
+        summary = f"{len(paged):,} files have several pages or frames, and only the first is read"
+        yield DataWarning.of(summary, paged, "Save any other that matters as a file of its own.")
     dark = [photo.name for photo, facts in pairs if facts.is_dark]
-    if len(dark) > _USUAL_SHARE_OF_DARK * len(photos):
-        yield (
-            f"Warning: {len(dark):,} images are so dark that little can be seen in them: "
-            f"{some_of(dark)}. Check that all were saved on the same scale."
-        )
+    if len(dark) > _USUAL_SHARE_OF_FAULTS * len(photos):
+        summary = f"{len(dark):,} images are so dark that little can be seen in them"
+        yield DataWarning.of(summary, dark, "Check that all were saved on the same scale.")

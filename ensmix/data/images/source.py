@@ -3,8 +3,9 @@
 import collections
 import dataclasses
 import functools
+import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -12,16 +13,21 @@ import numpy as np
 from annotated_types import Interval
 
 from ensmix.core.component import Derived
-from ensmix.core.dataset import Split, StoredSplits
+from ensmix.core.dataset import Bursts, Split, StoredSplits
 from ensmix.core.errors import InputError, some_of
+from ensmix.data.images.edges import is_fixed_camera
+from ensmix.data.images.fingerprints import Fingerprints
 from ensmix.data.images.listing import Layout, Listing, Photo, in_natural_order
-from ensmix.data.source import Source
+from ensmix.data.source import Examined, Source
+from ensmix.io.console import DataWarning
 from ensmix.metrics.copies import units_of
 
 if TYPE_CHECKING:
     from ensmix.data.images.reading import DecodedPhotos
 
 Share = Annotated[float, Interval(ge=0, le=0.25)]
+LookAlikeFinder = Callable[[Split, bool], tuple[np.ndarray, Bursts | None]]
+"""Takes photos and whether they may be bursts. Returns their joined units, and any bursts."""
 _MOST_IN_A_DRAWN_SPLIT = 10_000
 _FEW = 10
 
@@ -45,6 +51,10 @@ class Photos(Layout, Source):
     """The share that is held out for the report."""
     keeps_validation: bool = True
     """If not, given validation images are the test split or, beside one, are trained on."""
+    finds_units: bool = True
+    """Look for units in other columns, in folders and in the pictures, beside a column `unit`."""
+    find_look_alikes: Derived[LookAlikeFinder | None] = None
+    """Joins the units that only an encoder can tell to belong together."""
     listing: Derived[Listing | None] = None
     """The images at `path`, if they have already been listed."""
     stored: Derived[StoredSplits | None] = None
@@ -57,19 +67,65 @@ class Photos(Layout, Source):
     def with_stored_splits(self, stored: StoredSplits) -> Self:
         return dataclasses.replace(self, stored=stored)
 
-    def read(self) -> tuple[dict[str, Split], list[str]]:
-        return self.examine()[:2]
+    def read(self) -> tuple[Mapping[str, Split], Sequence[str]]:
+        found = self.examine()
+        return found.splits, found.class_names
 
-    def examine(self) -> tuple[dict[str, Split], list[str], list[str]]:
-        from ensmix.data.images import reading, splitting  # SciPy and Arrow import slowly.
+    def examine(self) -> Examined:
+        from ensmix.data.images import splitting  # SciPy and Arrow import slowly.
+
+        found = self._decode()
+        names = in_natural_order({photo.label for photo in found.photos})
+        whole = found.as_split(names, joins_near_copies=self.finds_units)
+        units, bursts = self._find_units(found, whole)
+        split_of = self._assign_splits(found, units)
+        notes = [*splitting.notes_on_leaks(found.photos, found.digests, units, split_of)]
+
+        is_learned = np.isin(split_of, ("train", "validation"))
+        if self.finds_units:  # Not by the encoder's units, which a resumed run could not repeat.
+            plain = np.asarray(whole.units)
+            is_seen = (split_of == "calibration") & np.isin(plain, plain[is_learned])
+            split_of[is_seen] = ""
+            notes += _notes_on_calibration(is_seen, split_of)
+        whole = dataclasses.replace(whole, units=units)
+        order = [n for n in ("train", "validation", "calibration", "test") if n in split_of]
+        splits = {name: whole.take(np.flatnonzero(split_of == name)) for name in order}
+        unit_names = [photo.unit for photo in itertools.compress(found.photos, is_learned)]
+        edges, marks = found.edges[is_learned], found.images.marks[is_learned]
+        fingerprints = Fingerprints.of(edges, marks, units[is_learned], unit_names)
+        notes = [*found.notes, *notes, *_notes_on_classes(splits, names)]
+        return Examined(splits, names, notes, bursts, vars(fingerprints))
+
+    def _decode(self) -> "DecodedPhotos":
+        from ensmix.data.images import reading, splitting, units
 
         listing = self.listing or reading.list_examples(Path(self.path).expanduser(), self)
         listing = listing if self.keeps_validation else _without_validation(listing)
         self._check_classes(listing.photos)
         splitting.check_units(listing.photos)
+        listing = units.with_units(listing, self, guesses=self.finds_units)
         levels = self.stored.info.levels if self.stored else None
         found = reading.read_photos(listing, self.shape, self.folder, levels=levels)
         self._check_classes(found.photos)
+        return found
+
+    def _find_units(self, found: "DecodedPhotos", whole: Split) -> tuple[np.ndarray, Bursts | None]:
+        """A run that has begun keeps its units. Given test photos have no say in any bursts."""
+        assert whole.units is not None
+        joined, bursts = np.arange(len(whole)), None
+        if self.stored and self.stored.is_of_this_run:
+            known, bursts = self.stored.units_by_digest(), self.stored.info.bursts
+            marks = (f"{mark:016x}" for mark in found.images.marks)
+            joined = np.array([known.get(mark, -1 - row) for row, mark in enumerate(marks)])
+        elif self.find_look_alikes and self.finds_units:
+            rows = np.flatnonzero([photo.split != "test" for photo in found.photos])
+            may_have_bursts = not (self.has_no_units or is_fixed_camera(found.edges[rows]))
+            of_rows, bursts = self.find_look_alikes(whole.take(rows), may_have_bursts)
+            joined[rows] = rows[of_rows]
+        return units_of(len(whole), whole.units, joined), bursts
+
+    def _assign_splits(self, found: "DecodedPhotos", units: np.ndarray) -> np.ndarray:
+        from ensmix.data.images import splitting
 
         shares = self.missing_shares(found.photos)
         stored = self.stored.rows if self.stored else {}
@@ -81,21 +137,15 @@ class Photos(Layout, Source):
         )
         # In this order of addition, since the last bit breaks ties and `sum` changed in 3.12.
         wanted = {"train": 1 - functools.reduce(operator.add, shares.values(), 0.0), **shares}
-        split_of = splitting.assign_splits(found.photos, found.digests, wanted, self.seed, kept)
+        split_of = splitting.assign_splits(found.photos, units, wanted, self.seed, kept)
         if empty := [name for name in shares if name not in split_of]:
             raise InputError(
                 f"{self.path} has too few images, or too few units, to hold any out for "
                 f"{some_of(empty)}: of its {len(found.photos):,} images, "
-                f"{len(set(found.digests)):,} are distinct. Give at least {_FEW} of each class."
+                f"{len(set(units)):,} are independent. Give at least {_FEW} of each class."
                 + "".join(f"\n{note}" for note in found.notes)
             )
-        names = in_natural_order({photo.label for photo in found.photos})
-        whole = as_split(found, names)
-        order = [n for n in ("train", "validation", "calibration", "test") if n in split_of]
-        splits = {name: whole.take(np.flatnonzero(split_of == name)) for name in order}
-        copies = splitting.notes_on_copies(found.photos, found.digests)
-        copies += splitting.notes_on_near_copies(whole.take(split_of != "test"), splits["test"])
-        return splits, names, [*found.notes, *copies, *_notes_on_classes(splits, names)]
+        return split_of
 
     def _check_classes(self, photos: Sequence[Photo]) -> None:
         trained = {photo.label for photo in photos if photo.split == "train"}
@@ -130,26 +180,25 @@ def _without_validation(listing: Listing) -> Listing:
     return Listing(photos, [*listing.notes, note])
 
 
-def as_split(found: "DecodedPhotos", class_names: Sequence[str]) -> Split:
-    number = {name: position for position, name in enumerate(class_names)}
-    labels = np.array([number[photo.label] for photo in found.photos], np.int32)
-    groups = None if found.photos[0].group is None else np.array([p.group for p in found.photos])
-    units = [f"unit {p.unit}" if p.unit else f"row {n}" for n, p in enumerate(found.photos)]
-    # The copies of a picture are one unit too.
-    return Split(
-        found.images,
-        labels,
-        groups,
-        units_of(len(labels), np.array(units), np.array(found.digests)),
-    )
+def _notes_on_calibration(is_seen: np.ndarray, split_of: np.ndarray) -> Iterator[str]:
+    if is_seen.any() and "calibration" not in split_of:
+        raise InputError(
+            "Every calibration image is a copy of a training image, or of the same unit, so no "
+            "promise would hold for new ones. Give others, or remove that split."
+        )
+    if is_seen.any():
+        yield f"{is_seen.sum():,} calibration images are left out, as seen in training."
 
 
-def _notes_on_classes(splits: dict[str, Split], names: Sequence[str]) -> list[str]:
+def _notes_on_classes(splits: dict[str, Split], names: Sequence[str]) -> Iterator[str]:
     train, test = (np.bincount(splits[s].labels, minlength=len(names)) for s in ("train", "test"))
     few = [f"{name} ({count})" for name, count in zip(names, train, strict=True) if count < _FEW]
     untested = [name for name, count in zip(names, test, strict=True) if not count]
     faults = {
-        "These classes have too few training images to be learned well": few,
-        "These classes have no test image, so nothing is known of how they fare": untested,
+        f"fewer than {_FEW} training images, which is too few to learn well": few,
+        "no test image, so nothing is known of how they fare": untested,
     }
-    return [f"{fault}: {some_of(classes)}." for fault, classes in faults.items() if classes]
+    for fault, classes in faults.items():
+        if classes:
+            have = "has" if len(classes) == 1 else "have"
+            yield DataWarning.of(f"{len(classes):,} of the classes {have} {fault}", classes)

@@ -1,29 +1,26 @@
 """Draws the splits that were not given, and finds pictures that are in two of them."""
 
-import collections
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
-from PIL import Image
 
-from ensmix.core.dataset import ImageRow, LazyImages, Split
-from ensmix.core.errors import InputError, some_of
+from ensmix.core.dataset import ImageRow
+from ensmix.core.errors import InputError
 from ensmix.data.images.listing import Photo
+from ensmix.io.console import DataWarning
+from ensmix.metrics.copies import rows_by_unit, units_of
 
 _TURNS = 100
-_SIDE = 12
-_ALIKE = 0.98
-_MOST_TESTED, _MOST_TRAINED = 1000, 20_000
 
 
 def assign_splits(
     photos: Sequence[Photo],
-    digests: Sequence[str],
+    units: np.ndarray,
     shares: Mapping[str, float],
     seed: int,
     kept: Sequence[str] = (),
 ) -> np.ndarray:
-    """Returns each photo's split. Classes keep their proportions; units and copies stay together.
+    """Returns each photo's split. Classes keep their proportions; units stay together.
 
     `shares` begins with the share of "train". `kept` has each photo's earlier split, or an empty
     name if the photo is new.
@@ -33,7 +30,7 @@ def assign_splits(
     names, wanted = [*shares], np.array([*shares.values()])
     rows = pool.tolist()
     labels = np.unique([photos[row].label for row in rows], return_inverse=True)[1]
-    bundles = _bundles([photos[row].unit for row in rows], [digests[row] for row in rows])
+    bundles = rows_by_unit(units_of(len(pool), units[pool]))
 
     # RandomState's stream is frozen, so the splits are the same under every version of NumPy.
     order = np.random.RandomState(seed).permutation(len(bundles))
@@ -43,6 +40,9 @@ def assign_splits(
     owed = _rotation(wanted)[(counts.cumsum() - counts) % _TURNS]
     before = np.array([names.index(s) if s in names else -1 for s in kept or [""] * len(photos)])
     before = before[pool]
+    for bundle in bundles:
+        if len({*before[bundle].tolist()} - {-1}) > 1:  # A unit that was divided is dealt anew.
+            before[bundle] = -1
     for bundle in sorted((bundles[n] for n in order), key=lambda b: (before[b].max() < 0, -len(b))):
         classes = labels[bundle]
         # A bundle goes where its classes are furthest behind. A class's first goes to training.
@@ -93,73 +93,26 @@ def check_units(photos: Sequence[Photo]) -> None:
             )
 
 
-def _bundles(units: Sequence[str], digests: Sequence[str]) -> list[np.ndarray]:
-    """Returns the groups of rows that a unit or a picture links, however indirectly."""
-    from scipy.sparse import coo_array, csgraph  # SciPy is slow to import.
-
-    first: dict[tuple[str, str], int] = {}
-    links = [
-        (row, first.setdefault((kind, key), row) if key else row)
-        for kind, keys in (("unit", units), ("picture", digests))
-        for row, key in enumerate(keys)
-    ]
-    graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(units),) * 2)
-    bundle_of = csgraph.connected_components(graph, directed=False)[1]
-    order = np.argsort(bundle_of, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(bundle_of[order])) + 1)
-
-
-def notes_on_copies(photos: Sequence[Photo], digests: Sequence[str]) -> list[str]:
-    copies = collections.defaultdict(list)
-    for photo, digest in zip(photos, digests, strict=True):
-        copies[digest].append(photo)
-    notes = []
-    for field, fault in (
-        ("split", "in two splits, which flatters the figures"),
-        ("label", "in two classes"),
+def notes_on_leaks(
+    photos: Sequence[Photo], digests: Sequence[str], units: np.ndarray, splits: np.ndarray
+) -> Iterator[str]:
+    """Warns of copies and units that the user put in two splits, and of copies in two classes."""
+    first: dict[object, int] = {}
+    same, alike, relabelled = [], [], []
+    for row in np.lexsort((splits != "train", splits == "test")).tolist():
+        original, mate = first.setdefault(digests[row], row), first.setdefault(units[row], row)
+        if splits[original] != splits[row]:
+            same.append(f"{photos[row].name} = {photos[original].name}")
+        elif splits[mate] != splits[row]:
+            alike.append(f"{photos[row].name} ~ {photos[mate].name}")
+        if photos[original].label != photos[row].label:
+            relabelled.append(f"{photos[row].name} = {photos[original].name}")
+    flatters = "in another split, which flatters the figures"
+    for pairs, fault, advice in (
+        (same, f"a copy {flatters}", "Remove the copies."),
+        (alike, f"a near-copy, or an image of the same unit, {flatters}", "Keep those together."),
+        (relabelled, "a copy in another class", "Keep each picture in one class."),
     ):
-        pairs = [
-            f"{first.name} = {other.name}"
-            for first, *others in copies.values()
-            for other in others
-            if getattr(other, field) != getattr(first, field)
-        ]
         if pairs:
-            notes.append(f"The same picture is {fault}: {some_of(pairs)}.")
-    return notes
-
-
-def notes_on_near_copies(others: Split, test: Split) -> list[str]:
-    """Reports test images with a training image's edges, even if mirrored, turned or brightened."""
-    seen, new = _sample(others, _MOST_TRAINED), _sample(test, _MOST_TESTED)
-    known, small = _edges(_thumbnails(seen)), _thumbnails(new)
-    best, original = np.zeros(len(new)), np.zeros(len(new), int)
-    for turned in (np.rot90(side, n, (1, 2)) for side in (small, small[:, ::-1]) for n in range(4)):
-        cosines = _edges(turned) @ known.T
-        original = np.where(cosines.max(axis=1) > best, cosines.argmax(axis=1), original)
-        best = np.maximum(best, cosines.max(axis=1))
-    rows = np.flatnonzero(best >= _ALIKE).tolist()
-    pairs = [f"{new.name(n)} ~ {seen.name(original[n])}" for n in rows]
-    if not pairs:
-        return []
-    return [
-        f"Warning: {len(pairs):,} of {len(new):,} test images look like training images, perhaps "
-        f"mirrored, turned or brightened, which flatters the figures: {some_of(pairs, 3)}. Remove "
-        "the copies, or give them one unit in a table."
-    ]
-
-
-def _sample(split: Split, most: int) -> LazyImages:
-    assert isinstance(split.inputs, LazyImages)
-    return split.inputs.subset(np.arange(0, len(split), -(-len(split) // most)))
-
-
-def _thumbnails(images: LazyImages) -> np.ndarray:
-    greys = (Image.fromarray(images.read(key)).convert("F") for key in images.keys.tolist())
-    return np.array([grey.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR) for grey in greys])
-
-
-def _edges(thumbnails: np.ndarray) -> np.ndarray:
-    """Returns the edges as unit vectors, which brightness and contrast do not change."""
-    steps = np.hstack([np.diff(thumbnails, axis=a).reshape(len(thumbnails), -1) for a in (1, 2)])
-    return steps / np.linalg.norm(steps, axis=1, keepdims=True).clip(1)
+            have = "image has" if len(pairs) == 1 else "images have"
+            yield DataWarning.of(f"{len(pairs):,} {have} {fault}", pairs, advice)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ensmix.core.errors import InputError, some_of
+from ensmix.data.images.names import means_a_unit
 from ensmix.io.delimited import find_headings, has_fractions, normalise_heading
 
 Columns = Mapping[str, Sequence[str]]
@@ -27,6 +28,7 @@ def label_headings(columns: Columns, path: Path) -> list[str]:
     found = find_headings(columns, _LIKELY)
     if not found:
         found = [heading for heading in columns if _may_be_labels(heading, columns[heading])]
+        found = [heading for heading in found if not means_a_unit(heading)] or found
         if len(marks) > 1 and ({*found} <= {*marks} or _mark_most_rows(columns, marks)):
             return marks
     if found and all(_say_the_same(columns[found[0]], columns[other]) for other in found[1:]):

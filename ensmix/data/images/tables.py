@@ -1,8 +1,7 @@
 """Images that a CSV lists with their labels, and folders that hold such tables."""
 
 import dataclasses
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ensmix.core.errors import EncodingError, InputError, some_of
@@ -12,7 +11,9 @@ from ensmix.data.images.listing import Layout, Listing, Photo, check_count, clea
 from ensmix.data.images.names import split_in
 from ensmix.data.images.table_labels import LABELS, Columns
 from ensmix.data.images.tree import IMAGE_SUFFIXES, Folder
+from ensmix.data.images.units import GROUP
 from ensmix.data.splits import SPLIT_NAMES
+from ensmix.io.console import DataWarning
 from ensmix.io.delimited import find_headings, normalise_heading, open_table, require_heading
 
 FILES = (
@@ -20,7 +21,6 @@ FILES = (
     *("image_path", "image_name", "image_id", "img", "id"),
 )
 _MISSING_VALUES = {"NA", "N/A", "#N/A", "nan", "NaN", "NULL", "null"}
-_LIKE_A_UNIT = re.compile(r"(patient|subject|lesion|case|study)(id)?")
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")  # The last two only get advice to save as CSV.
 _DEEPEST = 3
 _MOST_TABLES = 20
@@ -39,7 +39,7 @@ def list_columns(
     if not finder.folder.is_dir():
         raise InputError(f"There is no folder {finder.folder}. Check `images`.")
     file = _file_heading(columns, finder, layout, path)
-    optional = _optional_headings(columns, layout)
+    optional = _optional_headings(columns, layout, path)
     others = {h: cells for h, cells in columns.items() if h not in (file, *optional.values())}
     labelled_by, labels = _labels(columns, others, file, layout, path)
 
@@ -56,13 +56,20 @@ def list_columns(
         raise InputError(f"{path} has a row with no file: {whole}. Mend or drop it.")
     splits = [_parse_split(named[row] or split, cells[row], path) for row in rows]
     files = finder.files([cells[row] for row in rows], [labels[row] for row in rows], splits)
+    unused = {heading: others[heading] for heading in others if heading not in labelled_by}
+    unused |= {GROUP: groups} if "group" in optional else {}
     photos = [
-        Photo(name_of(found, root), found, labels[row], of_row, unit=units[row])
+        Photo(
+            name_of(found, root),
+            found,
+            labels[row],
+            of_row,
+            group=groups[row] or "(none)" if "group" in optional else None,
+            unit="" if layout.has_no_units else units[row],
+            tags={heading: _known(cells[row]) for heading, cells in unused.items()},
+        )
         for row, found, of_row in zip(rows, files, splits, strict=True)
     ]
-    if "group" in optional:
-        pairs = zip(photos, rows, strict=True)
-        photos = [dataclasses.replace(p, group=groups[row] or "(none)") for p, row in pairs]
 
     notes = []
     if [*map(normalise_heading, (file, *labelled_by))] != ["file", "label"] or photos[
@@ -75,14 +82,19 @@ def list_columns(
     if unlabelled := [cell for cell, label in zip(cells, labels, strict=True) if not label]:
         notes.append(f"These files have no label, and are left out: {some_of(unlabelled)}.")
     if missing := sorted({*labels} & _MISSING_VALUES):
-        notes.append(f"Warning: {missing[0]} is taken as a class. If it means no label, clear it.")
+        notes.append(
+            DataWarning.of(
+                f"{missing[0]} is taken as a class", (), "If it means no label, clear it."
+            )
+        )
     if repeats := len(photos) - len(distinct := dict.fromkeys(photos)):
         notes.append(f"{repeats:,} rows of {path.name} repeat another, and are left out.")
         photos = [*distinct]
-    unused = [heading for heading in others if heading not in labelled_by]
-    return Listing(
-        photos, [*notes, *_notes_on_unused(unused)], {*map(normalise_heading, labelled_by)}
-    )
+    return Listing(photos, notes, {*map(normalise_heading, labelled_by)})
+
+
+def _known(cell: str) -> str:
+    return "" if cell in _MISSING_VALUES else clean(cell)
 
 
 def read_columns(path: Path, layout: Layout) -> dict[str, list[str]]:
@@ -133,11 +145,14 @@ def _file_heading(columns: Columns, finder: Finder, layout: Layout, path: Path) 
     )
 
 
-def _optional_headings(columns: Columns, layout: Layout) -> dict[str, str]:
+def _optional_headings(columns: Columns, layout: Layout, path: Path) -> dict[str, str]:
     found = {key: h for key in ("split", "group", "unit") for h in find_headings(columns, [key])}
     for heading, cells in columns.items():
         if len(splits := {SPLIT_NAMES.get(c.lower()) for c in set(cells)}) > 1:
             found = found if None in splits else {"split": heading} | found
+    if layout.unit_heading:
+        unit = require_heading("`unit_column`", layout.unit_heading, columns, path)
+        found = {key: heading for key, heading in found.items() if heading != unit} | {"unit": unit}
     return {
         key: h
         for key, h in found.items()
@@ -165,16 +180,6 @@ def _parse_split(name: str, file: str, path: Path) -> str:
             f"{path} gives {file} the split {name!r}. Use train, validation, calibration or test."
         )
     return SPLIT_NAMES[name.lower()]
-
-
-def _notes_on_unused(headings: Sequence[str]) -> Iterator[str]:
-    if headings:
-        yield f"These columns are not used: {some_of(headings)}."
-    for heading in [h for h in headings if _LIKE_A_UNIT.fullmatch(normalise_heading(h))][:1]:
-        yield (
-            f"Images with the same {heading} may now be in different splits, which would flatter "
-            "the figures. To keep them together, head that column unit."
-        )
 
 
 def tables_in(root: Folder) -> list[Path]:

@@ -48,7 +48,7 @@ def generated_sets(split: Split, data: DatasetInfo, data_folder: Path, seed: int
     folder = choices[0] if _can_write(choices[0].parent) else choices[1]
     if existed[folder]:  # A folder that has appeared since is another process's, and whole.
         shutil.rmtree(folder, ignore_errors=True)
-    _write_whole(folder, images, split.labels, seed)
+    _write_whole(folder, images, split.labels, seed, is_private=data.is_of_photos)
     return CorruptedSets.open(folder, data)
 
 
@@ -58,7 +58,9 @@ def _can_write(folder: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
-def _write_whole(folder: Path, images: np.ndarray, labels: np.ndarray, seed: int) -> None:
+def _write_whole(
+    folder: Path, images: np.ndarray, labels: np.ndarray, seed: int, *, is_private: bool
+) -> None:
     with writing_to(folder.parent):
         folder.parent.mkdir(parents=True, exist_ok=True)
         needed = _SETS * images.nbytes
@@ -69,7 +71,7 @@ def _write_whole(folder: Path, images: np.ndarray, labels: np.ndarray, seed: int
             )
         logger.info(f"Generating 75 corruptions of {len(images):,} images, once, in {folder}.")
         with tempfile.TemporaryDirectory(prefix=".making", dir=folder.parent) as temporary:
-            (staging := Path(temporary, "sets")).mkdir()
+            (staging := Path(temporary, "sets")).mkdir(0o700 if is_private else 0o777)
             for name in CORRUPTIONS:
                 _write_corruption(staging / f"{name}.npy", images, name, seed)
             np.save(staging / "labels.npy", np.tile(labels, len(SEVERITIES)))

@@ -41,8 +41,8 @@ DIVIDED = UNDIVIDED | {"test/a": 1, "test/b": 1}
         (["{a,b}/{images,masks}/0.png"], UNDIVIDED, "2 of the 4 files seem to be masks"),
         (["{a,b}/0{.jpg,.tga,}"], UNDIVIDED, "2 with no suffix, 2 .tga"),
         (["{a,b}/0.jpg", "labels.csv"], UNDIVIDED, "give it instead: labels.csv"),
-        (["{a,b,test}/0.jpg"], UNDIVIDED | {"train/test": 1}, "suggest otherwise: test."),
-        (["{a,b,to predict}/0.jpg"], UNDIVIDED | {"train/to predict": 1}, "otherwise: to predict"),
+        (["{a,b,test}/0.jpg"], UNDIVIDED | {"train/test": 1}, "something else: test."),
+        (["{a,b,to predict}/0.jpg"], UNDIVIDED | {"train/to predict": 1}, "else: to predict"),
     ],
 )
 def test_layouts(files, expected, note):

@@ -40,7 +40,7 @@ def test_given_splits_are_kept_and_a_class_that_one_lacks_matches_by_name(names)
 def test_small_classes_reach_every_split_in_proportion():
     photos = [Photo("", Path(), str(n // 4)) for n in range(4000)]
     shares = {"test": 0.15, "calibration": 0.12, "validation": 0.06}
-    splits = assign_splits(photos, [""] * 4000, {"train": 0.67, **shares}, 0)
+    splits = assign_splits(photos, np.arange(4000), {"train": 0.67, **shares}, 0)
     assert {name: np.mean(splits == name) for name in shares} == pytest.approx(shares, abs=0.025)
 
 
@@ -90,7 +90,7 @@ def test_copies_stay_together_or_are_reported():
     picture(1, 3).save("photos/test/b/leak.bmp")
     files, notes, _ = read()
     assert all(files[f"train/a/{n}.png"] == files[f"train/a/{n} copy.png"] for n in range(20))
-    assert "two splits, which flatters the figures: test/b/leak.bmp = train/b/3.png." in notes
+    assert "another split, which flatters the figures: test/b/leak.bmp = train/b/3.png." in notes
 
 
 def test_a_class_with_one_image_is_trained_on_and_named():
@@ -98,7 +98,7 @@ def test_a_class_with_one_image_is_trained_on_and_named():
     write_photos("photos", ("a", "b", "lonely"), 1)
     files, notes, _ = read()
     assert files["lonely/0.png"][0] == "train"
-    assert "learned well: lonely (1)" in notes
+    assert "learn well: lonely (1)" in notes
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_an_npz_gives_what_the_same_files_do(layout):
         data.splits["test"].inputs[0], pictures.decode(Path("photos/a/0.png"), (8, 8, 3))
     )
     assert (files["x_test[0]"], files["x_train[39]"][1]) == (("test", "z"), "y")
-    assert "two splits" in notes
+    assert "another split" in notes
 
 
 @pytest.mark.parametrize(
@@ -174,11 +174,11 @@ def test_a_faulty_npz(arrays, message):
 def test_changed_copies_in_the_test_split_are_reported_and_other_pictures_are_not():
     write_photos("photos/train", "ab", 20)
     write_photos("photos/test", "ab", 3, first=50)
-    assert "look like" not in read(size=16)[1]
+    assert "near-copy" not in read(size=16)[1]
     for n, change in enumerate([ImageOps.mirror, lambda image: image.point(lambda v: v * 1.05)]):
         change(Image.open(f"photos/train/a/{n}.png")).save(f"photos/test/a/copy{n}.png")
     notes = read(size=16)[1]
-    assert "2 of 8 test images look like" in notes
+    assert "2 images have a near-copy" in notes
     assert "test/a/copy0.png ~ train/a/0.png, test/a/copy1.png ~ train/a/1.png" in notes
 
 

@@ -151,11 +151,11 @@ def test_a_missing_file_is_not_replaced_by_its_namesake():
     ]
 
 
-def test_a_column_of_splits_is_known_by_its_values_and_patients_are_pointed_out():
+def test_a_column_of_splits_is_known_by_its_values():
     touch("{1,2}.jpg")
-    _, notes = listed("file,label,data set,patient_id / 1,a,train,7 / 2,b,Valid,8")
+    listed("file,label,data set,patient_id / 1,a,train,7 / 2,b,Valid,8")
     splits = [photo.split for photo in list_examples(Path("list.csv")).photos]
-    assert (splits, "head that column unit" in notes) == (["train", "validation"], True)
+    assert splits == ["train", "validation"]
 
 
 def test_a_competitions_folder():

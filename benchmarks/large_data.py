@@ -71,6 +71,17 @@ def score(rows: int, classes: int) -> None:
             print_line(file=kind, file_mb=size, **cost_of(*_ENSMIX, "score", file))
 
 
+def photos(images: int, classes: int, width: int) -> None:
+    """Run `fit` and `audit` on tiny photos, with empty caches and a DINOv2 of one random block."""
+    with tempfile.TemporaryDirectory() as folder:
+        _in_another_process(_write_photos, Path(folder), images, classes, width)
+        for command, out in (("fit", "--workdir"), ("audit", "--out")):
+            flags = f"--weights={folder}/dinov2", "--size=28", f"{out}={folder}/{command}"
+            cache = str(Path(folder, f"{command}-cache"))
+            cost = cost_of(*_ENSMIX, command, Path(folder, "photos"), *flags, ENSMIX_DATA_DIR=cache)
+            print_line(command=command, images=images, **cost)
+
+
 def _train_an_epoch(config: str, keys: Mapping[str, object], run: Path) -> dict[str, float]:
     flags = [f"--config.{key}={value}" for key, value in {**keys, "train.epochs": 1}.items()]
     command = [*_ENSMIX, "train", f"--config={config}", f"--workdir={run}", *flags]
@@ -90,6 +101,26 @@ def _write_jpegs(folder: Path, count: int) -> None:
     from tests.tfds_files import write_tfds
 
     write_tfds(folder, counts={"train": count, "test": 256}, side=_STREAMED_SIDE, encoding="JPEG")
+
+
+def _write_photos(folder: Path, count: int, classes: int, width: int) -> None:
+    from PIL import Image
+
+    from tests.dinov2_files import CONFIG, random_tensors, write_dinov2
+
+    config = CONFIG | {
+        "hidden_size": width,
+        "num_hidden_layers": 1,
+        "patch_size": 14,
+        "image_size": 42,
+    }
+    write_dinov2(folder / "dinov2", config, random_tensors(config))
+    random = np.random.default_rng(0)
+    tints = random.integers(80, size=(classes, 3))
+    for number in range(count):
+        (of_class := folder / "photos" / str(number % classes)).mkdir(parents=True, exist_ok=True)
+        blotches = random.integers(170, size=(6, 6, 3)) + tints[number % classes]
+        Image.fromarray(blotches.astype(np.uint8)).resize((28, 28)).save(of_class / f"{number}.jpg")
 
 
 def _write_corrupted_sets(folder: Path, count: int) -> None:
@@ -120,6 +151,12 @@ def main() -> None:
     commands = Commands(__doc__)
     commands.add(streaming).add_argument("--images", type=int, default=5000)
     commands.add(shift).add_argument("--images", type=int, default=10_000, help="in each set")
+    parser = commands.add(photos)
+    parser.add_argument("--images", type=int, default=100_000)
+    parser.add_argument("--classes", type=int, default=10)
+    parser.add_argument(
+        "--width", type=int, default=16, help="of the encoder; the default's is 384"
+    )
     parser = commands.add(score)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--classes", type=int, default=10)

@@ -82,7 +82,7 @@ def catch(data: Path, share: float, draws: int) -> None:
 
 def main() -> None:
     commands = Commands(__doc__)
-    of_rare, of_catch = map(commands.add, (rare, catch))
+    of_rare, of_catch = commands.add(rare), commands.add(catch)
     for parser, draws in ((of_rare, 20), (of_catch, 400)):
         parser.add_argument("data", type=Path, help="a folder of SPLIT/CLASS/photos")
         parser.add_argument("--draws", type=int, default=draws)

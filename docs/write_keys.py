@@ -115,6 +115,8 @@ def _in_words(hint: Any) -> str:
     if origin in (typing.Union, types.UnionType):
         return ", or ".join(map(_in_words, parts))
     if origin is tuple:
+        if parts[-1] is not ... and typing.get_origin(parts[0]) is tuple:
+            return f"{len(parts)} lists of {len(typing.get_args(parts[0]))} numbers"
         return f"list of {_in_words(parts[0])}"
     return "`None`" if hint is type(None) else _WORDS[origin or hint]
 

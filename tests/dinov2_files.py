@@ -17,16 +17,18 @@ CONFIG = {
 }
 
 
-def random_tensors():
-    layers = {"embeddings.patch_embeddings.projection": (8, 3, 4, 4), "layernorm": (8,)}
-    shapes = {"embeddings.cls_token": (1, 1, 8), "embeddings.mask_token": (1, 8)}
-    shapes["embeddings.position_embeddings"] = (1, 10, 8)
-    for block in (f"encoder.layer.{n}" for n in range(4)):
+def random_tensors(config=CONFIG):
+    width, patch = config["hidden_size"], config["patch_size"]
+    layers = {"embeddings.patch_embeddings.projection": (width, 3, patch, patch)}
+    layers["layernorm"] = (width,)
+    shapes = {"embeddings.cls_token": (1, 1, width), "embeddings.mask_token": (1, width)}
+    shapes["embeddings.position_embeddings"] = (1, 10, width)
+    for block in (f"encoder.layer.{n}" for n in range(config["num_hidden_layers"])):
         for part in ("attention.query", "attention.key", "attention.value", "output.dense"):
-            layers[f"{block}.attention.{part}"] = (8, 8)
-        layers |= {f"{block}.mlp.fc1": (16, 8), f"{block}.mlp.fc2": (8, 16)}
+            layers[f"{block}.attention.{part}"] = (width, width)
+        layers |= {f"{block}.mlp.fc1": (2 * width, width), f"{block}.mlp.fc2": (width, 2 * width)}
         for n in (1, 2):
-            layers[f"{block}.norm{n}"] = shapes[f"{block}.layer_scale{n}.lambda1"] = (8,)
+            layers[f"{block}.norm{n}"] = shapes[f"{block}.layer_scale{n}.lambda1"] = (width,)
     for name, shape in layers.items():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
     random = np.random.default_rng(0)

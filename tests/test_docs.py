@@ -114,7 +114,9 @@ def test_the_readmes_python(monkeypatch):
 def walk_through():
     """Writes the folders that the page on photos speaks of, and gives its commands."""
     for first, folder in enumerate(("photos", "new_photos", "labelled_photos")):
-        write_photos(folder, count=4 if first else 12, first=100 * first)
+        write_photos(
+            folder, ("glass", "metal", "paper"), count=4 if first else 12, first=100 * first
+        )
     commands = "".join(blocks("docs/photos.md", "sh")).splitlines()
     yield [shlex.split(command)[1:] for command in commands]
     assert Path("predictions.csv").read_text().count("\n") == 1 + 12

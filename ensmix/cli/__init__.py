@@ -55,6 +55,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         except InputError as error:
             logger.error(error)
             return 2
+        except MemoryError:
+            logger.error("The memory ran out. Free some or raise its limit, or give less data.")
+            return 2
         except DivergedError as error:
             logger.error(error)
             return 1

@@ -14,7 +14,7 @@ from ensmix.cli import output
 from ensmix.cli.options import add_encoding_argument, refuse_overrides
 from ensmix.cli.output import write_csv
 from ensmix.io.console import logger
-from ensmix.io.own_file import OwnFile
+from ensmix.io.own_file import OwnFile, own_page
 
 if TYPE_CHECKING:
     from ensmix.deploy.answers import Answer
@@ -120,7 +120,7 @@ def add_drift_arguments(parser: argparse.ArgumentParser) -> None:
 def run_drift(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> int:
     """Say whether unlabelled images are like those that a model's promises were fitted on."""
     refuse_overrides("drift", overrides)
-    if page := arguments.report and output.own_page(arguments.report, "--report"):
+    if page := arguments.report and own_page(arguments.report, "Drift", "--report"):
         page.check()
     from ensmix.deploy.predict import load_model
     from ensmix.io import pictures

@@ -119,5 +119,8 @@ def run_score(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> No
         print(json.dumps(summary, indent=2))
     else:
         print(as_text(tabulate.every_measure(summary)))
+        if groups := summary.get("groups"):
+            numbers = {one["group"]: str(one["group"]) for one in groups}
+            print("", as_text(tabulate.subsets(groups, "group", numbers)), sep="\n")
     if arguments.report:
         logger.info(f"Report: {arguments.report}")

@@ -9,7 +9,6 @@ import shlex
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar, cast
 
 from ensmix.core.errors import InputError
@@ -83,10 +82,6 @@ def write_csv(out: OwnFile | None, header: Iterable[str], rows: Iterable[Iterabl
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
         writer.writerows(map(_cell, row) for row in rows)
-
-
-def own_page(path: Path, option: str) -> OwnFile:
-    return OwnFile(path.expanduser(), re.compile(rb"<!doctype html>\n"), option)
 
 
 def _cell(value: object) -> object:

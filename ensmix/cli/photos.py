@@ -11,7 +11,7 @@ from ensmix.cli import options, output
 from ensmix.cli.output import print_results
 from ensmix.core.errors import InputError
 from ensmix.io.console import logger
-from ensmix.io.own_file import OwnFile
+from ensmix.io.own_file import OwnFile, own_page
 
 _AUDIT_COLUMNS = "file", "problem", "label", "suggestion", "score"
 _MOST_PICTURED = 120
@@ -116,7 +116,7 @@ def run_audit(arguments: argparse.Namespace, overrides: Mapping[str, str]) -> No
     header = re.compile(f"{','.join(_AUDIT_COLUMNS)}\n".encode())
     out = arguments.out and OwnFile(arguments.out.expanduser(), header, "--out")
     name = out.path.name.removesuffix(".csv") if out else "audit"
-    page = output.own_page((out.path.parent if out else Path()) / f"{name}.html", "--out")
+    page = own_page((out.path.parent if out else Path()) / f"{name}.html", "Audit of", "--out")
     for file in filter(None, (out, page)):
         file.check()
     from ensmix.data.images.listing import Layout

@@ -12,7 +12,11 @@ from ensmix.stored.record import flatten
 
 # Keys, or whole sections, that change neither the weights nor the results.
 _INCIDENTAL = {"name", "scale", "paper", "runtime", "evaluate", "data.dir", "data.path"}
-_INCIDENTAL |= {"data.images", "data.encoding"}
+_INCIDENTAL |= {
+    "data.images",
+    "data.encoding",
+    "data.class_level",
+}  # The data's checksum has those.
 
 
 def differences(stored: Experiment, wanted: Experiment) -> list[str]:

@@ -1,5 +1,6 @@
 """Labelled inputs as named arrays: in an `.npz`, or in memory."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +29,7 @@ class Pair(NamedTuple):
     split: str
     inputs: np.ndarray
     labels: np.ndarray
+    groups: np.ndarray | None
 
 
 def read_pairs(given: Path | Arrays) -> tuple[list[Pair], np.ndarray | None]:
@@ -35,7 +37,7 @@ def read_pairs(given: Path | Arrays) -> tuple[list[Pair], np.ndarray | None]:
     named = read_arrays(given) if isinstance(given, Path) else given
     arrays = {name.lower(): np.asarray(array) for name, array in named.items()}
     pairs = [
-        Pair(x, split, arrays[x], arrays[y])
+        Pair(x, split, arrays[x], arrays[y], _groups_beside(y, arrays))
         for (x, y), split in _PAIRS.items()
         if x in arrays and y in arrays
     ]
@@ -45,6 +47,11 @@ def read_pairs(given: Path | Arrays) -> tuple[list[Pair], np.ndarray | None]:
             "x_train, y_train, x_test and y_test."
         )
     return pairs, arrays.get("class_names")
+
+
+def _groups_beside(labels: str, arrays: Mapping[str, np.ndarray]) -> np.ndarray | None:
+    """Finds groups beside labels, groups_test beside y_test, and test_groups beside test_labels."""
+    return arrays.get(re.sub(r"^y(?=_|$)|labels$", "groups", labels))
 
 
 def read_test_split(given: Path | Arrays) -> Split:

@@ -172,9 +172,10 @@ class Cifar10(_Cifar):
     def read(self) -> tuple[dict[str, Split], list[str]]:
         splits, class_names = super().read()
         if self.neg:
-            path = self.data_folder / NEG.name
-            path = path if path.exists() else download.fetch(NEG, path.parent)
-            splits["neg"] = read_test_split(path)
+            try:
+                splits["neg"] = read_test_split(self.data_folder / NEG.name)
+            except InputError:  # It is absent, or damaged.
+                splits["neg"] = read_test_split(download.fetch(NEG, self.data_folder))
         return splits, class_names
 
 

@@ -17,7 +17,7 @@ from ensmix.core.dataset import (
     checksum,
 )
 from ensmix.core.errors import InputError
-from ensmix.data.source import Source
+from ensmix.data.source import DataSettings, Source
 from ensmix.data.splits import stratified_split, subset
 from ensmix.io.console import summaries
 
@@ -61,7 +61,7 @@ def load_dataset(
         class_names=tuple(map(str, class_names)),
         input_shape=inputs.shape[1:],
         input_dtype=inputs.dtype.name,
-        preprocess=_preprocess(source, inputs),
+        preprocess=preprocess_for(source, inputs),
         counts={name: len(split) for name, split in splits.items()},
         checksum=checksum(*(splits[name] for name in FITTING_SPLITS if name in splits)),
         group_names=group_names,
@@ -90,12 +90,14 @@ def validate_split(split: Split, num_classes: int, where: str) -> Split:
     return dataclasses.replace(split, inputs=inputs, labels=labels.ravel().astype(np.int32))
 
 
-def _preprocess(source: Source, inputs: np.ndarray | LazyImages) -> Preprocess:
+def preprocess_for(source: DataSettings, inputs: np.ndarray | LazyImages) -> Preprocess:
     if source.normalise == "own":
         return Preprocess.fit(inputs)
     if inputs.ndim != 4 or inputs.shape[-1] != 3:
-        raise InputError("data.normalise is imagenet, but the data is not RGB. Set it to own.")
-    return IMAGENET
+        raise InputError(
+            f"data.normalise is {source.normalise}, but the data is not RGB. Set it to own."
+        )
+    return IMAGENET if source.normalise == "imagenet" else Preprocess(*source.normalise)
 
 
 def _check_inputs(inputs: np.ndarray, where: str) -> np.ndarray:

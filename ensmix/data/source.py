@@ -11,9 +11,12 @@ import numpy as np
 import platformdirs
 from annotated_types import Ge
 
-from ensmix.core.component import Component, Count, PositiveInt, Seed
+from ensmix.core.component import Component, Count, Positive, PositiveInt, Seed
 from ensmix.core.dataset import Bursts, Split, StoredSplits
 from ensmix.core.errors import InputError
+
+Means = tuple[float, float, float]
+Deviations = tuple[Positive, Positive, Positive]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,8 +35,8 @@ class DataSettings:
     """Train on a stratified subset of at most this size."""
     test_size: PositiveInt | None = None
     """Test on a stratified subset of at most this size."""
-    normalise: Literal["own", "imagenet"] = "own"
-    """Use the training inputs' mean and deviation, or ImageNet's, as pretrained weights want."""
+    normalise: Literal["own", "imagenet"] | tuple[Means, Deviations] = "own"
+    """By the training inputs' own means and deviations, by ImageNet's, or by these, for RGB."""
     seed: Seed = 0
     """Draws those subsets. It is apart from the run's seed, so that all runs share a split."""
 

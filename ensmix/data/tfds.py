@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import hashlib
 import importlib.util
-import io
 import os
 import subprocess
 import sys
@@ -21,9 +20,9 @@ from ensmix.core.errors import InputError, writing_to
 from ensmix.data.source import Source
 from ensmix.io import pictures
 from ensmix.io.attempts import DownloadError, attempt_at
+from ensmix.io.cache import Cache
 from ensmix.io.console import logger
 from ensmix.io.machine import thread_map
-from ensmix.io.paths import write_whole
 
 # Given a folder, TFDS would write TFRecords unless told otherwise.
 _PREPARE = """
@@ -129,15 +128,11 @@ class TFDS(Source):
         return height, width, 1 if stored[2] == 1 else 3
 
     def _split(self, records: "_Records") -> Split:
-        """Caches the labels in a file, since they are stored among the images."""
-        key = hashlib.sha256(records.identity.encode()).hexdigest()[:16]
-        cached = self.folder / "tfds-labels" / f"{key}.npy"
-        try:
-            labels = np.load(cached)
-        except (OSError, ValueError, EOFError):
-            np.save(content := io.BytesIO(), labels := records.labels())
-            with contextlib.suppress(InputError):  # The folder may be read-only.
-                write_whole(cached, content.getvalue())
+        """Caches the labels, since they are stored among the images."""
+        cache, key = Cache(self.folder / "tfds-labels"), records.identity.encode()
+        if (content := cache.get(key)) is None:
+            cache.put({key: (content := records.labels().astype("<i4").tobytes())})
+        labels = np.frombuffer(content, "<i4")
         keys = np.arange(len(labels))
         return Split(LazyImages(records.image, keys, records.shape, records.identity), labels)
 

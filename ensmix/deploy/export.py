@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ensmix.core.dataset import DatasetInfo
-from ensmix.core.errors import InputError, writing_to
+from ensmix.core.errors import EncodingError, InputError, writing_to
 from ensmix.data.images.fingerprints import Fingerprints
 from ensmix.deploy.portable import as_jax_export, as_onnx
 from ensmix.encoders.dinov2 import DINOv2, DINOv2Int8
@@ -173,7 +174,16 @@ def _quantise(run: Run, encoding: str | None) -> tuple[RunRecord, FittedPredicto
     assert model.encoder is not None
     experiment = run.experiment.changed({"encoder.name": DINOv2Int8.short_name})
     model = model.replace(encoder=model.encoder.replace(encoder=experiment.make_encoder()))
-    dataset = load_own_data(run, with_encoding(run.experiment, encoding))
+    try:
+        dataset = load_own_data(run, with_encoding(run.experiment, encoding))
+    except EncodingError:
+        raise
+    except InputError as error:
+        raise InputError(
+            f"`int8` needs the run's own images, which have changed, or are no longer at "
+            f"{run.experiment.data.keys.get('path')}. Leave out `int8`, or run `ensmix fit DATA "
+            f"--update {shlex.quote(str(run.workdir))}` and export the new run."
+        ) from error
     logger.info("Encoding the run's images in 8 bits, to fit its promises again.")
     plan = ScoringPlan(experiment, dataset, caching_inference(experiment, Devices.first()))
     splits = FittingSplits(dataset.splits, plan.inference, run.folder.read_folds())

@@ -87,7 +87,7 @@ def evaluate(
     if data is None and (layout.is_of_a_table or class_level):
         raise InputError("`images`, `class_level` and the columns describe `data`. Give that too.")
     run, overrides = Run(workdir, trust_code=trust_code), dict(overrides or {})
-    name = _check_name(name) if name else _default_name(overrides, data)
+    is_named, name = bool(name), _check_name(name) if name else _default_name(overrides, data)
     implied: dict[str, Any] = {"runtime.devices": None}  # It may have trained on other devices.
     experiment = with_encoding(run.experiment, encoding if data is None else None)
     if data is not None and holds_corruptions(str(data)):
@@ -104,7 +104,8 @@ def evaluate(
     experiment = experiment.changed(implied | overrides)
     if data is not None or not _has_same_predictor(run, experiment):
         experiment = replace(experiment, paper={})  # Those values are for the run as it was.
-    return evaluate_as(run, experiment, name, None if data is None else str(data), layout)
+    given = None if data is None else str(data)
+    return evaluate_as(run, experiment, name, given, layout, may_rename=not is_named)
 
 
 def evaluate_as(
@@ -113,8 +114,13 @@ def evaluate_as(
     name: str,
     data: str | None = None,
     layout: Layout | None = None,
+    *,
+    may_rename: bool = False,
 ) -> Evaluation:
-    """Scores `run` as `experiment` says, which must train to the same weights."""
+    """Scores `run` as `experiment` says, which must train to the same weights.
+
+    With `may_rename`, a `name` that other settings have taken gets an ending.
+    """
     if changed := identity.differences(run.experiment, experiment):
         allowed = ", ".join(["predictor", *experiment.evaluators, "evaluate", "runtime"])
         raise InputError(
@@ -147,6 +153,9 @@ def evaluate_as(
         logger.info("With other `data`, the probe leaves out its out-of-domain figures.")
 
     folder = run.folder.evaluation(name)
+    if may_rename and _other_settings(folder, experiment):
+        ending = identity.fingerprint(identity.evaluation_keys(experiment))
+        folder = run.folder.evaluation(f"{name}-{ending}")
     with folder.locked(), explaining_exhaustion():
         _check_same_evaluation(folder, plan)
         logger.info(f"Evaluating {run.workdir} on {plan.test_data['name']}, into {folder.path}.")
@@ -248,12 +257,20 @@ def _load_test_data(data: str, layout: Layout | None, run: Run, experiment: Expe
     return Dataset({"test": chosen}, dataset.info)
 
 
+def _other_settings(folder: RunFolder, experiment: Experiment) -> list[str]:
+    earlier = folder.read_record()
+    return (
+        identity.evaluation_differences(Experiment.stored(earlier.config), experiment)
+        if earlier
+        else []
+    )
+
+
 def _check_same_evaluation(folder: RunFolder, plan: ScoringPlan) -> None:
     """An evaluation may be redone, but never replaces a different one."""
-    earlier, results = folder.read_record(), folder.read_results()
-    if earlier is None or results is None:
+    changed, results = _other_settings(folder, plan.experiment), folder.read_results()
+    if results is None:
         return
-    changed = identity.evaluation_differences(Experiment.stored(earlier.config), plan.experiment)
     if changed or results["data"] != plan.test_data:
         raise InputError(
             f"{folder.path} holds another evaluation: {'; '.join(changed) or 'its data differs'}. "

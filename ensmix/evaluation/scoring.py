@@ -151,6 +151,10 @@ def score(
     }
     saved = known | {"test": known["test"].take(tested_rows(dataset, safeguards))}
     results: dict[str, Any] = {name: summarise(of_split) for name, of_split in saved.items()}
+    ensemble = predictor.model.ensemble
+    if ensemble.size == 1 or predictor.predictor.num_members(ensemble) != ensemble.size:
+        for figures in (figures for figures in results.values() if "diversity" in figures):
+            figures["diversity"]["collapsed"] = None  # They are views of an input, not networks.
     if fitted_on and fitted_on.folds:
         known["out_of_fold"] = saved["out_of_fold"] = fitted_on.out_of_fold(predictor)
         results["out_of_fold"] = headline(known["out_of_fold"])

@@ -137,9 +137,11 @@ def _find_header(
         return sum(bool(names & spelled) for names in known), sum(map(bool, cells))
 
     lines = []
+    start = text[:_BYTES_AT_ONCE]
+    delimiters = _DELIMITERS if any(d in start for d in _DELIMITERS) else " "  # As numpy.savetxt.
     numbered = enumerate(re.finditer(r"([^\r\n]*)(\r\n?|\n|$)", text), 1)
     for number, line in itertools.islice((n for n in numbered if n[1][1]), _LINES_ABOVE_A_HEADER):
-        readings = [(_cells(line[1], d), d, number) for d in _DELIMITERS]
+        readings = [(_cells(line[1].removeprefix("# "), d), d, number) for d in delimiters]
         if readings := [reading for reading in readings if len(reading[0]) > 1]:
             best = max(readings, key=lambda reading: merit(reading[0]))
             lines.append((*merit(best[0]), best))
@@ -157,7 +159,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return []
-    return [cell.strip().removeprefix("# ") for cell in cells]  # numpy.savetxt writes "# ".
+    return [cell.strip() for cell in cells]
 
 
 def _parse_blocks(table: CsvTable) -> Iterator[pa.RecordBatch]:

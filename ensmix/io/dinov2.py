@@ -45,7 +45,7 @@ def architecture(source: str) -> dict[str, int]:
 
 
 def parameters(source: str) -> dict[str, Any]:
-    sizes, tensors = architecture(source), model_files.read_tensors(source)
+    sizes, tensors = architecture(source), model_files.read_tensors(source, "embeddings.cls_token")
     width, hidden, patch, grid = (sizes[key] for key in ("width", "hidden", "patch", "grid"))
 
     def take(name: str, *shape: int) -> np.ndarray:

@@ -82,6 +82,12 @@ class OwnFile:
         return self.path.rename(next(name for name in names if not name.exists()))
 
 
+def own_page(path: Path, title: str, option: str) -> OwnFile:
+    """Returns a page that may replace only one of ours whose title begins in the same way."""
+    beginning = rf"<!doctype html>.*<title>{title}[^<]* - ensmix</title>".encode()
+    return OwnFile(path.expanduser(), re.compile(beginning, re.DOTALL), option)
+
+
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,7 +5,7 @@ import functools
 import io
 import stat
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,16 @@ from PIL import Image, ImageCms, ImageFile, ImageOps
 from ensmix.core.dataset import Levels
 from ensmix.io import deep_pictures
 
-Content = Path | bytes | np.ndarray
+
+class Embedded(NamedTuple):
+    """An image whose file's bytes lie inside a larger file, and are read when they are needed."""
+
+    file: Path
+    place: int
+    read: Callable[[int], bytes]
+
+
+Content = Path | Embedded | bytes | np.ndarray
 """A file, its bytes, or uint8 pixels."""
 
 MOST_PIXELS = 170_000_000
@@ -37,6 +46,7 @@ class Picture(NamedTuple):
     span: tuple[float, float] | None = None
     """The darkest and brightest values, if the image has more than 8 bits."""
     has_more_pages: bool = False
+    is_nowhere_opaque: bool = False
 
 
 def decode(
@@ -52,7 +62,9 @@ def decode(
 def read(file: Content, shape: tuple[int, ...], *, crop: bool, levels: Levels) -> Picture:
     """Returns the pixels that `decode` gives, with other facts about the file."""
     if isinstance(file, np.ndarray):
-        return Picture(resize_to_shape(Image.fromarray(file), shape, crop=crop))
+        pixels = resize_to_shape(given := Image.fromarray(file), shape, crop=crop)
+        return Picture(pixels, is_nowhere_opaque=_is_nowhere_opaque(given))
+    file = content_of(file) if isinstance(file, Embedded) else file
     with _open_image(file) as image:
         # A JPEG can be decoded at as little as an eighth of its size, many times as fast.
         if image.format != "HEIF":  # Its draft is a thumbnail, in only some versions.
@@ -62,7 +74,8 @@ def read(file: Content, shape: tuple[int, ...], *, crop: bool, levels: Levels) -
         shown.load()
         with contextlib.suppress(Exception):  # It turns the image before it meets any damaged tag.
             ImageOps.exif_transpose(shown, in_place=True)
-        return Picture(resize_to_shape(shown, shape, crop=crop), span, is_paged)
+        pixels = resize_to_shape(shown, shape, crop=crop)
+        return Picture(pixels, span, is_paged, _is_nowhere_opaque(shown))
 
 
 def resize_to_shape(
@@ -76,7 +89,9 @@ def resize_to_shape(
     return np.asarray(small.convert("L" if channels == 1 else "RGB")).reshape(shape)
 
 
-def content_of(file: Path) -> bytes:
+def content_of(file: Path | Embedded) -> bytes:
+    if isinstance(file, Embedded):
+        return file.read(file.place)
     try:
         _check_ordinary(file)
         return file.read_bytes()
@@ -88,7 +103,7 @@ def size_of(file: Content) -> tuple[int, int]:
     """Returns the width and the height, reading only the file's header."""
     if isinstance(file, np.ndarray):
         return file.shape[1], file.shape[0]
-    with _open_image(file) as image:
+    with _open_image(content_of(file) if isinstance(file, Embedded) else file) as image:
         return image.size
 
 
@@ -153,6 +168,11 @@ def _to_eight_bits(
         shown.putalpha(image.getchannel("A"))
     shown.info = {key: value for key, value in image.info.items() if key != "transparency"}
     return shown, deep_pictures.span_of(values)
+
+
+def _is_nowhere_opaque(image: Image.Image) -> bool:
+    """Such a last band is more likely a measurement, such as infrared, than transparency."""
+    return image.mode in ("RGBA", "LA") and image.getchannel("A").histogram()[255] == 0
 
 
 def _to_plain_colours(image: Image.Image) -> Image.Image:

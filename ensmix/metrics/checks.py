@@ -1,5 +1,7 @@
 """Checks on predictions that come from outside. Rows are counted from 0."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,6 +11,7 @@ from ensmix.metrics.predictions import pieces
 # The most that bfloat16, the coarsest float in use, can change a sum of probabilities.
 _FLOAT_TOLERANCE = 0.005
 _MOST_BINS = 1000
+_EXAMPLES_TRIED, _ROUGHLY, _STANDARD_ERRORS = 1000, 0.05, 4
 
 
 def check_bins(bins: int) -> None:
@@ -19,6 +22,46 @@ def check_bins(bins: int) -> None:
 def are_percentages(sums: np.ndarray) -> bool:
     """Returns whether rows with these sums add up to 100, give or take rounding."""
     return bool(np.mean(np.abs(sums - 100) <= 2) > 0.9)
+
+
+def axes_order(values: np.ndarray, labels: np.ndarray, *, are_probs: bool) -> tuple[int, ...]:
+    """Returns the order of the axes that gives `[N, C]` or `[N, members, C]`.
+
+    The order that they have stands, unless it cannot be right, or tells nothing of the labels
+    where exactly one other order does.
+    """
+    usual = tuple(range(values.ndim))
+    if values.ndim not in (2, 3) or not values.size or values.dtype.kind not in "biuf":
+        return usual
+    if not labels.size or labels.dtype.kind not in "biuf":
+        return usual
+    is_one_hot = labels.ndim == 2 and labels.shape[1] > 1
+    classes = labels.argmax(axis=1) if is_one_hot else labels.ravel()
+    possible, telling = [], []
+    for order in itertools.permutations(usual):
+        turned = values.transpose(order)
+        if len(turned) != len(classes) or not max(1, classes.max()) < turned.shape[-1]:
+            continue
+        rows = slice(None, None, 1 + len(classes) // _EXAMPLES_TRIED)
+        some = turned[rows].reshape(len(classes[rows]), -1, turned.shape[-1])
+        if not are_probs or np.median(np.abs(some.sum(axis=-1) - 1)) < _ROUGHLY:
+            possible.append(order)
+            telling += [order] * _beats_chance(some.mean(axis=1).argmax(axis=1), classes[rows])
+    survivors = telling or possible
+    if usual in survivors or not survivors:
+        return usual
+    if len(survivors) > 1:
+        raise InputError(
+            f"The predictions have the shape {values.shape}, whose axes could be in several "
+            "orders. Transpose them to [examples, members, classes]."
+        )
+    return survivors[0]
+
+
+def _beats_chance(said: np.ndarray, labels: np.ndarray) -> bool:
+    chance = np.mean(said[:, None] == labels[None])
+    noise = (chance * (1 - chance) / len(labels)) ** 0.5
+    return bool(np.mean(said == labels) > chance + _STANDARD_ERRORS * noise)
 
 
 def validate_probs(values: ArrayLike) -> np.ndarray:

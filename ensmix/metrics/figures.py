@@ -192,7 +192,13 @@ def score(
     Returns what a run's `results.json` has under "test", with that many `bins` in each ECE.
     """
     checks.check_bins(bins)
-    return summarise(validate_predictions(labels, probs=probs, logits=logits), bins)
+    given = {"probs": probs, "logits": logits}
+    for kind, values in [(k, np.asarray(v)) for k, v in given.items() if v is not None]:
+        order = checks.axes_order(values, np.asarray(labels), are_probs=kind == "probs")
+        given[kind] = values.transpose(order)
+    return summarise(
+        validate_predictions(labels, probs=given["probs"], logits=given["logits"]), bins
+    )
 
 
 def validate_predictions(

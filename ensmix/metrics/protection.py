@@ -6,7 +6,6 @@ new ones below it follows Beta(k, n + 1 - k), whatever the model (Vovk 2012, arX
 
 import bisect
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from ensmix.metrics.referral import CERTAINTY, binomial_cdf
 FEWEST_OF_A_RARE_CLASS = 5
 _MISSES_OF_A_RARE_CLASS = 0.1
 _TIMES_AS_COMMON = 5
+_MARGIN, _MOST_REFERRED_FOR_A_MARGIN = 3, 0.2
 
 
 def rare_classes(probs: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -26,24 +26,33 @@ def rare_classes(probs: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> n
     return is_rare
 
 
-def thresholds(
-    scores: Sequence[np.ndarray], catch: np.ndarray, is_rare: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the probability from which each class is suspected, and its expected misses.
+def threshold(
+    own: np.ndarray, of_others: np.ndarray, catch: float, *, is_rare: bool
+) -> tuple[float, float]:
+    """Returns the probability from which a class is suspected, and its expected misses.
 
-    `scores` has each class's probability on its own examples, or infinity for any that is answered
-    as that class or referred anyway.
+    `own` has that probability on the class's own examples, or infinity for any that is answered as
+    that class or referred anyway. `of_others` has it on the examples of the other classes.
     """
-    least, misses = np.full(len(scores), np.inf), np.ones(len(scores))
-    for c, own in enumerate(scores):
-        if catch[c]:
-            rank = _certain_rank(len(own), catch[c])
-        elif is_rare[c] and len(own) >= FEWEST_OF_A_RARE_CLASS:
-            rank = max(1, int(round(_MISSES_OF_A_RARE_CLASS * (len(own) + 1), 9)))
-        else:
-            continue
-        least[c], misses[c] = np.sort(own)[rank - 1] if rank else 0, rank / (len(own) + 1)
-    return least, misses
+    if catch:
+        rank = _certain_rank(len(own), catch)
+    elif is_rare and len(own) >= FEWEST_OF_A_RARE_CLASS:
+        rank = max(1, int(round(_MISSES_OF_A_RARE_CLASS * (len(own) + 1), 9)))
+    else:
+        return math.inf, 1
+    least = float(np.sort(own)[rank - 1]) if rank else 0
+    if rank == 1 and not catch and len(of_others):
+        least = _with_margin(least, of_others)
+    return least, rank / (len(own) + 1)
+
+
+def _with_margin(least: float, of_others: np.ndarray) -> float:
+    """Lowers a threshold that is only the lowest of a few examples, as far as that is cheap.
+
+    Such a threshold varies much by chance.
+    """
+    affordable = np.quantile(of_others, 1 - _MOST_REFERRED_FOR_A_MARGIN)
+    return float(min(least, max(min(least, 0.5) / _MARGIN, affordable)))
 
 
 def fewest_to_catch(share: float) -> int:

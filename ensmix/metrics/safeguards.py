@@ -257,7 +257,11 @@ def _fit_protection(
     own = np.where(is_caught, np.inf, probs[np.arange(len(labels)), labels])
     scores = [own[labels == c][_one_of_each(units[labels == c])] for c in classes]
     catch = np.array(promises.catch or [0] * len(classes), float)
-    least, misses = protection.thresholds(scores, catch, is_rare)
+    found = [
+        protection.threshold(scores[c], probs[labels != c, c], catch[c], is_rare=is_rare[c])
+        for c in classes
+    ]
+    least, misses = np.array(found, float).T.copy()
     return {
         "catch": catch,
         "is_rare": is_rare,

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from flax.traverse_util import unflatten_dict
 
-from ensmix.core.dataset import IMAGENET
 from ensmix.core.errors import InputError
 from ensmix.core.types import PyTree
 from ensmix.io import dinov2, model_files
@@ -30,8 +29,14 @@ def variables(source: str) -> PyTree:
         return {"params": {"network": {"transformer": dinov2.parameters(source)}}}
     _check_plain_resnet(source)
     found = {}
-    for name, array in model_files.read_tensors(source).items():
-        if name.startswith("fc.") or name.endswith("num_batches_tracked"):
+    tensors = model_files.read_tensors(source, "layer1.0.conv1.weight")
+    if any(name.endswith("embeddings.cls_token") for name in tensors):
+        raise InputError(
+            f"{source} may be a DINOv2. Call it model.safetensors, and put the config.json that "
+            "Transformers saved with it in the same folder."
+        )
+    for name, array in tensors.items():
+        if name.endswith("num_batches_tracked"):
             continue
         is_kernel, parts = array.ndim == 4, _LAYER.fullmatch(name)
         if not parts or not (is_kernel or parts[5] in _OF_A_NORM):
@@ -66,18 +71,14 @@ def network_section(source: str) -> dict[str, Any]:
 
 
 def _check_plain_resnet(source: str) -> None:
-    """Many of timm's models have a ResNet's weights, but another norm, pooling or input scale."""
+    """Many of timm's models have a ResNet's weights, but another norm or pooling."""
     if (config := model_files.read_config(source)) is None:
         return
     name = config.get("architecture") or config.get("model_type")
-    stated = config.get("pretrained_cfg") or config
     faults = {
         f"it is a {name}": "architecture" not in config or not _PLAIN.fullmatch(str(name)),
         "its config.json changes the architecture": bool(config.get("model_args")),
         "it does not pool by the mean": config.get("global_pool", "avg") != "avg",
-        "its inputs are not normalised as ImageNet's are": any(
-            tuple(stated.get(key, usual)) != usual for key, usual in vars(IMAGENET).items()
-        ),
     }
     for fault in (fault for fault, is_so in faults.items() if is_so):
         raise InputError(f"ensmix cannot reproduce {source}: {fault}. {_REMEDY}")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import tempfile
 from collections.abc import Mapping
 from types import EllipsisType
 from typing import Any
@@ -132,10 +131,7 @@ def fit(
 
 
 def dry_run(data: Data, workdir: PathLike | None, options: Options) -> Dataset:
-    """Returns the data set that `fit` would train on. It downloads and stores nothing.
-
-    So no encoder looks for bursts, and the images that it returns can no longer be read.
-    """
+    """Returns the data set that `fit` would train on. It downloads and stores nothing."""
     if (weights := options.weights) and not options.fine_tune and _looks_like_dinov2(weights):
         options = dataclasses.replace(options, weights=DINOV2)
     elif weights:
@@ -144,9 +140,7 @@ def dry_run(data: Data, workdir: PathLike | None, options: Options) -> Dataset:
         options = dataclasses.replace(
             options, weights=None, are_weights_chosen=True, fine_tune=False, overrides=keys
         )
-    with tempfile.TemporaryDirectory() as cache:
-        options = dataclasses.replace(options, overrides={**options.overrides, "data.dir": cache})
-        return plan_fit(data, options, options.folder(workdir), may_encode=False)[1]
+    return plan_fit(data, options, options.folder(workdir), is_dry_run=True)[1]
 
 
 def class_counts(dataset: Dataset) -> str:

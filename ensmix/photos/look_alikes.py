@@ -3,9 +3,10 @@
 import numpy as np
 
 from ensmix.config.experiment import Experiment
-from ensmix.core.dataset import IMAGENET, Bursts, Preprocess, Split
+from ensmix.core.dataset import Bursts, Split
 from ensmix.core.model import LoadedEncoder
 from ensmix.data.images.source import LookAlikeFinder
+from ensmix.data.loading import preprocess_for
 from ensmix.encoders.dinov2 import DINOv2
 from ensmix.evaluation.scoring import caching_inference
 from ensmix.io.console import logger
@@ -28,8 +29,7 @@ def look_alike_finder(experiment: Experiment) -> LookAlikeFinder | None:
         runtime = experiment.runtime
         devices = start_devices(runtime.devices, deterministic=runtime.deterministic)
         loaded = devices.replicate(LoadedEncoder(encoder, on_lead(encoder.load)()))
-        is_own = experiment.data_settings.normalise == "own"
-        preprocess = Preprocess.fit(photos.inputs) if is_own else IMAGENET
+        preprocess = preprocess_for(experiment.data_settings, photos.inputs)
         vectors = caching_inference(experiment, devices).encode(loaded, preprocess, photos.inputs)
         return find_look_alikes(
             vectors, photos.labels, photos.units, may_have_bursts=may_have_bursts

@@ -12,7 +12,7 @@ from typing import Any, cast
 from ensmix.config.experiment import Experiment
 from ensmix.config.overrides import apply_overrides
 from ensmix.config.values import config_fields, validate_section
-from ensmix.core.dataset import Dataset
+from ensmix.core.dataset import IMAGENET, Dataset
 from ensmix.core.errors import InputError
 from ensmix.data.arrays import Arrays
 from ensmix.data.images import Photos
@@ -83,12 +83,12 @@ def plan_fit(
     folder: RunFolder | None = None,
     previous_run: RunFolder | None = None,
     *,
-    may_encode: bool = True,
+    is_dry_run: bool = False,
 ) -> tuple[Experiment, Dataset]:
     """Chooses the experiment and reads its data.
 
     A run that has begun in `folder` keeps its recipe and its splits. An update takes them from
-    its `previous_run` instead. Without `may_encode`, no encoder looks for near-copies and bursts.
+    its `previous_run` instead. A dry run stores nothing, and has no encoder to find look-alikes.
     """
     earlier = previous_run or folder
     record = earlier.read_record() if earlier else None
@@ -113,8 +113,10 @@ def plan_fit(
             in_class_order(key, named, [*{photo.label for photo in listing.photos}])
 
     if isinstance(source := experiment.data.make(), Photos):
-        finder = look_alike_finder(experiment) if may_encode else None
-        source = dataclasses.replace(source, listing=listing, find_look_alikes=finder)
+        finder = None if is_dry_run else look_alike_finder(experiment)
+        source = dataclasses.replace(
+            source, listing=listing, find_look_alikes=finder, is_cached=not is_dry_run
+        )
     needs_validation = experiment.needs_validation
     if folder and not previous_run:
         dataset = load_data(folder, source, needs_validation=needs_validation)
@@ -178,6 +180,8 @@ def _continue_recipe(stored: Experiment, options: Options) -> Experiment:
 
 def choose_recipe(options: Options, photos: Sequence[Photo]) -> Experiment:
     config = _recipe(options, photos)
+    if options.weights and (stated := model_files.normalisation(options.weights)) != IMAGENET:
+        config["data"] = config["data"] | {"normalise": (stated.mean, stated.std)}
     try:
         return _apply_options(config, options)
     except InputError as error:

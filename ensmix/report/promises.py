@@ -97,8 +97,8 @@ def _describe_protection(safeguards: Figures, c: int, name: str, tested: int) ->
         )
     missed = f" It missed {safeguards['test']['class_misses'][c]} of {tested} test images."
     return (
-        f"{promise} Expect it to miss up to {safeguards['expected_misses'][c]:.0%} of that class, "
-        f"judging by {count:,} images.{missed if tested else ''}"
+        f"{promise} Expect it to miss up to about {safeguards['expected_misses'][c]:.0%} of that "
+        f"class, judging by {count:,} images.{missed if tested else ''}"
     )
 
 
@@ -109,7 +109,7 @@ def _list_protected(
     if protected := [f"{names[c]} {misses[c]:.0%}" for c in chosen if misses[c] < 1]:
         yield (
             "An image that may be of a rare or a chosen class goes to a person. Expect it to miss "
-            f"up to this much of each: {', '.join(protected)}."
+            f"up to about this much of each: {', '.join(protected)}."
         )
     fewest = protection.FEWEST_OF_A_RARE_CLASS
     if lacking := [f"{names[c]} {fewest - counts[c]}" for c in chosen if misses[c] == 1]:

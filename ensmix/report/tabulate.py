@@ -123,7 +123,9 @@ def describe_diversity(summary: Mapping[str, Any]) -> list[str]:
     return [measured, collapsed] if found["collapsed"] else [measured]
 
 
-def subsets(found: Sequence[Mapping[str, Any]], kind: str, names: Sequence[str]) -> Sheet:
+def subsets(
+    found: Sequence[Mapping[str, Any]], kind: str, names: Sequence[str] | Mapping[int, str]
+) -> Sheet:
     """Tabulates one run's figures for each class, or each group."""
     rows = [{"name": names[s[kind]], "count": s["count"]} | subset_figures(s) for s in found]
     columns = (Column("name", kind, ""), c.COUNT, c.ACCURACY, *SUBSET_COLUMNS)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensmix.core.errors import InputError
+from ensmix.core.errors import InputError, some_of
 from ensmix.io.archives import read_arrays
 from ensmix.io.delimited import find_headings, require_heading
 from ensmix.metrics import LabelledPredictions
+from ensmix.metrics.checks import axes_order
 from ensmix.metrics.figures import validate_predictions
 from ensmix.score import headings
 
@@ -39,6 +40,7 @@ class SavedPredictions:
     class_names: Sequence[str]
     notes: Sequence[str] = ()
     """Notes on how the file was read, where that may not be obvious."""
+    group_names: Sequence[str] = ()
 
 
 def to_two_columns(second: np.ndarray, logits: bool) -> np.ndarray:
@@ -82,6 +84,14 @@ def read_npz(path: Path, logits: bool, label: str | None) -> SavedPredictions:
     if values.shape in ((labels.size,), (labels.size, 1)) and values.dtype.kind == "f":
         values = to_two_columns(values.ravel(), kind == "logits")
         notes.append(f"{kind} has one value for each example, which is taken to be class 1's.")
+    with prefix_errors(path, ""):
+        order = axes_order(values, labels, are_probs=kind == "probs")
+    if order != tuple(sorted(order)):
+        notes.append(
+            f"{kind} has the shape {values.shape}, and agrees with the labels only if the examples "
+            f"are on axis {order[0]} and the classes on axis {order[-1]}. It is read in that way."
+        )
+        values = values.transpose(order)
     check_classes(values.shape[-1] if values.ndim else 0, path)
     with prefix_errors(path, ""):
         saved = validate_predictions(labels, **{kind: values}, overwrite=True)
@@ -91,7 +101,14 @@ def read_npz(path: Path, logits: bool, label: str | None) -> SavedPredictions:
             if members.shape[::2] != values.shape:
                 raise InputError("probs and member_probs differ in shape. Drop one of them.")
             saved = dataclasses.replace(saved, probs=saved.member_probs[:, 0], member_probs=members)
-    groups = arrays.get("groups", np.zeros(0))
-    if groups.shape == saved.labels.shape and groups.dtype.kind in "iu" and groups.min() >= 0:
-        saved = dataclasses.replace(saved, groups=groups)
-    return SavedPredictions(saved, [str(number) for number in range(saved.probs.shape[1])], notes)
+    class_names, group_names = [str(number) for number in range(saved.probs.shape[1])], []
+    if (groups := arrays.get("groups")) is not None:
+        if groups.size != len(saved.labels):
+            raise InputError(f"{path} has {groups.size:,} groups. Give one for each example.")
+        if groups.dtype.kind not in "iu" or groups.min() < 0:
+            distinct, groups = np.unique(groups.astype(str), return_inverse=True)
+            group_names = distinct.tolist()
+        saved = dataclasses.replace(saved, groups=groups.ravel())
+        named = some_of(group_names or [*map(str, np.unique(groups))])
+        notes.append(f"It has figures for each of these groups too, in their order: {named}.")
+    return SavedPredictions(saved, class_names, notes, group_names)

@@ -58,10 +58,10 @@ class Columns:
         self.count -= self.total is not None
         self.words = {heading: Words.of(text[: self.count]) for heading, text in texts.items()}
         self._values = np.frombuffer(content).reshape(-1, len(self.headings))[: self.count]
-        self._sample = self._values[:_SAMPLED].T.copy()
+        self._sample = self._values[:: 1 + self.count // _SAMPLED].T.copy()
 
     def sample(self, *headings: str) -> np.ndarray:
-        """Returns the first rows of these columns, `[columns, rows]`, with NaN for non-numbers."""
+        """Returns some rows of these columns, `[columns, rows]`, with NaN for non-numbers."""
         return self._sample[[self._position[heading] for heading in headings]]
 
     def is_numeric(self, heading: str) -> bool:
@@ -71,21 +71,28 @@ class Columns:
         values = self.sample(heading)
         return bool((values[np.isfinite(values)] % 1).any())
 
+    def column(self, heading: str) -> np.ndarray:
+        self._check_numbers([heading])
+        return self._values[:, self._position[heading]].copy()
+
     def take(self, headings: Sequence[str]) -> np.ndarray:
         """Returns `[rows, columns]`. It reuses all the columns' memory, so it works only once."""
-        for heading in headings:
-            row, value = self._not_numbers.get(heading, (self.count, ""))
-            if row < self.count:
-                raise InputError(
-                    f"The column {heading!r} of {self.path} has {value!r}, which is not a number, "
-                    f"in row {row} (counted from 0). Mend that row or, if the column is not a "
-                    "class, name the classes with `class_columns`."
-                )
+        self._check_numbers(headings)
         chosen = [self._position[heading] for heading in headings]
         values = self._values.ravel()[: self.count * len(chosen)].reshape(self.count, -1)
         for rows in pieces(self._values):
             values[rows] = self._values[rows, chosen]
         return values
+
+    def _check_numbers(self, headings: Sequence[str]) -> None:
+        for heading in headings:
+            row, value = self._not_numbers.get(heading, (self.count, ""))
+            if row < self.count:
+                raise InputError(
+                    f"The column {heading!r} of {self.path} has {value[:40]!r}, which is not a "
+                    f"number, in row {row} (counted from 0). Mend that row or, if the column is "
+                    "not a class, name the classes with `class_columns`."
+                )
 
     def _convert_block(self, block: dict[str, pa.Array]) -> np.ndarray:
         """Converts a block to `[columns, rows]` at once: column by column would be slow."""

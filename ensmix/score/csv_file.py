@@ -2,16 +2,16 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ensmix.core.errors import InputError, some_of
 from ensmix.io.delimited import normalise_heading
-from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.checks import are_percentages
 from ensmix.metrics.figures import validate_predictions
+from ensmix.score import evidence
 from ensmix.score.arrays import (
     SavedPredictions,
     TopOnly,
@@ -30,8 +30,10 @@ from ensmix.score.headings import (
     spelling,
 )
 
+Reading = tuple[list[str], Callable[[], SavedPredictions]]
+"""The headings that a reading uses, and the function that tries it."""
 _NO_AND_YES = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"))
-_STANDARD_ERRORS = 3
+_ROUNDING = 0.005
 _ROWS = " Rows count from 0, below the header."
 
 
@@ -46,21 +48,15 @@ def read_csv(
         classes = find_classes(columns, labels.distinct, predicted, logits=logits)
     check_classes(len(classes), path)
 
-    used, confidence = [*classes], confidence_column(columns)
-    if len(classes) > 1:
-        saved = _read_every_class(columns, labels, classes, logits)
-    elif predicted and confidence and used in ([], [confidence]) and not (given or logits):
-        used = [predicted, confidence]
-        saved = _read_top_class(columns, labels, predicted, confidence)
-    elif used:
-        saved = _read_one_class(columns, labels, used[0], logits)
-        if not given:
-            _refuse_another_meaning(saved, used[0], path)
-    else:
+    readings = [
+        *_readings(columns, labels, classes, predicted, logits=logits, is_given=bool(given))
+    ]
+    if not readings:
         raise InputError(
             f"{path} has no column for each class. Give one each, or else the columns pred_label "
             f"and confidence, without `logits`. {REMEDY}"
         )
+    used, saved = _first_that_survives(readings)
 
     notes = (
         []
@@ -72,6 +68,56 @@ def read_csv(
     if columns.total is not None:
         notes.append(f"The last row has the label {columns.total!r}. It is left out, as a total.")
     return dataclasses.replace(saved, notes=[*notes, *saved.notes])
+
+
+def _readings(
+    columns: Columns,
+    labels: Words,
+    classes: dict[str, str],
+    predicted: str | None,
+    *,
+    logits: bool,
+    is_given: bool,
+) -> Iterator[Reading]:
+    """Yields each way to read the file. A reading raises an error if the file contradicts it."""
+    used = [*classes] or [*filter(None, [confidence_column(columns)])]
+
+    def as_classes() -> SavedPredictions:
+        if len(used) > 1:
+            saved = _read_every_class(columns, labels, classes, logits)
+        else:
+            saved = _read_one_class(columns, labels, used[0], predicted, logits)
+        if not is_given:
+            evidence.check(saved, used, columns, predicted)
+        return saved
+
+    are_ranks = not is_given and evidence.are_ranks(columns, used, labels, predicted)
+    confidence = used[0] if are_ranks else confidence_column(columns)
+    has_top = are_ranks or used == [confidence]
+    if predicted and confidence and has_top and not (is_given or logits):
+        yield (
+            [predicted, confidence],
+            lambda: _read_top_class(columns, labels, predicted, confidence),
+        )
+    elif are_ranks:
+        raise InputError(
+            f"In {columns.path}, {some_of(used, 3)} descend in every row. So {used[0]} is the top "
+            "rank's, and not a class's. Head the column of the top class pred, and give "
+            "probabilities. If they really are the classes, name them with `class_columns`."
+        )
+    if used and not are_ranks:
+        yield used, as_classes
+
+
+def _first_that_survives(readings: Sequence[Reading]) -> tuple[list[str], SavedPredictions]:
+    """Two readings survive only where they give the same figures."""
+    errors = []
+    for used, read in readings:
+        try:
+            return used, read()
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _read_every_class(
@@ -99,12 +145,16 @@ def _read_every_class(
 
 
 def _read_one_class(
-    columns: Columns, labels: Words, heading: str, logits: bool
+    columns: Columns, labels: Words, heading: str, predicted: str | None, logits: bool
 ) -> SavedPredictions:
-    """Reads a lone column as the class, of two, that its heading names, or else that means yes."""
+    """Reads a lone column as one of two classes: the one that its heading names, that means yes,
+    or that is predicted where it is highest."""
     found = sorted(set(map(spelling, labels.distinct)))
     named = [n for n in found if re.search(rf"(^|[\W_]){re.escape(n)}($|[\W_])", spelling(heading))]
     pairs = [pair for pair in _NO_AND_YES if set(found) <= set(pair)]
+    if len(found) == 2 and not (named or pairs) and predicted:
+        guesses, values = _spellings(columns.words[predicted]), columns.column(heading)
+        named = [guesses[values.argmax()]] if guesses[values.argmax()] in found else []
     if len(named) == 1 and len(found) == 2:
         pairs = [(next(name for name in found if name != named[0]), named[0])]
     if not pairs or (named and pairs[0][1] not in named):
@@ -113,26 +163,8 @@ def _read_one_class(
             f"{heading}. Give a column for each class. Of two classes one is enough, if its "
             "heading is that class's name or the labels are 0 and 1."
         )
-    second = columns.take([heading])[:, 0]
+    second = columns.column(heading)
     return _read_second_class(second, labels, pairs[0], heading, columns.path, logits=logits)
-
-
-def _refuse_another_meaning(saved: SavedPredictions, heading: str, path: Path) -> None:
-    """A lone column may be the first class's probability, or that of the predicted class."""
-    found, (first, second) = saved.predictions, saved.class_names
-    assert isinstance(found, LabelledPredictions)
-    values, labels = found.probs[:, 1], found.labels
-    noise = values.std() * labels.std() * len(labels) ** 0.5
-    if (values - values.mean()) @ labels < -_STANDARD_ERRORS * noise - 1e-6:
-        doubt = f"is higher in the rows of class {first}. If it is that class's, head it {first}"
-    elif values.min() >= 0.5 and not labels.all():
-        doubt = "always favours one class. If it is the predicted class's, add a column pred_label"
-    else:
-        return
-    raise InputError(
-        f"The column {heading} of {path} {doubt}. If it really is the probability of class "
-        f"{second}, give `class_columns={heading!r}`."
-    )
 
 
 def _read_second_class(
@@ -166,17 +198,13 @@ def _read_top_class(
             f"predictions {some_of([*map(repr, guesses.distinct)])}. Name a class in every row of "
             "both, in the same way."
         )
-    confidence = columns.take([heading])[:, 0]
-    # Of two classes, the predicted one has at least a half. Less must be one class's own.
-    if len(names) == 2 and confidence.min() < 0.5:
-        pair = sorted(names.tolist(), key=lambda name: name != said[confidence.argmin()])
-        is_second = said == pair[1]
-        if confidence[~is_second].max() <= confidence[is_second].min(initial=1):
-            return _read_second_class(confidence, labels, pair, heading, columns.path, logits=False)
-    if (wrong := ~((confidence >= 0) & (confidence <= 1 + 1e-6))).any():
+    confidence = columns.column(heading)
+    least = 0.5 - _ROUNDING if len(names) == 2 else 0  # Of two classes, the top one has half.
+    if (wrong := ~((confidence >= least) & (confidence <= 1 + 1e-6))).any():
         raise InputError(
             f"{columns.path} has {confidence[wrong][0]:g} as the {heading} of row "
-            f"{wrong.argmax()}. Give a probability from 0 to 1, or a percentage with its sign %."
+            f"{wrong.argmax()}, which cannot be the probability of its top class. Give that from 0 "
+            "to 1, or as a percentage with its sign %."
         )
     shown = {spelling(name): name for name in (*guesses.distinct, *labels.distinct)}
     note = (

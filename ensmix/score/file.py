@@ -1,13 +1,12 @@
 """Scores a file of predictions, and writes its report."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ensmix.core.errors import InputError
 from ensmix.io.console import log_notes
-from ensmix.io.own_file import OwnFile
+from ensmix.io.own_file import OwnFile, own_page
 from ensmix.io.paths import PathLike
 from ensmix.metrics.calibration import ECE_BINS
 from ensmix.metrics.checks import check_bins
@@ -15,7 +14,7 @@ from ensmix.metrics.figures import summarise, summarise_top
 from ensmix.score.arrays import SavedPredictions, TopOnly, read_npz
 from ensmix.score.csv_file import read_csv
 
-_REPORT = re.compile(rb"<!doctype html>.*<title>[^<]* - ensmix</title>", re.DOTALL)
+_TITLE = "Saved predictions"
 
 
 def score_file(
@@ -73,7 +72,7 @@ def _read(
 def _check_report_path(report: PathLike) -> OwnFile:
     if Path(report).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report would be {report}. Give a name that ends in .html.")
-    (page := OwnFile(Path(report).expanduser(), _REPORT, "`report`")).check()
+    (page := own_page(Path(report), _TITLE, "`report`")).check()
     return page
 
 
@@ -85,7 +84,7 @@ def _report(saved: SavedPredictions, summary: dict[str, Any]) -> str:
         predictions=found.padded(len(names)) if isinstance(found, TopOnly) else found,
         results={"test": summary},
         class_names=names,
-        group_names=(),
+        group_names=saved.group_names,
         notes=saved.notes,
     )
-    return trust_page("Saved predictions", evidence)
+    return trust_page(_TITLE, evidence)

@@ -65,8 +65,7 @@ class RunRecord:
 
     @property
     def modules(self) -> set[str]:
-        """The modules that the config may name, as `module:Class`, under any key."""
-        return {text.partition(":")[0] for text in _texts_in(self.config) if ":" in text}
+        return modules_in(self.config)
 
     @property
     def model_keys(self) -> dict[str, Any]:
@@ -76,6 +75,11 @@ class RunRecord:
         keys |= flatten({"dataset": {key: data[key] for key in _INPUT_KEYS}})
         keys["the number of classes"] = len(self.dataset.class_names)
         return {key: value for key, value in keys.items() if key != "encoder.weights"}  # A path.
+
+
+def modules_in(config: Any) -> set[str]:
+    """Returns the modules that a config may name, as `module:Class`, under any key."""
+    return {text.partition(":")[0] for text in _texts_in(config) if ":" in text}
 
 
 def flatten(sections: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

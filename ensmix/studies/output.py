@@ -42,18 +42,20 @@ def write_study(
     check_free(folder)
     table = dataclasses.replace(table, title=presentation.title or table.title)
     sheets = sheets_of(table, entries, warnings)
-    _clear(folder)
+    plots = [
+        (p, render_plot(p, presentation.pdf_width)) for p in gallery(entries, table, presentation)
+    ]
     files, own_name = record_files(entries), absolute(folder).name
     for name, sheet in sheets.items():
         files[f"{name}.md"] = as_markdown(sheet)
         files[f"{name}.csv"] = as_csv(sheet)
         files[f"{name}.tex"] = as_latex(sheet, f"{own_name}-{name}".removesuffix("-table"))
+    _clear(folder)
     for name, text in files.items():
         write_whole(folder / name, text.encode())
 
     shown, written = [], []
-    for plot in gallery(entries, table, presentation):
-        images = render_plot(plot, presentation.pdf_width)
+    for plot, images in plots:
         for kind, content in images.items():
             write_whole(folder / "figures" / f"{plot.name}.{kind}", content)
             written.append(f"{plot.name}.{kind}")

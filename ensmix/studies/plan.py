@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ensmix.config import identity
 from ensmix.config.experiment import Experiment
@@ -20,7 +21,7 @@ from ensmix.runs.workdir import (
     with_old_defaults,
 )
 from ensmix.runtime.processes import on_lead
-from ensmix.stored.record import RunRecord
+from ensmix.stored.record import RunRecord, modules_in
 from ensmix.studies.rows import LoadedRow
 
 
@@ -69,13 +70,12 @@ def plan(
     A run anywhere directly in `workdir` is used if it is the same experiment, whatever its name.
     With `retrain`, one that older code trained is passed over, and left as it is.
     """
-    known = _runs_in(workdir, retrain)
     seeded = [
         dataclasses.replace(row.experiment, seed=row.experiment.seed + offset)
         for offset in range(seeds)
         for row in rows
     ]
-    numbers: dict[str, int] = {}
+    known, numbers = _runs_in(workdir, seeded, retrain), dict[str, int]()
     steps = []
     for row, experiment in zip(itertools.cycle(rows), _keep_old_defaults(seeded, known)):
         key = _training(experiment)
@@ -164,7 +164,7 @@ def _finished_evaluation(run: RunFolder, experiment: Experiment) -> str | None:
 
 
 @on_lead
-def _runs_in(workdir: Path, retrain: bool) -> dict[str, _Known]:
+def _runs_in(workdir: Path, wanted: Sequence[Experiment], retrain: bool) -> dict[str, _Known]:
     """Finds a run of each experiment. It prefers one of today's code, and then a finished one."""
     found: list[tuple[bool, bool, RunFolder, RunRecord]] = []
     for path in sorted(workdir.glob("*/config.json")):
@@ -173,7 +173,7 @@ def _runs_in(workdir: Path, retrain: bool) -> dict[str, _Known]:
             record, unfinished = folder.read_record(), folder.read_results() is None
         except InputError:
             continue  # It is not a run that can be used, and its name stays taken.
-        if record is not None and not folder.is_export:
+        if record is not None and not folder.is_export and _may_serve(record, wanted):
             found.append((bool(edited_in_training(record)), unfinished, folder, record))
 
     known: dict[str, _Known] = {}
@@ -184,6 +184,17 @@ def _runs_in(workdir: Path, retrain: bool) -> dict[str, _Known]:
                 _training(Experiment.stored(record.config)), _Known(folder, scored_as, record)
             )
     return known
+
+
+def _may_serve(record: RunRecord, wanted: Sequence[Experiment]) -> bool:
+    """Tells without importing a module that none of the `wanted` experiments names."""
+    own = modules_in([experiment.to_dict() for experiment in wanted]) if record.modules else set()
+    if record.modules <= own:
+        return True
+    trained: dict[str, Any] = record.config | {"predictor": {}}
+    return modules_in(trained) <= own and _training(Experiment.stored(trained)) in map(
+        _training, wanted
+    )
 
 
 @on_lead

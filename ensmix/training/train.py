@@ -85,6 +85,9 @@ def train_experiment(experiment: Experiment, folder: RunFolder, *, retrain: bool
         case "train" | "resume" | "rescore":
             return train_and_evaluate(begun, folder)
         case "retrain":
+            # Only code that compiles may take the old run's place.
+            unused = RunFolder(folder.path / "unused")
+            compile_job(prepare(experiment, unused)[0])
             set_aside(folder)
             return train_and_evaluate(experiment, folder)
     verify_finished_run(run := Run(folder.path), begun)

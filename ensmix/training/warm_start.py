@@ -8,6 +8,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from ensmix.config.experiment import Experiment
+from ensmix.core.dataset import IMAGENET, Preprocess
 from ensmix.core.errors import InputError
 from ensmix.core.types import PyTree
 from ensmix.io import model_files
@@ -45,8 +46,20 @@ def check_start(setup: Setup) -> None:
         given = first.abstract_state.variables
         match_weights(variables, given, "The one network of train.shared_epochs")
         variables = given
+    for source in (experiment.train.start_from, experiment.encoder.keys.get("weights")):
+        if isinstance(source, str) and model_files.is_pretrained(source):
+            _check_normalisation(source, setup.dataset.info.preprocess)
     if experiment.train.start_from is not None:
         match_weights(variables, *_read_weights(experiment.train.start_from))
+
+
+def _check_normalisation(source: str, used: Preprocess) -> None:
+    """Refuses weights that state a normalisation of their own, if the data is given another."""
+    if (stated := on_lead(model_files.normalisation)(source)) not in (IMAGENET, used):
+        raise InputError(
+            f"{source} was trained on images that are normalised in its own way. Set "
+            f'data.normalise to "{stated.mean}, {stated.std}".'
+        )
 
 
 def first_state(setup: Setup, source: str | None) -> TrainState:

@@ -201,6 +201,7 @@ def test_cifar10_neg_is_downloaded_and_divided_like_the_other_splits(serve, tmp_
     )
     np.savez(content, data=images, labels=np.arange(20) % 10)
     monkeypatch.setattr(cifar, "NEG", serve("file", content=content.getvalue())[0])
+    (Cifar10().folder / "CIFAR10_neg.npz").write_bytes(b"PK, and cut short")
     dataset = load_dataset(Cifar10(neg=True, in_domain_classes=5), needs_validation=False)
     assert dataset.info.counts == {"train": 100, "test": 20, "neg": 10}
     assert dataset.splits["neg"].inputs[:, 0, 0, 0].tolist() == [0, 1, 2, 3, 4, 10, 11, 12, 13, 14]

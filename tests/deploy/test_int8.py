@@ -1,3 +1,7 @@
+import json
+import shutil
+from pathlib import Path
+
 import jax
 import numpy as np
 import onnxruntime
@@ -7,6 +11,7 @@ import ensmix
 from ensmix.evaluation.evaluate import load_own_data
 from ensmix.layers.int8 import int8_product
 from ensmix.runtime.onnx.conversion import to_onnx
+from tests.photo_files import write_photos
 
 
 def test_the_product_is_of_each_row_rounded_alone_in_jax_and_in_onnx():
@@ -37,3 +42,14 @@ def test_an_int8_export_has_promises_of_its_own(frozen):
     assert 1e-4 < np.abs(probs - frozen.predictions("test").probs).mean() < 0.03
     with pytest.raises(ensmix.InputError, match="leave out `int8`"):
         ensmix.export("model", "again", int8=True)
+
+
+def test_after_photos_are_added_the_remedy_is_an_update(frozen):
+    config = json.loads(
+        (file := shutil.copytree(frozen.workdir, Path("run")) / "config.json").read_text()
+    )
+    photos = shutil.copytree(config["data"]["path"], "photos")
+    file.write_text(json.dumps(config | {"data": config["data"] | {"path": photos}}))
+    write_photos(photos, "abc", count=5, first=500)
+    with pytest.raises(ensmix.InputError, match="ensmix fit DATA --update"):
+        ensmix.export("run", "model", int8=True)

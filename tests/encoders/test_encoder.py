@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import shutil
+import sqlite3
 from pathlib import Path
 
 import jax
@@ -100,7 +101,9 @@ def test_an_edit_to_an_encoder_is_not_answered_from_the_cache():
         inference = Inference(Devices.first(1), 5, cache=VectorCache(Path("cache")))
         expected = IMAGES.reshape(-1, 64) / 255 + np.arange(64) * shift
         np.testing.assert_allclose(inference.vectors(model, IMAGES), expected, atol=1e-4)
-    assert len(list(Path("cache").iterdir())) == 2
+    assert sqlite3.connect("cache/cache.sqlite").execute(
+        "SELECT COUNT(*) FROM entries"
+    ).fetchone() == (2 * len(IMAGES),)
 
 
 @pytest.mark.parametrize(

@@ -26,11 +26,11 @@ def missed_and_referred(safeguards):
     return (~refer & (NEW.classes == 0))[NEW.labels == 1].mean(), refer[NEW.labels == 0].mean()
 
 
-def test_a_rare_class_is_missed_as_often_as_the_report_expects():
+def test_a_rare_class_is_missed_at_most_as_often_as_the_report_expects():
     fits = [Safeguards.fit(parts(300, 10, seed), Promises(max_error=0.2)) for seed in range(60)]
     missed, referred = np.mean([*map(missed_and_referred, fits)], axis=0)
     assert fits[0].expected_misses.tolist() == [1, 1 / 11]
-    assert (missed, referred < 0.4) == (pytest.approx(1 / 11, abs=0.025), True)
+    assert (0.04 < missed < 1 / 11, referred < 0.4) == (True, True)
     bare = Safeguards.fit(parts(300, 10, 0), Promises(max_error=0.2, protect_rare=False))
     assert missed_and_referred(bare)[0] > 0.6
 
@@ -47,9 +47,9 @@ def test_a_small_class_is_rare_only_beside_those_that_it_is_taken_for():
 def test_catching_takes_the_highest_threshold_that_is_certain_enough(count, share):
     ranks = np.arange(1, count + 1)
     allowed = ranks[beta.cdf(1 - share, ranks, count + 1 - ranks) >= 0.9]
-    least, _ = protection.thresholds([ranks / 1000], np.array([share]), np.array([False]))
-    assert least[0] == allowed.max(initial=0) / 1000
-    assert (least[0] > 0) == (count >= protection.fewest_to_catch(share))
+    least, _ = protection.threshold(ranks / 1000, ranks, share, is_rare=False)
+    assert least == allowed.max(initial=0) / 1000
+    assert (least > 0) == (count >= protection.fewest_to_catch(share))
 
 
 def test_catching_holds_as_often_as_it_says_and_counts_each_unit_once():
@@ -57,8 +57,7 @@ def test_catching_holds_as_often_as_it_says_and_counts_each_unit_once():
     scores = np.sort(NEW.probs[NEW.labels == 1, 1])
     held = []
     for seed in range(300):
-        own = [parts(0, 40, seed).probs[:, 1]]
-        (least,), _ = protection.thresholds(own, np.array([0.9]), np.array([False]))
+        least, _ = protection.threshold(parts(0, 40, seed).probs[:, 1], scores, 0.9, is_rare=False)
         held.append(scores.searchsorted(least) <= 0.1 * len(scores))
     assert 0.87 < np.mean(held) < 0.97
     missed, referred = missed_and_referred(Safeguards.fit(parts(300, 40, 0), promises))
@@ -70,7 +69,7 @@ def test_catching_holds_as_often_as_it_says_and_counts_each_unit_once():
 @pytest.mark.parametrize(
     ("defects", "catch", "words"),
     [
-        (10, (), "miss up to 9% of that class"),
+        (10, (), "up to about 9% of that class"),
         (3, (), "needs 2 more independent"),
         (10, (0, 0.9), "needs 12 more independent"),
     ],

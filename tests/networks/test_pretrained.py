@@ -9,10 +9,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import ensmix
 from ensmix import InputError
+from ensmix.data.images.listing import Layout
 from ensmix.ensembles.single import Single
+from ensmix.io import model_files
 from ensmix.networks import pretrained
 from ensmix.networks.resnet import ResNet
-from tests.photo_files import write_photos
+from ensmix.photos.plan import Options, plan_fit
+from tests.dinov2_files import write_dinov2
+from tests.photo_files import touch, write_photos
 
 
 def torch_weights():
@@ -118,7 +122,6 @@ def test_without_the_hub_the_error_names_the_other_ways(monkeypatch):
         ({"architecture": "resnetblur50"}, "it is a resnetblur50"),
         ({"model_args": {"act_layer": "silu"}}, "changes the architecture"),
         ({"global_pool": "max"}, "pool"),
-        ({"pretrained_cfg": {"mean": [0.5] * 3}}, "not normalised"),
     ],
 )
 def test_a_resnet_whose_config_says_otherwise_is_refused(config, message):
@@ -128,3 +131,47 @@ def test_a_resnet_whose_config_says_otherwise_is_refused(config, message):
     Path("config.json").write_text(json.dumps(plain | config))
     with pytest.raises(InputError, match=message):
         pretrained.variables("model.safetensors")
+
+
+@pytest.mark.parametrize("prefix", ["module.", "model.backbone."])
+def test_a_wrappers_prefix_and_its_classifier_are_left_out(file, prefix):
+    wrapped = {prefix + name: array for name, array in torch_weights().items()}
+    safetensors.numpy.save_file(wrapped | {"top.weight": np.ones((3, 8))}, "wrapped.safetensors")
+    np.testing.assert_equal(pretrained.variables("wrapped.safetensors"), pretrained.variables(file))
+    for beside, message in ((torch_weights(), "several networks"), ({"std": np.ones(3)}, "pixels")):
+        safetensors.numpy.save_file(wrapped | beside, "wrapped.safetensors")
+        with pytest.raises(InputError, match=message):
+            pretrained.variables("wrapped.safetensors")
+
+
+@pytest.mark.parametrize("given", ["net/weights.pth", "net"])
+def test_a_pickle_is_never_opened(given):
+    touch("net/weights.pth")
+    with pytest.raises(InputError, match=r"save its state dict as \.safetensors"):
+        model_files.source_of(given)
+
+
+@pytest.mark.parametrize(
+    ("name", "stated", "expected"),
+    [
+        (
+            "config.json",
+            {"architecture": "resnet18", "pretrained_cfg": {"mean": 0.5, "std": 0.2}},
+            (0.5, 0.2),
+        ),
+        (
+            "preprocessor_config.json",
+            {"image_mean": [0.53] * 3, "image_std": [0.26] * 3},
+            (0.53, 0.26),
+        ),
+        ("preprocessor_config.json", {"do_normalize": False}, (0, 1)),
+    ],
+)
+def test_fit_normalises_as_the_weights_say(name, stated, expected):
+    source = write_dinov2("net")
+    if name == "config.json":
+        safetensors.numpy.save_file(torch_weights(), source)
+    Path("net", name).write_text(json.dumps(stated))
+    options = Options.of(write_photos("photos"), Layout(), "net", {}, size=8)
+    preprocess = plan_fit("photos", options, is_dry_run=True)[1].info.preprocess
+    assert (preprocess.mean, preprocess.std) == tuple((value,) * 3 for value in expected)

@@ -30,6 +30,7 @@ def test_an_audit_finds_a_wrong_label_and_a_copy_and_changes_no_file(frozen, cap
     assert "<wbr>&lt;again&gt;.bmp" in Path("found.html").read_text()
     assert {file: file.read_bytes() for file in photos.rglob("*.*")} == before
 
+    assert main(["drift", str(frozen.workdir), "photos", "--report=found.html"]) == 2
     Path("found.html").write_text("My own notes.")
     assert main(["audit", "photos", *flags]) == 2
     assert "found.html exists" in capsys.readouterr().err

@@ -123,6 +123,7 @@ def chosen(overrides=None, **options):
 @pytest.fixture
 def _no_hub(monkeypatch):
     monkeypatch.setattr("ensmix.io.dinov2.is_dinov2", lambda source: source == DINOV2)
+    monkeypatch.setattr("ensmix.io.model_files.read_config", lambda *_: None)
     monkeypatch.setattr("ensmix.io.dinov2.architecture", lambda _: {"depth": 12})
     monkeypatch.setattr("ensmix.networks.pretrained.network_section", lambda _: {"name": "resnet"})
 

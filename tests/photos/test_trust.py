@@ -94,7 +94,7 @@ def test_caches_are_their_owners_alone(run):
 
 def test_the_first_screen_has_the_rare_class(run):
     first_screen = (run.workdir / "report.html").read_text().partition("</div>")[0]
-    assert re.search(r"c&#34; is rare.* miss up to \d+%", first_screen)
+    assert re.search(r"c&#34; is rare.* up to about \d+%", first_screen)
 
 
 def test_catch_is_changed_without_training_and_a_mistyped_class_is_named(run, capsys):

@@ -31,13 +31,13 @@ def test_next_months_model_encodes_only_new_files_and_says_what_changed(frozen, 
         fit_frozen(frozen.workdir.parent, "run", photos)
 
     cache = shutil.copytree(old.config.data.dir, "cache")
-    database = sqlite3.connect(next(Path(cache, "vectors").glob("DINOv2-*")))
-    (cached,) = database.execute("SELECT COUNT(*) FROM vectors").fetchone()
+    database = sqlite3.connect(Path(cache, "vectors/cache.sqlite"))
+    (cached,) = database.execute("SELECT COUNT(*) FROM entries").fetchone()
     stored = {file: file.read_bytes() for file in Path("run").glob("*.*")}
     keys = {"data.dir": cache, "runtime.devices": 1, "damage.size": 0}
     new = ensmix.fit(photos, update="run", overrides=keys)
     assert new.workdir.name == "run-2"
-    assert database.execute("SELECT COUNT(*) FROM vectors").fetchone() == (cached + 20,)
+    assert database.execute("SELECT COUNT(*) FROM entries").fetchone() == (cached + 20,)
     assert new.config.predictor.max_error == 0.3
     assert {file: file.read_bytes() for file in stored} == stored
 

@@ -285,3 +285,51 @@ def test_intervals_are_as_wide_as_the_spread_over_fresh_samples():
         assert 2 * (ours[f"{key}_high"] - ours[key]) == pytest.approx(spread, rel=0.3), key
         # Below a binned error, there is also room for its bias.
         assert 0.7 < (ours[f"{key}_high"] - ours[f"{key}_low"]) / spread < 2, key
+
+
+RANKED, NOISE = -np.sort(-PROBS).T, RANDOM.uniform(size=24)
+
+
+@pytest.mark.parametrize(
+    ("headings", "columns", "message"),
+    [
+        ("label,pred,uncertainty", (ROWS % 2, ROWS % 2, NOISE), "another top class than pred"),
+        ("label,pred,score", (ROWS % 2, ROWS % 2, NOISE), "cannot be the probability of its top"),
+        ("label,margin", (ROWS % 2, NOISE), "says nothing of the labels"),
+        ("label,top1,top2,top3", (LABELS, *RANKED), "top1 is the top rank's"),
+        ("label,pred,a,b,c", (LABELS, TOP[0], *PROBS.T[::-1]), "another top class than pred"),
+    ],
+)
+def test_a_reading_that_the_file_contradicts_is_refused(headings, columns, message):
+    with pytest.raises(InputError, match=message):
+        scored(as_csv(headings, *columns))
+
+
+def test_ranks_beside_a_prediction_give_the_top_class_and_an_option_overrules_the_evidence():
+    ranks = scored(as_csv("label,pred,top1,top2,top3", LABELS, TOP[0], *RANKED))
+    assert ranks == scored(as_csv("label,pred,confidence", LABELS, *TOP))
+    text = as_csv("label,pred,a,b,c", LABELS, LABELS, *PROBS.T)
+    assert scored(text, class_columns="a,b,c") == score(LABELS, probs=PROBS)
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1), (1, 0, 2), (2, 1, 0)])
+@pytest.mark.parametrize("members", [3, 20])
+def test_the_axes_are_taken_in_the_one_order_that_agrees_with_the_labels(order, members):
+    labels = np.arange(90) % 3
+    logits = 2 * np.eye(3)[labels, None] + RANDOM.normal(size=(90, members, 3))
+    for kind, values in {"logits": logits, "probs": softmax(logits, axis=-1)}.items():
+        expected = score(labels, **{kind: values})["ensemble"]
+        np.savez("p.npz", labels=labels, **{kind: values.transpose(order)})
+        assert score_file("p.npz")["ensemble"] == pytest.approx(expected)
+        assert score(labels, **{kind: values.transpose(order)})["ensemble"] == pytest.approx(
+            expected
+        )
+
+
+def test_an_npzs_groups_may_be_text(capsys):
+    np.savez("p.npz", labels=LABELS, probs=PROBS, groups=NAMES)
+    assert main(["score", "p.npz", "--report=p.html"]) == 0
+    assert (
+        "ash, elm, oak" in capsys.readouterr().err,
+        ">elm</td>" in Path("p.html").read_text(),
+    ) == (True, True)

@@ -63,6 +63,12 @@ def test_a_run_says_that_its_code_has_changed_and_trains_again_if_asked(edit, ca
     assert ("from old code" in output, "--retrain" in errors) == (True, True)
     assert "already finished" not in errors
 
+    edit("2\nIdle.apply = lambda *_: typo")
+    with pytest.raises(NameError):
+        main([*command, "--retrain"])
+    assert [path.name for path in Path().glob("run*")] == ["run"]
+
+    edit(2)
     assert main([*command, "--retrain"]) == 0
     assert (sources("run"), len(ensmix.Run("run-old1").history)) == ({"method:Idle": second}, 4)
     capsys.readouterr()
@@ -105,3 +111,17 @@ def test_an_edited_predictor_is_only_scored_again(tiny_run, edit, capsys):
     run = ensmix.Run("runs/0")
     assert (sources("runs/0"), run.history) == ({"method:Same": now}, tiny_run.history)
     assert run.results["test"] == tiny_run.results["test"]
+
+
+def test_a_table_imports_no_module_of_another_experiments_run(tiny_run, edit, capsys):
+    copy_as(
+        tiny_run,
+        "runs/theirs",
+        0.0,
+        IN_TRAINING,
+        code=NO_COMMITS | {"sources": {"method:Idle": edit(1)}},
+    )
+    edit(1 / 3)
+    sys.modules.pop("method", None)
+    assert [line[0] for line in planned(capsys, *TABLE)] == ["train", "train"]
+    assert "method" not in sys.modules

@@ -14,7 +14,7 @@ _SIDE = 16
 _GAINS = 2 * np.sin(np.pi / 2 * np.arange(_SIDE, dtype=np.float32) / _SIDE)
 STEEPNESS = np.hypot(_GAINS[:, None], _GAINS).ravel()
 """The factor by which taking differences between neighbouring pixels scales each frequency."""
-_COPY = 0.98
+_COPY, _SIMILAR = 0.98, 0.9
 _FIXED_CAMERA = 0.6
 _IMAGES_AT_ONCE = 64
 
@@ -46,11 +46,15 @@ def copies_among(edges: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Returns the first row that shows each row's picture, perhaps mirrored or turned."""
     sizes = np.abs(edges).reshape(-1, _SIDE, _SIDE)
     however_turned = (sizes + sizes.transpose(0, 2, 1)).reshape(edges.shape)
-    later, earlier, _ = nearest_pairs(normalise_rows(however_turned)).at_least(_COPY)
+    later, earlier, _ = nearest_pairs(normalise_rows(however_turned)).at_least(_SIMILAR)
     cosines = np.zeros(len(later))
     for way in turned(edges):
         cosines = np.maximum(cosines, np.einsum("nd,nd->n", way[later], edges[earlier]))
-    return near_copies(Pairs(later, earlier, cosines), labels, (_COPY,))
+    # Copies stand apart. Simple pictures, or a fixed camera's, shade into many similar ones.
+    pairs = Pairs(later, earlier, cosines)
+    similar = near_copies(pairs, labels, (_SIMILAR,))
+    stand_apart = similar[later] == similar[earlier]
+    return near_copies(Pairs(*(column[stand_apart] for column in pairs)), labels, (_COPY,))
 
 
 def is_fixed_camera(edges: np.ndarray) -> bool:

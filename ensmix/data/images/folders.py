@@ -2,17 +2,22 @@
 
 import collections
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
 
 from ensmix.core.errors import some_of
 from ensmix.data.images import names
+from ensmix.data.images.edges import edges_of
 from ensmix.data.images.listing import Layout, Listing, Photo, clean, name_of
 from ensmix.data.images.tree import Folder
 from ensmix.data.splits import SPLIT_NAMES
-from ensmix.io.console import DataWarning
+from ensmix.io import pictures
 
 Classes = list[tuple[str, Folder]]
 """Pairs of a split's name and a class folder."""
 _REMEDY = "Put each class's images in a folder named after it, or give a CSV of file and label."
+_PAIRS_SEEN, _THUMBNAIL, _LEAD_OF_A_PAIR = 12, (32, 32, 1), 0.4
 _OR_ELSE = "If they really are the classes, give `class_level=1`."
 
 
@@ -52,12 +57,6 @@ def list_folders(root: Folder, classes: Classes, layout: Layout) -> Listing:
             f"{len(masks):,} of the {len(masks) + len(photos):,} files seem to be masks of the "
             f"others, and are left out: {some_of(masks)}."
         )
-    if odd := sorted(
-        {folder.name for _, folder in classes if names.may_be_unlabelled(folder.name)}
-    ):
-        summary = f"The names of {len(odd):,} of the classes suggest that they are something else"
-        advice = "If one holds unlabelled images, move it away."
-        notes.append(DataWarning.of(summary, odd, advice))
     nested = {folder.name for _, folder in classes if len(folder.folders) > 1}
     if nested and not (are_splits_inside or masks or layout.class_level):
         notes.append(
@@ -138,8 +137,11 @@ def check_class_folders(classes: Classes, layout: Layout) -> str | None:
     folders = [folder for split, folder in classes if split == classes[0][0]]
     called = [folder.name for folder in folders]
     holds = f"holds {some_of(called)}"
-    if _are_pictures_and_masks(folders):
-        return f"{holds}: pictures and their masks, and not classes. {_REMEDY} {_OR_ELSE}"
+    if _are_pairs(folders):
+        return (
+            f"{holds}, with the same names in each. Those are pairs, such as pictures and their "
+            f"masks, and not classes. {_REMEDY} {_OR_ELSE}"
+        )
     if len(shared := _shared_inner_names(folders)) > 1:
         return (
             f"{holds}, and each holds the same folders: {some_of(shared)}. Give `class_level=2` if "
@@ -158,12 +160,31 @@ def check_class_folders(classes: Classes, layout: Layout) -> str | None:
     return None
 
 
-def _are_pictures_and_masks(folders: Sequence[Folder]) -> bool:
-    """Tells pictures and their masks from two classes such as with_mask and no_mask."""
-    if len(folders) != 2 or sum(names.ends_in_masks(folder.name) for folder in folders) != 1:
+def _are_pairs(folders: Sequence[Folder]) -> bool:
+    """Classes may number their files alike, so the same names need one further sign of pairs."""
+    if len(folders) != 2:
         return False
-    first, second = ({*map(names.masked_stem, folder.images())} for folder in folders)
-    return 2 * len(first & second) > min(len(first), len(second))
+    first, second = ({names.masked_stem(file): file for file in f.images()} for f in folders)
+    pairs = [(first[stem], second[stem]) for stem in first if stem in second]
+    if 2 * len(pairs) <= min(len(first), len(second)):
+        return False
+    is_named = any(names.means_half_of_a_pair(folder.name) for folder in folders)
+    is_named |= sum(names.ends_in_masks(folder.name) for folder in folders) == 1
+    differ_in_kind = all(one.suffix.lower() != other.suffix.lower() for one, other in pairs)
+    return is_named or differ_in_kind or _show_the_same(pairs[:: 1 + len(pairs) // _PAIRS_SEEN])
+
+
+def _show_the_same(pairs: Sequence[tuple[Path, Path]]) -> bool:
+    """Returns whether the pictures in a pair are far more alike than those of different pairs."""
+    try:
+        seen = [
+            [pictures.decode(file, _THUMBNAIL, levels="own") for file in pair] for pair in pairs
+        ]
+    except pictures.UnreadableError:
+        return False
+    first, second = (edges_of(np.array(side)) for side in zip(*seen, strict=True))
+    cosines = np.abs(first @ second.T)
+    return bool(np.median(np.diag(cosines)) - np.median(cosines) > _LEAD_OF_A_PAIR)
 
 
 def _shared_inner_names(folders: Sequence[Folder]) -> list[str]:

@@ -11,13 +11,20 @@ from PIL import Image, ImageOps
 
 from ensmix.core.errors import InputError
 from ensmix.data.arrays import Arrays, origin_of, read_pairs
-from ensmix.data.images.listing import Layout, Listing, Photo, check_count, clean, name_of
+from ensmix.data.images.listing import (
+    GROUP,
+    Layout,
+    Listing,
+    Photo,
+    check_count,
+    clean,
+    image_heading,
+    name_of,
+)
+from ensmix.data.images.pixels import as_images
 from ensmix.data.images.tree import images_in
 from ensmix.io.paths import decode_text
 from ensmix.io.pictures import Content
-
-_CHANNELS = (1, 3, 4)
-_OVERSHOOT = 0.2  # Resizing leaves floats a little out of range.
 
 
 def contents_of(given: Any) -> Iterator[Content]:
@@ -33,10 +40,12 @@ def contents_of(given: Any) -> Iterator[Content]:
         yield _as_file(given)
     elif hasattr(given, "read"):
         yield from contents_of(given.read())
+    elif isinstance(given, Mapping) and given.keys() == {"bytes", "path"}:  # A cell on the hub.
+        yield from contents_of(given["bytes"] or given["path"])
     elif _is_a_table(given) or isinstance(given, Mapping):
         raise InputError("That is a whole table. Give its column of images, as in table['file'].")
     elif hasattr(given, "__array__") and (array := np.asarray(given)).dtype.kind in "biuf":
-        yield from _images_of(array)
+        yield from map(_as_content, as_images(array, "An array"))
     elif isinstance(given, Iterable):
         for part in given:
             yield from contents_of(part)
@@ -54,16 +63,34 @@ def as_listing(data: Any, labels: Any, layout: Layout) -> Any:
         check_count(len(contents), "The data")
         return Listing([*_photos(contents, [*labels])])
     if _is_a_table(data):
-        from ensmix.data.images.tables import list_columns  # Arrow is slow to import.
-
-        cells = data.convert_dtypes().astype("string").fillna("")  # So that 1.0 stays the class 1.
-        columns = {str(name): [*cells[name]] for name in cells.columns if any(cells[name])}
-        if not columns:
-            raise InputError("The DataFrame is empty. Give a row for each image.")
-        return list_columns(columns, Path("the DataFrame"), layout, Path.cwd(), Path.cwd())
+        return _list_frame(data, layout)
     if not isinstance(data, str | os.PathLike | Mapping):
         raise InputError("Images in memory need their labels. Give them as labels=.")
     return data
+
+
+def _list_frame(frame: Any, layout: Layout) -> Listing:
+    """A column may hold the images themselves, in any form that `contents_of` takes."""
+    from ensmix.data.images.tables import list_columns  # Arrow is slow to import.
+
+    held = [name for name in frame.columns if len(frame) and _is_an_image(frame[name].iloc[0])]
+    cells = frame.drop(columns=held).convert_dtypes()  # So that 1.0 stays the class 1.
+    cells = cells.astype("string").fillna("")
+    columns = {str(name): [*cells[name]] for name in cells.columns if any(cells[name])}
+    if not columns:
+        raise InputError("The DataFrame has no labels. Give a row for each image, with its label.")
+    images = None
+    if heading := image_heading([*map(str, held)], layout, "the DataFrame"):
+        column = frame[held[[*map(str, held)].index(heading)]]
+        contents = (b"" if cell is None else next(contents_of(cell)) for cell in column)
+        images = {f"{heading}[{row}]": content for row, content in enumerate(contents)}
+    here = Path.cwd()
+    return list_columns(columns, Path("the DataFrame"), layout, here, here, images=images)
+
+
+def _is_an_image(cell: Any) -> bool:
+    is_of_the_hub = isinstance(cell, Mapping) and "bytes" in cell
+    return is_of_the_hub or isinstance(cell, bytes | Image.Image) or getattr(cell, "ndim", 0) > 1
 
 
 def _photos(contents: list[Content], labels: list[Any]) -> Iterator[Photo]:
@@ -80,37 +107,8 @@ def _is_a_table(given: Any) -> bool:
     return hasattr(given, "convert_dtypes") and hasattr(given, "columns")
 
 
-def _images_of(array: np.ndarray) -> Iterator[Content]:
-    """Yields the images of one image or a stack, with channels last or, as in PyTorch, first."""
-    if array.ndim not in (2, 3, 4) or not array.size:
-        raise InputError(
-            f"An array of shape {array.shape} is not an image. Give [H, W], [H, W, channels], or "
-            "a stack of either."
-        )
-    is_one = array.ndim == 2 or (
-        array.ndim == 3 and (array.shape[2] in _CHANNELS or len(array) == 3)
-    )
-    for image in _to_eight_bits(array[None] if is_one else array):
-        if image.ndim == 3 and image.shape[2] not in _CHANNELS:
-            image = image.transpose(1, 2, 0)
-        if image.ndim == 3 and image.shape[2] not in _CHANNELS:
-            raise InputError(f"An array of shape {array.shape} is not of 1, 3 or 4 channels.")
-        image = image[..., 0] if image.shape[2:] == (1,) else image
-        yield image if image.dtype == np.uint8 else _as_file(Image.fromarray(image))
-
-
-def _to_eight_bits(images: np.ndarray) -> np.ndarray:
-    """Converts to uint8, except grey images of 16 bits, since a model knows their white level."""
-    if images.dtype == np.uint8 or (images.dtype == np.uint16 and images.ndim == 3):
-        return images
-    low, high = images.min(), images.max()
-    white = 1 if high <= 1 + _OVERSHOOT and images.dtype.kind in "bf" else 255
-    if not -_OVERSHOOT * white <= low <= high <= (1 + _OVERSHOOT) * white:
-        raise InputError(
-            f"An array has values from {low:g} to {high:g}. Give pixels from 0 to 255, or floats "
-            "from 0 to 1, and do not normalise them."
-        )
-    return np.rint(images * (255 / white)).clip(0, 255).astype(np.uint8)
+def _as_content(image: np.ndarray) -> Content:
+    return image if image.dtype == np.uint8 else _as_file(Image.fromarray(image))
 
 
 def _as_file(image: Image.Image) -> bytes:
@@ -131,25 +129,28 @@ def _as_file(image: Image.Image) -> bytes:
 def list_arrays(given: Path | Arrays, encoding: str | None) -> Listing:
     (pairs, class_names), origin = read_pairs(given), origin_of(given)
     photos: list[Photo] = []
-    for name, split, inputs, labels in pairs:
-        check_count(len(photos) + len(images := _check_images(inputs, name, origin)), origin)
+    for name, split, inputs, labels, groups in pairs:
+        images = as_images(inputs, f"{name} of {origin}", is_stack=True)
+        check_count(len(photos) + len(images), origin)
         named = label_names(labels, class_names, len(images), origin, encoding)
-        photos += [Photo(f"{name}[{n}]", images[n], named[n], split) for n in range(len(images))]
+        grouped: list[Any] = [None] * len(images)
+        if groups is not None:
+            grouped = _group_names(groups, len(images), origin, encoding)
+        photos += [
+            Photo(f"{name}[{n}]", _as_content(images[n]), named[n], split, group, tags=tags)
+            for n, group in enumerate(grouped)
+            for tags in [{GROUP: group} if group else {}]
+        ]
+    if len({photo.group is None for photo in photos}) > 1:
+        raise InputError(f"{origin} has groups for only some splits. Give them for all, or none.")
     return Listing(photos)
 
 
-def _check_images(images: np.ndarray, name: str, origin: str) -> np.ndarray:
-    if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] not in (1, 3, 4):
-        images = images.transpose(0, 2, 3, 1)  # PyTorch has the channels first.
-    if images.ndim == 4 and images.shape[3] == 1:
-        images = images[..., 0]
-    is_shaped = images.ndim == 3 or (images.ndim == 4 and images.shape[3] in (3, 4))
-    if images.dtype != np.uint8 or not is_shaped or not images.size:
-        raise InputError(
-            f"{origin} has {name} as {images.dtype} of shape {images.shape}. "
-            "Give uint8 pixels from 0 to 255, as [N, H, W] or [N, H, W, channels]."
-        )
-    return images
+def _group_names(groups: np.ndarray, count: int, origin: str, encoding: str | None) -> list[str]:
+    if groups.size != count:
+        raise InputError(f"{origin} has {count} images and {groups.size} groups. Give one each.")
+    texts = groups if groups.dtype.kind == "S" else groups.astype(str)
+    return [name or "(none)" for name in label_names(texts.ravel(), None, count, origin, encoding)]
 
 
 def label_names(

@@ -7,13 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 
 from ensmix.core.component import PositiveInt
-from ensmix.core.errors import InputError
+from ensmix.core.errors import InputError, some_of
 from ensmix.io.paths import PathLike
 from ensmix.io.pictures import Content
 
 MOST_IMAGES = 5_000_000
 MOST_CLASSES = 10_000
 AUTO = "auto"
+GROUP = "group"
+"""The tag that holds a photo's group, which may turn out to be its unit."""
 IN_MEMORY = "arrays"
 """The `data.path` of a run whose images were not given by a path."""
 
@@ -90,6 +92,17 @@ class Layout:
     @property
     def has_no_units(self) -> bool:
         return self.unit_column.lower() == "none"
+
+
+def image_heading(headings: Sequence[str], layout: Layout, origin: object) -> str | None:
+    """Chooses among the columns that hold images themselves, unless `file_column` is another."""
+    if layout.file_column:
+        return layout.file_column if layout.file_column in headings else None
+    if len(headings) > 1:
+        raise InputError(
+            f"The images in {origin} could be {some_of(headings)}. Give `file_column`."
+        )
+    return next(iter(headings), None)
 
 
 def check_count(count: int, source: Path | str) -> None:

@@ -11,6 +11,13 @@ _PART = re.compile(r"(.*[\W_])?(part|fold|batch|split|shard|images)[\W_]*\d+", r
 _MASK = r"(?:masks?|seg|segmentations?|gt|ground[\W_]?truth|annotations?|labels?)"
 _MASKS = re.compile(_MASK, re.IGNORECASE)
 _MASK_OF = re.compile(rf"(.+?)[\W_]{_MASK}(?:[\W_]?\d+)?|{_MASK}[\W_](.+)", re.IGNORECASE)
+_NO_LABEL = re.compile(
+    r"unlabell?ed|unsorted|unclassified|uncategori[sz]ed|unassigned|predict|no(t)?[\W_]?label"
+    r"|^(#?n/?a|nan|null|unknown|todo|to[\W_]?label|\?+)$"
+    r"|^(seg[\W_])?(test|testing|val|valid|validation|eval)([\W_]?(set|data|images?|\d+))?$",
+    re.IGNORECASE,
+)
+_HALF_OF_A_PAIR = re.compile(r"inputs?|targets?|outputs?|sources?|lr|hr", re.IGNORECASE)
 _UNITS = (
     *("patient", "subject", "person", "participant", "lesion", "case", "study", "specimen"),
     *("slide", "lot", "batch", "scene", "burst", "session", "video", "unit"),
@@ -61,9 +68,12 @@ def ends_in_masks(name: str) -> bool:
     return bool(re.search(rf"(^|[\W_]){_MASK}$", name, re.IGNORECASE))
 
 
+def means_half_of_a_pair(name: str) -> bool:
+    return any(map(_HALF_OF_A_PAIR.fullmatch, _words(name)))
+
+
 def may_be_unlabelled(name: str) -> bool:
-    is_split = name.lower() in SPLIT_NAMES or split_in(name) not in (None, "train")
-    return is_split or bool(re.search(r"unlabell?ed|unsorted|predict", name, re.IGNORECASE))
+    return bool(_NO_LABEL.search(name))
 
 
 def means_a_part(name: str) -> bool:

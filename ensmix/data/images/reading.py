@@ -11,14 +11,22 @@ import numpy as np
 from ensmix.core.dataset import LazyImages, Levels, Split
 from ensmix.core.errors import EncodingError, InputError, some_of
 from ensmix.data.arrays import Arrays, origin_of
+from ensmix.data.images import parquet
 from ensmix.data.images.decoded import Decoded, decode_once
 from ensmix.data.images.edges import copies_among, edges_of
 from ensmix.data.images.folders import check_class_folders, class_folders, list_folders
 from ensmix.data.images.in_memory import list_arrays
 from ensmix.data.images.listing import MOST_CLASSES, Layout, Listing, Photo, name_of
-from ensmix.data.images.names import mention_several_splits
-from ensmix.data.images.tables import list_table, list_tables, tables_in
+from ensmix.data.images.names import may_be_unlabelled, mention_several_splits
+from ensmix.data.images.tables import (
+    files_near_the_top,
+    hint_at_unread_labels,
+    list_table,
+    list_tables,
+    tables_in,
+)
 from ensmix.data.images.tree import IMAGE_SUFFIXES, Folder, scan
+from ensmix.io.cache import Cache
 from ensmix.io.console import DataWarning
 from ensmix.io.deep_pictures import levels_for
 from ensmix.metrics.copies import units_of
@@ -66,6 +74,8 @@ def list_examples(given: Path | Arrays | Listing, layout: Layout | None = None) 
         listing = _list_folder(scan(given), layout)
     elif isinstance(given, Path) and given.name.lower().endswith(IMAGE_SUFFIXES):
         raise InputError(f"{given} is one image. Give a folder of class folders, or a CSV.")
+    elif isinstance(given, Path) and given.suffix.lower() == parquet.SUFFIX:
+        listing = parquet.list_parquet([given], layout, given.parent)
     elif isinstance(given, Path) and given.suffix.lower() != ".npz":
         listing = list_table(given, layout, given.parent, given.parent)
     elif layout.is_of_a_table:
@@ -79,6 +89,12 @@ def list_examples(given: Path | Arrays | Listing, layout: Layout | None = None) 
             "Check that its labels are the classes."
         )
     _check_spellings(labels, origin)
+    labels = {photo.label for photo in listing.photos if photo.split == "train"} or labels
+    is_signed = labels <= {"-1", "0", "1"}
+    if odd := sorted(c for c in labels if may_be_unlabelled(c) or (c == "-1" and not is_signed)):
+        summary = f"The names of {len(odd):,} of the classes suggest that they are something else"
+        note = DataWarning.of(summary, odd, "If those images are unlabelled, leave them out.")
+        return dataclasses.replace(listing, notes=[*dict.fromkeys([*listing.notes, note])])
     return listing
 
 
@@ -94,6 +110,9 @@ def _is_folder(path: Path) -> bool:
 
 def _list_folder(root: Folder, layout: Layout) -> Listing:
     """Lists the class folders or, where they are in doubt, a table that has the labels."""
+    shards = files_near_the_top(root, [parquet.SUFFIX])
+    if shards and len({folder.name for _, folder in class_folders(root, layout)}) < 2:
+        return parquet.list_parquet(shards, layout, root.path)
     if layout.is_of_a_table:
         return list_tables(root, layout)
     classes, tables = class_folders(root, layout), tables_in(root)
@@ -108,7 +127,7 @@ def _list_folder(root: Folder, layout: Layout) -> Listing:
             if doubt:
                 raise InputError(f"{root.path} {doubt}\nIts tables do not help: {error}") from error
     if doubt:
-        raise InputError(f"{root.path} {doubt}")
+        raise InputError(f"{root.path} {doubt}{hint_at_unread_labels(root)}")
     listing = list_folders(root, classes, layout)
     if not tables:
         return listing
@@ -133,12 +152,16 @@ def _check_spellings(labels: set[str], origin: str) -> None:
 def read_photos(
     listing: Listing,
     shape: tuple[int, ...],
-    cache: Path,
+    data_folder: Path | None,
     *,
     crop: bool = False,
     levels: Levels | None = None,
 ) -> DecodedPhotos:
-    """Decodes the photos. Without `levels`, deep images share the training images' scale."""
+    """Decodes the photos. Without `levels`, deep images share the training images' scale.
+
+    Without a `data_folder`, nothing is stored.
+    """
+    cache = Cache(data_folder and data_folder / "decoded-images")
     decoded = decode_once(listing.photos, shape, cache, crop=crop, levels=levels or "own")
     of_photos = zip(listing.photos, decoded.facts, strict=True)
     spans = [facts.span for photo, facts in of_photos if facts.span and photo.split == "train"]
@@ -180,6 +203,10 @@ def _notes_on_pictures(photos: Sequence[Photo], decoded: Decoded) -> Iterator[st
     if paged := [photo.name for photo, facts in pairs if facts.has_more_pages]:
         summary = f"{len(paged):,} files have several pages or frames, and only the first is read"
         yield DataWarning.of(summary, paged, "Save any other that matters as a file of its own.")
+    if banded := [photo.name for photo, facts in pairs if facts.is_nowhere_opaque]:
+        summary = f"{len(banded):,} images have a fourth band that is nowhere opaque"
+        advice = "It is taken as transparency, on white. If it is not, save them without it."
+        yield DataWarning.of(summary, banded, advice)
     dark = [photo.name for photo, facts in pairs if facts.is_dark]
     if len(dark) > _USUAL_SHARE_OF_FAULTS * len(photos):
         summary = f"{len(dark):,} images are so dark that little can be seen in them"

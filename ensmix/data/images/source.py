@@ -14,10 +14,11 @@ from annotated_types import Interval
 
 from ensmix.core.component import Derived
 from ensmix.core.dataset import Bursts, Split, StoredSplits
-from ensmix.core.errors import InputError, some_of
+from ensmix.core.errors import InputError, nearest, some_of
 from ensmix.data.images.edges import is_fixed_camera
 from ensmix.data.images.fingerprints import Fingerprints
 from ensmix.data.images.listing import Layout, Listing, Photo, in_natural_order
+from ensmix.data.images.tree import scan
 from ensmix.data.source import Examined, Source
 from ensmix.io.console import DataWarning
 from ensmix.metrics.copies import units_of
@@ -55,6 +56,8 @@ class Photos(Layout, Source):
     """Look for units in other columns, in folders and in the pictures, beside a column `unit`."""
     find_look_alikes: Derived[LookAlikeFinder | None] = None
     """Joins the units that only an encoder can tell to belong together."""
+    is_cached: Derived[bool] = True
+    """Whether the decoded images are kept in the data folder."""
     listing: Derived[Listing | None] = None
     """The images at `path`, if they have already been listed."""
     stored: Derived[StoredSplits | None] = None
@@ -100,12 +103,15 @@ class Photos(Layout, Source):
         from ensmix.data.images import reading, splitting, units
 
         listing = self.listing or reading.list_examples(Path(self.path).expanduser(), self)
-        listing = listing if self.keeps_validation else _without_validation(listing)
         self._check_classes(listing.photos)
+        if not (self.stored and self.stored.is_of_this_run and not self.finds_units):
+            listing = _with_known_classes(listing, self.path)
+        listing = listing if self.keeps_validation else _without_validation(listing)
         splitting.check_units(listing.photos)
         listing = units.with_units(listing, self, guesses=self.finds_units)
         levels = self.stored.info.levels if self.stored else None
-        found = reading.read_photos(listing, self.shape, self.folder, levels=levels)
+        folder = self.folder if self.is_cached else None
+        found = reading.read_photos(listing, self.shape, folder, levels=levels)
         self._check_classes(found.photos)
         return found
 
@@ -148,10 +154,14 @@ class Photos(Layout, Source):
         return split_of
 
     def _check_classes(self, photos: Sequence[Photo]) -> None:
+        from ensmix.data.images.tables import hint_at_unread_labels
+
         trained = {photo.label for photo in photos if photo.split == "train"}
         if len(trained) < 2:
             which = f"only the class {trained.pop()!r}" if trained else "no images"
-            raise InputError(f"{self.path} has {which} to train on. Give two or more classes.")
+            path = Path(self.path).expanduser()
+            hint = hint_at_unread_labels(scan(path)) if path.is_dir() else ""
+            raise InputError(f"{path} has {which} to train on. Give two or more classes.{hint}")
 
     def missing_shares(self, photos: Sequence[Photo]) -> dict[str, float]:
         """Returns the share of the training photos to draw for each split that is not given."""
@@ -165,6 +175,27 @@ class Photos(Layout, Source):
         return {
             name: min(share, most) for name, share in shares.items() if share and name not in given
         }
+
+
+def _with_known_classes(listing: Listing, origin: str) -> Listing:
+    """Leaves out a split whose one label only stands in for hidden ones, as -1 often does."""
+    labels = collections.defaultdict(set)
+    for photo in listing.photos:
+        labels[photo.split].add(photo.label)
+    unknown = {split: sorted(of_split - labels["train"]) for split, of_split in labels.items()}
+    hidden = [split for split in labels if len(labels[split]) == 1 and unknown[split]]
+    for split in (split for split in labels if unknown[split] and split not in hidden):
+        raise InputError(
+            f"The {split} split of {origin} has classes that training lacks: "
+            f"{some_of(unknown[split])}. Name them as in training, such as "
+            f"{nearest(unknown[split][0], labels['train'])!r}, add some to it, or leave them out."
+        )
+    notes = [
+        f"Every {split} image has the label {unknown[split][0]}, which no training image has. So "
+        "they are taken to be unlabelled, and are left out."
+        for split in hidden
+    ]
+    return Listing([p for p in listing.photos if p.split not in hidden], [*listing.notes, *notes])
 
 
 def _without_validation(listing: Listing) -> Listing:

@@ -24,7 +24,7 @@ def label_headings(columns: Columns, path: Path) -> list[str]:
     """Returns the labels' heading, or the classes' headings if each has a column of 0 and 1."""
     if found := find_headings(columns, LABELS):
         return found[:1]
-    marks = [h for h, cells in columns.items() if {c.lower() for c in cells} <= _IS_MARKED.keys()]
+    marks = _mark_headings(columns)
     found = find_headings(columns, _LIKELY)
     if not found:
         found = [heading for heading in columns if _may_be_labels(heading, columns[heading])]
@@ -39,6 +39,19 @@ def label_headings(columns: Columns, path: Path) -> list[str]:
         else f"{path} has no column that looks like labels. Add one that is headed label, or name "
         "it with `label_column`."
     )
+
+
+def is_a_class(heading: str, columns: Columns) -> bool:
+    """Returns whether this is a column of 0 and 1 that marks only rows that no other does."""
+    if find_headings(columns, LABELS) or heading not in (marks := _mark_headings(columns)):
+        return False
+    rows = [row for row, cell in enumerate(columns[heading]) if _IS_MARKED[cell.lower()]]
+    others = [columns[other] for other in marks if other != heading]
+    return bool(others) and not any(_IS_MARKED[c[row].lower()] for c in others for row in rows)
+
+
+def _mark_headings(columns: Columns) -> list[str]:
+    return [h for h, cells in columns.items() if {c.lower() for c in cells} <= _IS_MARKED.keys()]
 
 
 def marked_classes(columns: Columns, files: Sequence[str], path: Path) -> list[str]:

@@ -1,20 +1,21 @@
 """Images that a CSV lists with their labels, and folders that hold such tables."""
 
 import dataclasses
-from collections.abc import Sequence
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ensmix.core.errors import EncodingError, InputError, some_of
 from ensmix.data.images import table_labels
 from ensmix.data.images.finder import Finder
-from ensmix.data.images.listing import Layout, Listing, Photo, check_count, clean, name_of
+from ensmix.data.images.listing import GROUP, Layout, Listing, Photo, check_count, clean, name_of
 from ensmix.data.images.names import split_in
 from ensmix.data.images.table_labels import LABELS, Columns
 from ensmix.data.images.tree import IMAGE_SUFFIXES, Folder
-from ensmix.data.images.units import GROUP
 from ensmix.data.splits import SPLIT_NAMES
-from ensmix.io.console import DataWarning
 from ensmix.io.delimited import find_headings, normalise_heading, open_table, require_heading
+from ensmix.io.pictures import Content
 
 FILES = (
     *("file", "path", "filepath", "filename", "image"),
@@ -22,6 +23,13 @@ FILES = (
 )
 _MISSING_VALUES = {"NA", "N/A", "#N/A", "nan", "NaN", "NULL", "null"}
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")  # The last two only get advice to save as CSV.
+_UNREAD_SUFFIXES = (
+    *(".json", ".xml", ".yaml", ".yml", ".txt", ".mat", ".pkl", ".npy", ".h5", ".arrow", ".xls"),
+    *(".tfrecord", ".ndjson"),
+)
+_NOT_LABELS = re.compile("readme|licen[cs]e|notice|citation|requirements", re.IGNORECASE)
+_HELD = "its images"
+_SHOWN = 80
 _DEEPEST = 3
 _MOST_TABLES = 20
 
@@ -32,13 +40,26 @@ def list_table(path: Path, layout: Layout, root: Path, home: Path, split: str = 
 
 
 def list_columns(
-    columns: Columns, path: Path, layout: Layout, root: Path, home: Path, split: str = "train"
+    columns: Columns,
+    path: Path,
+    layout: Layout,
+    root: Path,
+    home: Path,
+    split: str = "train",
+    *,
+    images: Mapping[str, Content] | None = None,
 ) -> Listing:
-    """Lists the images of a table that has been read. `path` is its name in messages."""
+    """Lists the images of a table that has been read. `path` is its name in messages.
+
+    A table that holds its `images` gives them by name, one for each row.
+    """
     finder = Finder(Path(layout.images).expanduser().absolute() if layout.images else home)
     if not finder.folder.is_dir():
         raise InputError(f"There is no folder {finder.folder}. Check `images`.")
-    file = _file_heading(columns, finder, layout, path)
+    if images is None:
+        file = _file_heading(columns, finder, layout, path)
+    else:
+        columns = {**columns, (file := _HELD): [*images]}
     optional = _optional_headings(columns, layout, path)
     others = {h: cells for h, cells in columns.items() if h not in (file, *optional.values())}
     labelled_by, labels = _labels(columns, others, file, layout, path)
@@ -52,16 +73,20 @@ def list_columns(
     if not rows:
         raise InputError(f"No row of {path} has a label. Fill them in, or give `label_column`.")
     for row in (row for row in rows if not cells[row]):
-        whole = ", ".join(column[row] for column in columns.values())
+        whole = textwrap.shorten(", ".join(column[row] for column in columns.values()), _SHOWN)
         raise InputError(f"{path} has a row with no file: {whole}. Mend or drop it.")
     splits = [_parse_split(named[row] or split, cells[row], path) for row in rows]
-    files = finder.files([cells[row] for row in rows], [labels[row] for row in rows], splits)
+    files: Sequence[tuple[str, Content]]
+    if images is None:
+        paths = finder.files([cells[row] for row in rows], [labels[row] for row in rows], splits)
+        files = [(name_of(found, root), found) for found in paths]
+    else:
+        files = [(cells[row], images[cells[row]]) for row in rows]
     unused = {heading: others[heading] for heading in others if heading not in labelled_by}
     unused |= {GROUP: groups} if "group" in optional else {}
     photos = [
         Photo(
-            name_of(found, root),
-            found,
+            *found,
             labels[row],
             of_row,
             group=groups[row] or "(none)" if "group" in optional else None,
@@ -72,22 +97,16 @@ def list_columns(
     ]
 
     notes = []
-    if [*map(normalise_heading, (file, *labelled_by))] != ["file", "label"] or photos[
-        0
-    ].name != cells[rows[0]]:
+    is_plain = [*map(normalise_heading, (file, *labelled_by))] == ["file", "label"]
+    if not is_plain or photos[0].name != cells[rows[0]]:
+        where = "" if images else f"the files are in the column {file} and "
         notes.append(
-            f"In {name_of(path, root)}, the files are in the column {file} and the labels in "
-            f"{some_of(labelled_by)}. So {photos[0].name} is of the class {photos[0].label}."
+            f"In {name_of(path, root)}, {where}the labels are in {some_of(labelled_by)}. So "
+            f"{photos[0].name} is of the class {photos[0].label}."
         )
     if unlabelled := [cell for cell, label in zip(cells, labels, strict=True) if not label]:
         notes.append(f"These files have no label, and are left out: {some_of(unlabelled)}.")
-    if missing := sorted({*labels} & _MISSING_VALUES):
-        notes.append(
-            DataWarning.of(
-                f"{missing[0]} is taken as a class", (), "If it means no label, clear it."
-            )
-        )
-    if repeats := len(photos) - len(distinct := dict.fromkeys(photos)):
+    if images is None and (repeats := len(photos) - len(distinct := dict.fromkeys(photos))):
         notes.append(f"{repeats:,} rows of {path.name} repeat another, and are left out.")
         photos = [*distinct]
     return Listing(photos, notes, {*map(normalise_heading, labelled_by)})
@@ -140,13 +159,14 @@ def _file_heading(columns: Columns, finder: Finder, layout: Layout, path: Path) 
     likeliest = [*named, *usual, *columns][0]
     raise InputError(
         f"None of the images in {path} are in {finder.folder} or below it: its column {likeliest} "
-        f"begins with {columns[likeliest][0]!r}. Name their folder with `images`, or the column "
-        "of files with `file_column`."
+        f"begins with {columns[likeliest][0][:_SHOWN]!r}. Name their folder with `images`, or the "
+        "column of files with `file_column`."
     )
 
 
 def _optional_headings(columns: Columns, layout: Layout, path: Path) -> dict[str, str]:
     found = {key: h for key in ("split", "group", "unit") for h in find_headings(columns, [key])}
+    found = {key: h for key, h in found.items() if not table_labels.is_a_class(h, columns)}
     for heading, cells in columns.items():
         if len(splits := {SPLIT_NAMES.get(c.lower()) for c in set(cells)}) > 1:
             found = found if None in splits else {"split": heading} | found
@@ -184,9 +204,24 @@ def _parse_split(name: str, file: str, path: Path) -> str:
 
 def tables_in(root: Folder) -> list[Path]:
     """Returns the tables near the top of `root`, apart from a competition's sample submission."""
+    tables = files_near_the_top(root, _SUFFIXES)
+    return [file for file in tables if "submission" not in file.name.lower()]
+
+
+def files_near_the_top(root: Folder, suffixes: Sequence[str]) -> list[Path]:
     near = (f for f in root.walk() if len(f.path.parts) < len(root.path.parts) + _DEEPEST)
-    tables = (file for f in near for file in f.other_files if file.suffix.lower() in _SUFFIXES)
-    return [file for file in tables if "submission" not in file.name.lower() and file.is_file()]
+    files = (file for f in near for file in f.other_files if file.suffix.lower() in suffixes)
+    return [file for file in files if file.is_file()]
+
+
+def hint_at_unread_labels(root: Folder) -> str:
+    """Names the files that may hold labels in a form that ensmix does not read."""
+    files = files_near_the_top(root, _UNREAD_SUFFIXES)
+    names = [name_of(file, root.path) for file in files if not _NOT_LABELS.search(file.name)]
+    return (
+        f" The labels may be in {some_of(names, 3)}, which ensmix does not read from a folder. "
+        "Write them into a CSV of file and label."
+    ) * bool(names)
 
 
 def list_tables(root: Folder, layout: Layout) -> Listing:
@@ -200,7 +235,7 @@ def list_tables(root: Folder, layout: Layout) -> Listing:
     found: dict[str, tuple[Path, Listing]] = {}
     failures: dict[Path, InputError] = {}
     for table in tables:
-        split = _split_of(table, root.path)
+        split = split_of(table, root.path)
         home = table.parent if table.parent in has_images else root.path
         try:
             listing = list_table(table, layout, root.path, home, split)
@@ -213,7 +248,7 @@ def list_tables(root: Folder, layout: Layout) -> Listing:
             raise InputError(f"Both {found[split][0]} and {table} label images. Give one of them.")
         found[split] = table, listing
     if "train" not in found and failures:
-        raise failures[min(failures, key=lambda table: _split_of(table, root.path) != "train")]
+        raise failures[min(failures, key=lambda table: split_of(table, root.path) != "train")]
 
     photos: list[Photo] = []
     notes = [f"{name_of(t, root.path)} is left out. {e}" for t, e in failures.items()]
@@ -233,5 +268,5 @@ def _is_labelled_alike(listing: Listing, training: Listing) -> bool:
     return bool(its & trained and listing.labelled_by & training.labelled_by)
 
 
-def _split_of(table: Path, root: Path) -> str:
+def split_of(table: Path, root: Path) -> str:
     return next(filter(None, map(split_in, table.relative_to(root).parts[::-1])), "train")

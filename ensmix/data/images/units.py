@@ -6,12 +6,10 @@ from collections.abc import Sequence
 
 from ensmix.core.dataset import are_many_small_sets
 from ensmix.core.errors import some_of
-from ensmix.data.images.listing import Layout, Listing, Photo
+from ensmix.data.images.listing import GROUP, Layout, Listing, Photo
 from ensmix.data.images.names import means_a_measure, means_a_unit
 from ensmix.io.delimited import has_fractions
 
-GROUP = "group"
-"""The tag that holds a photo's group, which may turn out to be its unit."""
 _FEW, _LARGE = 10, 50
 
 

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,15 @@ from ensmix.core.corruption_names import CORRUPTIONS, SEVERITIES
 from ensmix.core.dataset import DatasetInfo, Split
 from ensmix.core.errors import InputError, writing_to
 from ensmix.data.shift.sets import GENERATED_MARK, CorruptedSets
+from ensmix.io.cache import most_cached_bytes
 from ensmix.io.console import logger
+from ensmix.io.machine import thread_map
 from ensmix.io.paths import move_unless_there
 
 _VERSION = 1  # Part of a cached folder's name. Raise it when a corruption changes.
 _SETS = len(CORRUPTIONS) * len(SEVERITIES)
 _VALUES_AT_ONCE = 2**20
+_SECONDS_IN_USE = 7 * 24 * 3600
 _MOST_BYTES = 100e9  # One corruption, a fifteenth of it, is in memory at a time.
 
 
@@ -42,14 +46,44 @@ def generated_sets(split: Split, data: DatasetInfo, data_folder: Path, seed: int
 
     existed = {folder: folder.exists() for folder in choices}
     for folder in choices:
-        with contextlib.suppress(InputError):  # An absent or damaged cache is made again.
-            if (cached := CorruptedSets.open(folder, data)).source == "generated":
-                return cached
+        with contextlib.suppress(
+            OSError, ValueError, KeyError
+        ):  # An absent or damaged cache is made again.
+            if _is_whole(folder):
+                return CorruptedSets.open(folder, data)
     folder = choices[0] if _can_write(choices[0].parent) else choices[1]
     if existed[folder]:  # A folder that has appeared since is another process's, and whole.
         shutil.rmtree(folder, ignore_errors=True)
+    _make_room(folder.parent, needed)
     _write_whole(folder, images, split.labels, seed, is_private=data.is_of_photos)
     return CorruptedSets.open(folder, data)
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    def checksum(path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    files = sorted(folder.glob("*.npy"))
+    return dict(zip((file.name for file in files), thread_map(checksum, files), strict=True))
+
+
+def _is_whole(folder: Path) -> bool:
+    is_whole = json.loads((folder / GENERATED_MARK).read_bytes())["sha256"] == _checksums(folder)
+    with contextlib.suppress(OSError):
+        os.utime(folder)  # It marks the sets as in use.
+    return is_whole
+
+
+def _make_room(cache: Path, needed: int) -> None:
+    """Removes the sets that were used longest ago, but none that a run may still be using."""
+    with contextlib.suppress(OSError):  # Another process may be doing the same.
+        for used, folder in sorted(
+            ((f.stat().st_mtime, f) for f in cache.glob("[!.]*")), reverse=True
+        ):
+            needed += sum(file.stat().st_size for file in folder.iterdir())
+            if needed > most_cached_bytes() and time.time() - used > _SECONDS_IN_USE:
+                shutil.rmtree(folder)
 
 
 def _can_write(folder: Path) -> bool:
@@ -75,7 +109,8 @@ def _write_whole(
             for name in CORRUPTIONS:
                 _write_corruption(staging / f"{name}.npy", images, name, seed)
             np.save(staging / "labels.npy", np.tile(labels, len(SEVERITIES)))
-            (staging / GENERATED_MARK).write_text(json.dumps({"format": _VERSION, "seed": seed}))
+            mark = {"format": _VERSION, "seed": seed, "sha256": _checksums(staging)}
+            (staging / GENERATED_MARK).write_text(json.dumps(mark))
             move_unless_there(staging, folder)
 
 

@@ -7,7 +7,7 @@ import pytest
 from ensmix import InputError
 from ensmix.data.images.listing import Layout
 from ensmix.data.images.reading import list_examples
-from tests.photo_files import read, touch, write_photos
+from tests.photo_files import picture, read, touch, write_photos
 
 
 def found(**layout):
@@ -116,3 +116,23 @@ def test_paths_that_cannot_be_data(path, message):
     touch("a.{zip,png}")
     with pytest.raises(InputError, match=message):
         list_examples(Path(path))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "seed"),
+    [
+        ("input/{}.png", "target/{}.png", 50),
+        ("a/{}.jpg", "b/{}.png", 50),
+        ("a/{}.png", "b/{}.png", 0),
+    ],
+)
+def test_the_same_names_are_pairs_only_with_a_further_sign(first, second, seed):
+    for pattern, channel, start in ((first, 0, 0), (second, 0, seed)):
+        for n in range(6):
+            (file := Path(pattern.format(n))).parent.mkdir(exist_ok=True)
+            picture(channel, start + n).point(lambda v, dim=pattern == first: v - 9 * dim).save(
+                file
+            )
+    with pytest.raises(InputError, match=r"Those are pairs.*`class_level=1`"):
+        list_examples(Path.cwd())
+    assert len(list_examples(Path.cwd(), Layout(class_level=1)).photos) == 12

@@ -23,10 +23,11 @@ def test_every_form_of_an_image_gives_the_pixels_of_its_file():
     forms = [
         *(Path("a.png"), content, io.BytesIO(content), image, Image.open("a.png")),
         *(pixels, pixels / 255, pixels.astype(int), pixels.transpose(2, 0, 1), pixels[None]),
+        *(np.asarray(image.convert("RGBA")).transpose(2, 0, 1), {"bytes": content, "path": None}),
         *(pd.Series(["a.png"], index=[7]), pd.Series([pixels]), np.array(["a.png"]), (["a.png"],)),
     ]
     np.testing.assert_array_equal(decoded(forms), decoded("a.png").repeat(len(forms), axis=0))
-    assert len(decoded(np.zeros((4, 9, 12), np.uint8))) == 4
+    assert len(decoded(np.zeros((5, 9, 12), np.uint8))) == 5
     assert (decoded(np.full((9, 9, 3), 1.001)) == 255).all()
 
 
@@ -42,6 +43,13 @@ def test_a_pil_image_is_shown_as_its_file_would_be(mode):
     ("given", "message"),
     [
         (np.full((9, 9, 3), -0.5), "do not normalise"),
+        (np.linspace(-2.1, 2.6, 243).reshape(3, 9, 9), "do not normalise"),
+        (np.linspace(0.4, 2.6, 243).reshape(3, 9, 9), "do not normalise"),
+        (np.linspace(-0.15, 0.9, 243).reshape(3, 9, 9), "do not normalise"),
+        (np.linspace(-40, 150, 243).reshape(9, 9, 3), "do not normalise"),
+        (np.full((9, 9, 3), np.nan), "from nan"),
+        (np.arange(324).reshape(4, 9, 9) / 324, "4 grey images, or one RGBA"),
+        (np.zeros((9, 9, 50)), "9 grey images, or 50"),
         (np.zeros(9), "not an image"),
         (np.zeros((2, 9, 9, 7)), "channels"),
         (pd.Series(["gone.png"]), "no file or folder gone.png"),

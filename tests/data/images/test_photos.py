@@ -131,7 +131,59 @@ def test_each_is_decoded_once_until_it_changes_and_a_copy_is_the_same_data(monke
     assert (read()[2].info.checksum, len(calls)) == (first, 30)
     assert read(shutil.copytree("photos", "elsewhere"))[2].info.checksum == first
     picture(0, 77).save("photos/10/0.png")
-    assert read()[2].info.checksum != first
+    assert (read()[2].info.checksum != first, len(calls)) == (True, 61)
+
+
+def test_a_failure_to_read_is_not_remembered(monkeypatch):
+    write_photos("photos")
+    with monkeypatch.context() as patch:
+        patch.setattr(pictures, "_MOST_BYTES", Path("photos/10/0.png").stat().st_size)
+        assert len(read()[0]) < 30
+    assert len(read()[0]) == 30
+
+
+@pytest.mark.parametrize("gigabytes", ["0", "1"])
+def test_pixels_come_from_their_files_if_the_cache_is_damaged_or_too_small(monkeypatch, gigabytes):
+    monkeypatch.setenv("ENSMIX_CACHE_GB", gigabytes)
+    write_photos("photos")
+    train = read(size=32)[2].splits["train"]
+    content = bytearray((cache := Path("data/decoded-images/cache.sqlite")).read_bytes())
+    content[30_000:40_000] = bytes(10_000)
+    cache.write_bytes(content)
+    expected = [pictures.decode(Path("photos", file), (32, 32, 3)) for file in train.files]
+    np.testing.assert_array_equal(train.inputs[:], expected)
+    np.testing.assert_array_equal(read(size=32)[2].splits["train"].inputs[:], expected)
+
+
+def test_a_test_split_of_hidden_labels_is_left_out_and_one_of_other_classes_refused():
+    write_photos("photos/train", "ab", 20)
+    write_photos("photos/test", ["-1"], 5, first=50)
+    rows = [f"{file},{file.parent.name},{file.parts[1]}" for file in Path("photos").rglob("*.png")]
+    Path("list.csv").write_text("\n".join(["file,label,split", *rows]))
+    files, notes, data = read("list.csv")
+    assert (len(files), data.info.class_names, data.info.warnings) == (40, ("a", "b"), ())
+    assert "Every test image has the label -1" in notes
+    write_photos("photos/test", "a", 5, first=60)
+    with pytest.raises(InputError, match="classes that training lacks: -1"):
+        read()
+
+
+def test_a_fourth_band_that_is_nowhere_opaque_is_reported():
+    for file in write_photos("photos").rglob("*.png"):
+        (image := Image.open(file).copy()).putalpha(40)
+        image.save(file)
+    assert "30 images have a fourth band" in read()[1]
+
+
+def test_an_npz_gives_its_groups_and_may_hold_floats():
+    images = np.array([picture(c, n) for c in (0, 1) for n in range(30)])
+    np.savez("x.npz", x=images, y=np.arange(60) // 30, groups=["north", "south"] * 30)
+    np.savez("floats.npz", x=images / 255, y=np.arange(60) // 30)
+    data, of_floats = read("x.npz")[2], read("floats.npz")[2]
+    assert (data.info.group_names, data.info.checksum) == (
+        ("north", "south"),
+        of_floats.info.checksum,
+    )
 
 
 @pytest.mark.parametrize("layout", ["nhwc", "nchw"])
@@ -158,7 +210,7 @@ def test_an_npz_gives_what_the_same_files_do(layout):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"images": np.zeros((2, 4, 4)), "labels": [0, 1]}, "uint8"),
+        ({"images": -np.ones((2, 4, 4)), "labels": [0, 1]}, "do not normalise"),
         ({"images": np.zeros((2, 4, 4), "u1"), "labels": np.eye(2)}, "one each"),
         ({"images": np.zeros((2, 4, 4), "u1"), "labels": [0, np.nan]}, "the label nan"),
         ({"images": np.zeros((2, 4, 4), "u1"), "labels": [0, None]}, "plain arrays"),

@@ -129,7 +129,7 @@ def test_the_tables_that_other_tools_write(text):
 def test_labels_that_sound_like_a_heading_or_like_no_label():
     touch("{1,2,3,4}.jpg")
     files, notes = listed("name,kind / 1.jpg,NA / 2.jpg,image / 3.jpg,NA / 4.jpg,image")
-    assert (len(files), "Warning: NA is taken as a class" in notes) == (4, True)
+    assert (len(files), "something else: NA" in notes) == (4, True)
 
 
 def test_options_settle_the_doubts():
@@ -180,3 +180,15 @@ def test_a_table_in_each_splits_folder():
         ("train/2.jpg", "a", "train"),
         ("valid/1.jpg", "b", "validation"),
     ]
+
+
+def test_a_one_hot_class_may_be_called_split_and_spaces_may_part_the_columns():
+    touch("{1,2,3,4}.jpg")
+    assert listed("file,whole,split / 1,1,0 / 2,0,1")[0] == [("1.jpg", "whole"), ("2.jpg", "split")]
+    assert listed("1.jpg 0 / 2.jpg 1 / 3.jpg 0 / 4.jpg 1", "list.txt")[0][1] == ("2.jpg", "1")
+
+
+def test_a_file_of_labels_that_is_not_read_is_named():
+    touch("photos/images/1.jpg", "photos/{README.txt,truth.json}")
+    with pytest.raises(InputError, match=r"labels may be in truth\.json, which"):
+        read()

@@ -1,4 +1,5 @@
 import dataclasses
+import os
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,7 @@ def test_another_data_sets_corruptions_are_refused(tmp_path, classes):
         CorruptedSets.open(folder, dataclasses.replace(DIGITS.info, class_names=("x",) * classes))
 
 
-def test_generated_sets_are_cached_seeded_and_remade_if_damaged(tmp_path, capsys):
+def test_generated_sets_are_cached_seeded_and_remade_if_damaged(tmp_path, capsys, monkeypatch):
     def generate(seed=0):
         return generated_sets(DIGITS.splits["test"], DIGITS.info, tmp_path, seed)
 
@@ -74,9 +75,14 @@ def test_generated_sets_are_cached_seeded_and_remade_if_damaged(tmp_path, capsys
     assert generate().folder == first.folder
     assert capsys.readouterr().err.count("Generating") == 1
 
-    (first.folder / "fog.npy").write_bytes(b"")
+    content = (first.folder / "fog.npy").read_bytes()
+    (first.folder / "fog.npy").write_bytes(content[:-500] + bytes(500))
     np.testing.assert_array_equal(generate().read("fog").inputs, fog)
+
+    os.utime(first.folder, (0, 0))
+    monkeypatch.setenv("ENSMIX_CACHE_GB", "0")
     assert (generate(seed=1).read("fog").inputs != fog).any()
+    assert not first.folder.exists()
 
 
 def test_ce_averages_the_sets_and_never_pools_them():

@@ -30,6 +30,8 @@ def load_dataset(
     found = source.examine()
     class_names = found.class_names
     splits = _check_splits(found.splits, len(class_names), type(source).__name__)
+    if stored and stored.is_of_this_run and not stored.info.group_names:  # It began without them.
+        splits = {name: dataclasses.replace(split, groups=None) for name, split in splits.items()}
     splits, group_names = _number_groups(splits, type(source).__name__)
     out_of_domain: dict[str, Split] = {}
     if (kept := source.in_domain_classes) is not None:

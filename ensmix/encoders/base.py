@@ -25,6 +25,10 @@ class Encoder(Component, abc.ABC):
     def encode(self, weights: PyTree, inputs: Float[Array, "B ..."]) -> Float[Array, "B F"]:
         """Turns normalised inputs into vectors. Runs under `jax.jit`."""
 
+    def in_bfloat16(self, weights: PyTree) -> PyTree | None:
+        """Returns weights with which `encode` multiplies in bfloat16, if it may do so on a CPU."""
+        return None
+
     def embedding(self, vectors: Float[Array, "B F"]) -> Float[Array, "B E"]:
         """Returns the part of each vector by which inputs are compared: by default, all of it."""
         return vectors

@@ -68,11 +68,11 @@ class Scores:
 
 
 def caching_inference(experiment: Experiment, devices: Devices) -> Inference:
-    """Returns an `Inference` that keeps an encoder's vectors in the data folder."""
+    """Returns an `Inference` that encodes whole data sets quickly, and caches their vectors."""
     # Processes that found different vectors in a cache would fall out of step.
     keeps_vectors = not is_multiprocess()
     cache = VectorCache(experiment.data_settings.folder / "vectors" if keeps_vectors else None)
-    return dataclasses.replace(make_inference(experiment, devices), cache=cache)
+    return dataclasses.replace(make_inference(experiment, devices), cache=cache, may_round=True)
 
 
 def with_evaluators(plan: ScoringPlan, *, after_training: bool = False) -> ScoringPlan:

@@ -26,10 +26,15 @@ _SIZE = """
     SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size
 """
-_DROP_OLDEST = (
-    "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY rowid LIMIT 8)"
-)
-_NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY)
+# Not the oldest: data a little over the limit would then lose each entry just before its use.
+_CHOSEN_AT_RANDOM = """
+    WITH ends(low, high) AS (
+        SELECT (SELECT min(rowid) FROM entries), (SELECT max(rowid) FROM entries)
+    )
+    SELECT rowid FROM entries
+    WHERE rowid >= (SELECT low + abs(random() % (high - low + 1)) FROM ends) ORDER BY rowid LIMIT 8
+"""
+_NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL)
 
 
 def most_cached_bytes() -> int:
@@ -43,7 +48,7 @@ def most_cached_bytes() -> int:
 class Cache:
     """A database in `folder`, or in memory if there is no usable folder.
 
-    Several threads and several commands may use it at once. The oldest entries make room for new.
+    Several threads and several commands may use it at once. When full, it drops random entries.
     """
 
     def __init__(self, folder: Path | None) -> None:
@@ -66,7 +71,8 @@ class Cache:
         with self._lock, self._surviving(), self._connect() as database:
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
             while database.execute(_SIZE).fetchone()[0] > self._most_bytes:
-                if not database.execute(_DROP_OLDEST).rowcount:
+                drop = f"DELETE FROM entries WHERE rowid IN ({_CHOSEN_AT_RANDOM})"
+                if not database.execute(drop).rowcount:
                     break
 
     def _connect(self) -> sqlite3.Connection:
@@ -85,7 +91,7 @@ class Cache:
         """Passes over a busy or a full database, and begins a damaged one again."""
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # The second, of a damaged schema.
             if self._path is None or getattr(error, "sqlite_errorcode", None) in _NOT_DAMAGE:
                 return
             self._database = None

@@ -26,6 +26,13 @@ def usable_cores(root: Path = Path("/")) -> int:
     return min(filter(None, cores), default=1)
 
 
+@functools.cache
+def has_bfloat16() -> bool:
+    """Returns whether Linux says that this x86 processor multiplies bfloat16 numbers itself."""
+    about = Path("/proc/cpuinfo")
+    return about.exists() and b"avx512_bf16" in about.read_bytes()
+
+
 def memory_limit(root: Path = Path("/")) -> int | None:
     """Returns the control group's memory limit in bytes, if there is one."""
     names = ("memory.max", "memory.limit_in_bytes")

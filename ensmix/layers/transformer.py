@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -22,6 +23,22 @@ _CUBIC = -0.75  # PyTorch's choice, which the position embeddings were trained w
 
 def plain_dense(x: Array, features: int, *, name: str) -> Array:
     return nn.Dense(features, dtype=x.dtype, name=name)(x)
+
+
+def dense_in_kernels_type(x: Array, features: int, *, name: str) -> Array:
+    """Multiplies in the type that the kernel is stored in, and sums in that of `x`."""
+
+    def product(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
+        if kernel.dtype == x.dtype:
+            return x @ kernel
+        rows = x.reshape(-1, len(kernel)).astype(kernel.dtype)
+        summed = jnp.dot(rows, kernel, precision="default", preferred_element_type=x.dtype)
+        return summed.reshape(*x.shape[:-1], -1)
+
+    def as_they_are(*arrays: Any, **_: Any) -> Any:
+        return arrays
+
+    return nn.Dense(features, promote_dtype=as_they_are, dot_general=product, name=name)(x)
 
 
 class Transformer(nn.Module, kw_only=True):

@@ -40,7 +40,9 @@ def axes_order(values: np.ndarray, labels: np.ndarray, *, are_probs: bool) -> tu
     possible, telling = [], []
     for order in itertools.permutations(usual):
         turned = values.transpose(order)
-        if len(turned) != len(classes) or not max(1, classes.max()) < turned.shape[-1]:
+        has_room = max(1, classes.max()) < turned.shape[-1]
+        is_numbered_from_one = order == usual and classes.min() >= 1  # That has its own error.
+        if len(turned) != len(classes) or not (has_room or is_numbered_from_one):
             continue
         rows = slice(None, None, 1 + len(classes) // _EXAMPLES_TRIED)
         some = turned[rows].reshape(len(classes[rows]), -1, turned.shape[-1])

@@ -19,7 +19,7 @@ from ensmix.metrics import LabelledPredictions, Predictions
 from ensmix.predictors.base import FittedPredictor
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.onnx.encoding import encode_in_onnx
-from ensmix.runtime.tuning import compiler_options, encodes_in_onnx
+from ensmix.runtime.tuning import compiler_options, encodes_in_onnx, in_bfloat16
 from ensmix.runtime.vector_cache import VectorCache
 
 Inputs = np.ndarray | LazyImages
@@ -42,6 +42,8 @@ class Inference:
     workers: int | None = None
     cache: VectorCache | None = None
     keeps_logits: bool = False
+    may_round: bool = False
+    """Whether an encoder may use bfloat16. Answers for new images never do."""
 
     def sized_for(self, count: int) -> Self:
         """Sets the batch size to 1 if there are so few inputs that a batch is mostly padding."""
@@ -105,9 +107,11 @@ class Inference:
 
     def encode(self, encoder: LoadedEncoder, preprocess: Preprocess, inputs: Inputs) -> np.ndarray:
         """Returns those vectors for an encoder that has no members on it yet."""
-        bare = Model({}, cast(Any, None), preprocess, 0, encoder.replace(mean=None, std=None))
+        rounded = in_bfloat16(encoder, self.devices) if self.may_round else None
+        unscaled = (rounded or encoder).replace(mean=None, std=None)
+        bare = Model({}, cast(Any, None), preprocess, 0, unscaled)
         encode = functools.partial(self._over_rows, Model.encode, bare)
-        if encodes_in_onnx(encoder, self.devices):
+        if not rounded and encodes_in_onnx(encoder, self.devices):
             encode = functools.partial(encode_in_onnx, bare)
         if self.cache is None:
             return encode(inputs)
@@ -178,7 +182,7 @@ def _encoder_key(model: Model, input_shape: tuple[int, ...]) -> str:
     assert model.encoder is not None
     crc = zlib.crc32(repr((model.encoder.encoder, model.preprocess)).encode())
     for leaf in jax.tree.leaves(model.encoder.weights):
-        crc = zlib.crc32(np.ascontiguousarray(leaf).data, crc)
+        crc = zlib.crc32(np.ascontiguousarray(leaf).view(np.uint8).data, crc)
     kind = type(model.encoder.encoder)
     if not kind.__module__.startswith("ensmix."):
         # Its program shows an edit even where there is no source to read, as in a notebook.

@@ -1,4 +1,4 @@
-"""The one place where the platform changes how things are computed. Results stay the same."""
+"""The one place where the platform changes how things are computed, and so how they round."""
 
 import functools
 from collections.abc import Callable
@@ -8,6 +8,7 @@ import jax
 
 from ensmix.core.context import Context
 from ensmix.core.model import LoadedEncoder, bytes_of
+from ensmix.io import machine
 from ensmix.layers.cpu_convolution import cpu_convolve, unfused_convolve
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.onnx import MOST_FILE_BYTES
@@ -34,6 +35,13 @@ def context_for(devices: Devices) -> Context:
     if devices.platform == "cpu":
         return Context(convolve=unfused_convolve)
     return Context(avoid_gathers=devices.platform == "tpu")
+
+
+def in_bfloat16(encoder: LoadedEncoder, devices: Devices) -> LoadedEncoder | None:
+    """Returns the encoder with its products in bfloat16, where that is allowed and is faster."""
+    is_faster = _is_one_cpu(devices) and machine.has_bfloat16()
+    weights = encoder.encoder.in_bfloat16(encoder.weights) if is_faster else None
+    return None if weights is None else encoder.replace(weights=weights)
 
 
 def encodes_in_onnx(encoder: LoadedEncoder, devices: Devices) -> bool:

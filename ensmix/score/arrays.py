@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ensmix.core.dataset import are_many_small_sets
 from ensmix.core.errors import InputError, some_of
 from ensmix.io.archives import read_arrays
 from ensmix.io.delimited import find_headings, require_heading
+from ensmix.io.paths import decode_text
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.checks import axes_order
 from ensmix.metrics.figures import validate_predictions
-from ensmix.score import headings
+from ensmix.score import evidence, headings
 
 MOST_CLASSES = 25_000
 _PROBS = ("probs", "probabilities", "prob", "proba", "y_prob", "y_proba")
@@ -101,13 +103,22 @@ def read_npz(path: Path, logits: bool, label: str | None) -> SavedPredictions:
             if members.shape[::2] != values.shape:
                 raise InputError("probs and member_probs differ in shape. Drop one of them.")
             saved = dataclasses.replace(saved, probs=saved.member_probs[:, 0], member_probs=members)
+    guesses = [name for name in find_headings(arrays, headings.PREDICTED) if name != found[0]]
+    if "member_probs" not in arrays:
+        evidence.check_arrays(saved, arrays[guesses[0]] if guesses else None, path)
     class_names, group_names = [str(number) for number in range(saved.probs.shape[1])], []
     if (groups := arrays.get("groups")) is not None:
         if groups.size != len(saved.labels):
             raise InputError(f"{path} has {groups.size:,} groups. Give one for each example.")
-        if groups.dtype.kind not in "iu" or groups.min() < 0:
-            distinct, groups = np.unique(groups.astype(str), return_inverse=True)
-            group_names = distinct.tolist()
+        distinct, numbers = np.unique(groups, return_inverse=True)
+        if are_many_small_sets(len(distinct), len(numbers)):  # A report names no patient.
+            groups, group_names = numbers, [f"group {n + 1}" for n in range(len(distinct))]
+        elif groups.dtype.kind not in "iu" or groups.min() < 0:
+            texts = distinct.tolist()
+            groups = numbers
+            group_names = [
+                decode_text(t, None, path) if type(t) is bytes else str(t) for t in texts
+            ]
         saved = dataclasses.replace(saved, groups=groups.ravel())
         named = some_of(group_names or [*map(str, np.unique(groups))])
         notes.append(f"It has figures for each of these groups too, in their order: {named}.")

@@ -58,7 +58,8 @@ class Columns:
         self.count -= self.total is not None
         self.words = {heading: Words.of(text[: self.count]) for heading, text in texts.items()}
         self._values = np.frombuffer(content).reshape(-1, len(self.headings))[: self.count]
-        self._sample = self._values[:: 1 + self.count // _SAMPLED].T.copy()
+        self.sampled = slice(None, None, 1 + self.count // _SAMPLED)
+        self._sample = self._values[self.sampled].T.copy()
 
     def sample(self, *headings: str) -> np.ndarray:
         """Returns some rows of these columns, `[columns, rows]`, with NaN for non-numbers."""

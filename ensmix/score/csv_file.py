@@ -4,11 +4,13 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from ensmix.core.errors import InputError, some_of
 from ensmix.io.delimited import normalise_heading
+from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.checks import are_percentages
 from ensmix.metrics.figures import validate_predictions
 from ensmix.score import evidence
@@ -88,11 +90,14 @@ def _readings(
         else:
             saved = _read_one_class(columns, labels, used[0], predicted, logits)
         if not is_given:
-            evidence.check(saved, used, columns, predicted)
+            found = cast(LabelledPredictions, saved.predictions)
+            evidence.check(found, saved.class_names, used, columns, predicted)
         return saved
 
-    are_ranks = not is_given and evidence.are_ranks(columns, used, labels, predicted)
-    confidence = used[0] if are_ranks else confidence_column(columns)
+    are_ranks = not is_given and evidence.are_ranks(columns, classes, labels, predicted)
+    confidence = confidence_column(columns)
+    if are_ranks:
+        confidence = used[columns.sample(*used).sum(axis=1).argmax()]
     has_top = are_ranks or used == [confidence]
     if predicted and confidence and has_top and not (is_given or logits):
         yield (
@@ -101,8 +106,8 @@ def _readings(
         )
     elif are_ranks:
         raise InputError(
-            f"In {columns.path}, {some_of(used, 3)} descend in every row. So {used[0]} is the top "
-            "rank's, and not a class's. Head the column of the top class pred, and give "
+            f"In {columns.path}, {some_of(used, 3)} are sorted in every row. So {confidence} is "
+            "the top rank's, and not a class's. Head the column of the top class pred, and give "
             "probabilities. If they really are the classes, name them with `class_columns`."
         )
     if used and not are_ranks:
@@ -198,6 +203,8 @@ def _read_top_class(
             f"predictions {some_of([*map(repr, guesses.distinct)])}. Name a class in every row of "
             "both, in the same way."
         )
+    if {"-1", "0"} <= {*true} and "-1" not in said:
+        raise InputError(f"{columns.path} has rows whose label is -1, which is none. Remove them.")
     confidence = columns.column(heading)
     least = 0.5 - _ROUNDING if len(names) == 2 else 0  # Of two classes, the top one has half.
     if (wrong := ~((confidence >= least) & (confidence <= 1 + 1e-6))).any():

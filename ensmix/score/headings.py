@@ -31,7 +31,7 @@ _TRUTH = (
 )
 LABELS = ("label", "labels", *_TRUTH, "target", "targets", "y", "y_test", "class")
 _GUESSED = ("pred", "predicted", "prediction")
-_PREDICTED = (
+PREDICTED = (
     *(f"{guessed}_{what}" for guessed in _GUESSED for what in ("label", "class")),
     *(*_GUESSED, "predictions", "preds", "y_pred", "y_hat", "label"),
 )
@@ -63,7 +63,7 @@ def read_table(
         if label
         else _find_label_heading(table)
     )
-    guesses = [heading for heading in find_headings(table.headings, _PREDICTED) if heading != label]
+    guesses = [heading for heading in find_headings(table.headings, PREDICTED) if heading != label]
     columns = Columns(table, label, guesses)
     return columns, label, next((h for h in guesses if not columns.has_fractions(h)), None)
 

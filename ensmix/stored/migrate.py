@@ -58,6 +58,7 @@ _SECTIONS_OF_FORMAT_1: Content = {
 _COMPONENTS_OF_FORMAT_1: Content = {
     "photos": {"keeps_validation": True, "finds_units": False, "unit_column": "auto"}
     | dict.fromkeys(("file_column", "label_column", "images", "class_level")),
+    "dinov2": {"bfloat16": False},
     "deep": {"average_losses": False},
     "sgd": {"clip_norm": None},
     "augmix": {"policy": "augmix"},
@@ -96,7 +97,7 @@ def _config_of_format_1(stored: Content, read: Read) -> Content:
     config: Content = {"code": {"sources": {}, "commit": None, "ensmix_commit": None}} | stored
     for name, keys in _SECTIONS_OF_FORMAT_1.items():
         config[name] = keys | config.get(name, {})
-    for name in ("data", "ensemble", "optimizer", "predictor"):
+    for name in ("data", "encoder", "ensemble", "optimizer", "predictor"):
         config[name] = _with_later_keys(config[name])
     for name in config["augment"]["chain"]:
         if keys := _COMPONENTS_OF_FORMAT_1.get(name):
@@ -112,6 +113,8 @@ def _config_of_format_1(stored: Content, read: Read) -> Content:
     if not ensemble["converts_layers"]:
         changed["ensemble.converts_layers"] = False, True
 
+    if config["encoder"]["name"] == "dinov2":
+        changed["encoder.bfloat16"] = False, True
     if config["data"]["name"] == "photos":
         changed["data.finds_units"] = False, True
     stage, key = config["predictor"], "predictor"

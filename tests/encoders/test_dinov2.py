@@ -14,8 +14,11 @@ from ensmix.ensembles.batch_ensemble import BatchEnsemble
 from ensmix.io import dinov2
 from ensmix.networks import pretrained
 from ensmix.networks.vit import ViT
+from ensmix.runtime.devices import Devices
+from ensmix.runtime.inference import Inference
 from ensmix.runtime.onnx import encoding
 from ensmix.runtime.onnx.session import Session
+from ensmix.runtime.vector_cache import VectorCache
 from ensmix.training.warm_start import match_weights
 from tests.dinov2_files import random_tensors, write_dinov2
 
@@ -88,6 +91,22 @@ def test_so_does_onnx_runtime_with_a_session_that_lasts_as_long_as_the_weights()
     assert sessions() == known + 1
     del model
     assert sessions() <= known
+
+
+@pytest.mark.parametrize(
+    ("has_it", "key", "may_round"), [(1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0)]
+)
+def test_bfloat16_is_used_only_where_all_allow_it_and_is_cached_apart(
+    has_it, key, may_round, monkeypatch
+):
+    monkeypatch.setattr("ensmix.io.machine.has_bfloat16", lambda: has_it)
+    encoder = DINOv2(weights=write_dinov2("tiny"), depths=(1, 0.5), bfloat16=bool(key))
+    loaded, cache = LoadedEncoder(encoder, jax.device_put(encoder.load())), VectorCache(None)
+    expected = np.append(POOLED[3], POOLED[1])
+    for rounds in (may_round, False):
+        inference = Inference(Devices.first(1), 1, cache=cache, may_round=rounds)
+        error = np.abs(inference.encode(loaded, UNCHANGED, IMAGE[None])[0] - expected).max()
+        assert 1e-4 < error < 0.1 if has_it and key and rounds else error < 1e-4
 
 
 def test_members_share_the_pretrained_weights_and_frozen_blocks_get_no_gradient():

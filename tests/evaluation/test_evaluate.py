@@ -144,7 +144,7 @@ def test_never_evaluates_untrained_weights(copy):
 def test_other_settings_never_share_a_default_name_and_views_do_not_collapse(copy):
     keys = {"predictor.name": "tt_aug", "predictor.members": 3}
     first, second = (
-        ensmix.evaluate(copy, keys | {f"{section}.size": 5}) for section in ("ood", "shift")
+        ensmix.evaluate(copy, keys | {f"{section}.size": 5}) for section in ("ood", "damage")
     )
     assert second.workdir.name.startswith(f"{first.workdir.name}-")
     assert first.results["test"]["diversity"]["collapsed"] is None

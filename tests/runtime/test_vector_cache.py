@@ -50,11 +50,11 @@ def test_damage_anywhere_is_noticed_and_mended(start, length):
     assert get_or_encode(IMAGES) == 0
 
 
-def test_a_cache_keeps_to_its_limit_and_drops_the_oldest(monkeypatch):
+def test_a_cache_keeps_to_its_limit_and_still_serves_data_that_exceeds_it(monkeypatch):
     monkeypatch.setenv("ENSMIX_CACHE_GB", "0.0001")
     assert get_or_encode(IMAGES) == 300
     assert FILE.stat().st_size <= 100_000
-    assert (get_or_encode(IMAGES[-20:]), get_or_encode(IMAGES[:20])) == (0, 20)
+    assert 0 < get_or_encode(IMAGES) < 300
     monkeypatch.setenv("ENSMIX_CACHE_GB", "plenty")
     with pytest.raises(InputError, match="ENSMIX_CACHE_GB is 'plenty'"):
         Cache(None)
@@ -68,3 +68,12 @@ def test_several_users_share_it_and_a_busy_one_is_passed_over(monkeypatch):
     assert get_or_encode(IMAGES) == 300
     other.rollback()
     assert get_or_encode(IMAGES) == 0
+
+
+@pytest.mark.parametrize("place", [b"SQLite format 3\0\x10\0\x01", b"TABLE entries (k"])
+def test_a_damaged_header_or_schema_is_made_again(place):
+    get_or_encode(IMAGES)
+    FILE.write_bytes(FILE.read_bytes().replace(place, place[:-3] + b"\x10\0\xff", 1))
+    get_or_encode(IMAGES[::-1] // 2)
+    get_or_encode(IMAGES[::-1] // 2)
+    assert get_or_encode(IMAGES[::-1] // 2) == 0

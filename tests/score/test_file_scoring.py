@@ -333,3 +333,46 @@ def test_an_npzs_groups_may_be_text(capsys):
         "ash, elm, oak" in capsys.readouterr().err,
         ">elm</td>" in Path("p.html").read_text(),
     ) == (True, True)
+
+
+def many_predictions(shares):
+    random = np.random.default_rng(0)
+    probs = random.dirichlet(shares, 1500)
+    return (random.uniform(size=(1500, 1)) > probs.cumsum(axis=1)).sum(axis=1), probs
+
+
+@pytest.mark.parametrize("headings", ["label,0,1,2", "label,p0,p1,p2", "label,a,b,c"])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_sorted_rows_are_ranks_under_any_heading_and_in_an_npz(headings, direction):
+    labels, probs = many_predictions([0.3] * 3)
+    ranks, top = np.sort(probs)[:, ::direction], probs.argmax(axis=1)
+    with pytest.raises(InputError, match="sorted in every row"):
+        scored(as_csv(headings, labels, *ranks.T))
+    beside = scored(as_csv(f"{headings},pred", labels, *ranks.T, top))
+    assert beside["ensemble"]["accuracy"] == pytest.approx(np.mean(top == labels))
+    for more, fault in (({}, "is sorted"), ({"preds": top}, "not the top classes")):
+        np.savez("p.npz", labels=labels, probs=ranks, **more)
+        with pytest.raises(InputError, match=fault):
+            score_file("p.npz")
+
+
+def test_a_rare_class_that_is_never_predicted_is_no_rank():
+    labels, probs = many_predictions([8, 1])
+    labels, probs = labels[probs[:, 1] < 0.5], probs[probs[:, 1] < 0.5]
+    np.savez("p.npz", labels=labels, probs=probs)
+    for found in (scored(as_csv("label,p0,p1", labels, *probs.T)), score_file("p.npz")):
+        assert found["ensemble"]["nll"] == pytest.approx(log_loss(labels, probs))
+
+
+def test_labels_from_one_do_not_turn_the_members_into_classes():
+    np.savez("p.npz", labels=LABELS + 1, logits=np.repeat(LOGITS[:, None], 5, axis=1))
+    with pytest.raises(InputError, match="Number the classes from 0 to 2"):
+        score_file("p.npz")
+
+
+def test_a_hidden_label_is_no_class_and_a_report_names_no_patient():
+    with pytest.raises(InputError, match="label is -1"):
+        scored(as_csv("label,pred,confidence", np.where(ROWS < 4, -1, LABELS), *TOP))
+    np.savez("p.npz", labels=LABELS, probs=PROBS, groups=[f"Zoë{n}".encode() for n in ROWS])
+    score_file("p.npz", report="p.html")
+    assert "Zoë" not in Path("p.html").read_text()

@@ -137,7 +137,7 @@ def check_class_folders(classes: Classes, layout: Layout) -> str | None:
     folders = [folder for split, folder in classes if split == classes[0][0]]
     called = [folder.name for folder in folders]
     holds = f"holds {some_of(called)}"
-    if _are_pairs(folders):
+    if layout.known_classes.isdisjoint(called) and _are_pairs(folders):
         return (
             f"{holds}, with the same names in each. Those are pairs, such as pictures and their "
             f"masks, and not classes. {_REMEDY} {_OR_ELSE}"
@@ -168,7 +168,7 @@ def _are_pairs(folders: Sequence[Folder]) -> bool:
     pairs = [(first[stem], second[stem]) for stem in first if stem in second]
     if 2 * len(pairs) <= min(len(first), len(second)):
         return False
-    is_named = any(names.means_half_of_a_pair(folder.name) for folder in folders)
+    is_named = all(names.means_half_of_a_pair(folder.name) for folder in folders)
     is_named |= sum(names.ends_in_masks(folder.name) for folder in folders) == 1
     differ_in_kind = all(one.suffix.lower() != other.suffix.lower() for one, other in pairs)
     return is_named or differ_in_kind or _show_the_same(pairs[:: 1 + len(pairs) // _PAIRS_SEEN])

@@ -40,8 +40,8 @@ def contents_of(given: Any) -> Iterator[Content]:
         yield _as_file(given)
     elif hasattr(given, "read"):
         yield from contents_of(given.read())
-    elif isinstance(given, Mapping) and given.keys() == {"bytes", "path"}:  # A cell on the hub.
-        yield from contents_of(given["bytes"] or given["path"])
+    elif isinstance(given, Mapping) and "bytes" in given:  # A cell on the hub.
+        yield from contents_of(given["bytes"] or given.get("path"))
     elif _is_a_table(given) or isinstance(given, Mapping):
         raise InputError("That is a whole table. Give its column of images, as in table['file'].")
     elif hasattr(given, "__array__") and (array := np.asarray(given)).dtype.kind in "biuf":
@@ -73,7 +73,7 @@ def _list_frame(frame: Any, layout: Layout) -> Listing:
     """A column may hold the images themselves, in any form that `contents_of` takes."""
     from ensmix.data.images.tables import list_columns  # Arrow is slow to import.
 
-    held = [name for name in frame.columns if len(frame) and _is_an_image(frame[name].iloc[0])]
+    held = [name for name in frame.columns if any(map(_is_an_image, frame[name].dropna()[:1]))]
     cells = frame.drop(columns=held).convert_dtypes()  # So that 1.0 stays the class 1.
     cells = cells.astype("string").fillna("")
     columns = {str(name): [*cells[name]] for name in cells.columns if any(cells[name])}

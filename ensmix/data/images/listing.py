@@ -82,6 +82,11 @@ class Layout:
         )
 
     @property
+    def known_classes(self) -> Set[str]:
+        """The classes of a run that has read this data before. They are not doubted again."""
+        return frozenset()
+
+    @property
     def is_of_a_table(self) -> bool:
         return bool(self.file_column or self.label_column or self.images or self.unit_heading)
 

@@ -17,12 +17,11 @@ _NO_LABEL = re.compile(
     r"|^(seg[\W_])?(test|testing|val|valid|validation|eval)([\W_]?(set|data|images?|\d+))?$",
     re.IGNORECASE,
 )
-_HALF_OF_A_PAIR = re.compile(r"inputs?|targets?|outputs?|sources?|lr|hr", re.IGNORECASE)
-_UNITS = (
-    *("patient", "subject", "person", "participant", "lesion", "case", "study", "specimen"),
-    *("slide", "lot", "batch", "scene", "burst", "session", "video", "unit"),
-)
-_UNIT = re.compile(rf"({'|'.join(_UNITS)})(id|no|nr|number|name|code)?\d*")
+_HALF_OF_A_PAIR = re.compile(r"inputs?|targets?|outputs?|sources?|lr|hr|gt", re.IGNORECASE)
+_PERSON = "patient|subject|person|participant"
+_THING = "lesion|case|study|specimen|slide|lot|batch|scene|burst|session|video|unit"
+_NUMBERED = r"(id|no|nr|number|name|code)?(\d.*)?"
+_UNIT = re.compile(rf"({_PERSON}|{_THING}){_NUMBERED}|(p|pt|pat|sub|subj)\d{{2,}}")
 _MEASURES = {
     *("age", "width", "height", "size", "area", "weight", "length", "x", "y", "w", "h", "xmin"),
     *("xmax", "ymin", "ymax", "score", "confidence", "count", "frame", "slice", "angle", "year"),
@@ -41,8 +40,12 @@ def _words(name: str) -> list[str]:
 
 
 def means_a_unit(name: str) -> bool:
-    """Matches names such as "Patient ID", lot_no and scene_05."""
+    """Matches names such as "Patient ID", lot_no, scene_05_left and P001."""
     return bool(_UNIT.fullmatch(re.sub(r"[\W_]+", "", name.casefold())))
+
+
+def means_a_person(name: str) -> bool:
+    return means_a_unit(name) and bool(re.match(_PERSON, name, re.IGNORECASE))
 
 
 def means_a_measure(heading: str) -> bool:

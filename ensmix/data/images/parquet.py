@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from ensmix.core.errors import InputError, some_of
 from ensmix.data.images.listing import Layout, Listing, check_count, image_heading, name_of
 from ensmix.data.images.names import split_in
+from ensmix.data.images.table_labels import LABELS
 from ensmix.data.images.tables import list_columns, split_of
 from ensmix.io.delimited import find_headings
 from ensmix.io.pictures import Content, Embedded, content_of
@@ -35,7 +36,7 @@ def list_parquet(files: Sequence[Path], layout: Layout, root: Path) -> Listing:
         with _reading(file), pq.ParquetFile(file) as shard:
             check_count(count := count + (rows := shard.metadata.num_rows), root)
             held = [field.name for field in shard.schema_arrow if _holds_images(field.type)]
-            own = _text_columns(shard)
+            own = _text_columns(shard, layout, file)
         if not find_headings(own, ["split"]):
             own["split"] = [split_of(file, root) if len(files) > 1 else "train"] * rows
         for heading in {**columns, **own}:
@@ -49,6 +50,11 @@ def list_parquet(files: Sequence[Path], layout: Layout, root: Path) -> Listing:
     columns = {heading: cells for heading, cells in columns.items() if any(cells)}
     listing = list_columns(columns, files[0], layout, root, root, images=images or None)
     return Listing(listing.photos, [*notes, *listing.notes])
+
+
+def has_images(file: Path) -> bool:
+    with _reading(file):
+        return any(map(_holds_images, pq.read_schema(file).types))
 
 
 def _shards_of_one_set(files: Sequence[Path], root: Path) -> tuple[list[Path], list[str]]:
@@ -69,10 +75,16 @@ def _holds_images(kind: pa.DataType) -> bool:
     return is_cell or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
 
 
-def _text_columns(shard: pq.ParquetFile) -> dict[str, list[str]]:
+def _text_columns(shard: pq.ParquetFile, layout: Layout, file: Path) -> dict[str, list[str]]:
     """Reads the plain columns. The hub's metadata names the classes, and -1 is no label there."""
     schema = shard.schema_arrow
     plain = [f.name for f in schema if not (_holds_images(f.type) or pa.types.is_nested(f.type))]
+    labels = find_headings(schema.names, [layout.label_column] if layout.label_column else LABELS)
+    if labels and not {*labels} & {*plain}:
+        raise InputError(
+            f"The column {labels[0]} of {file} holds lists, and ensmix takes one class for each "
+            "image. Add a column of one class each, and name it with `label_column`."
+        )
     about = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     features, table = about.get("info", {}).get("features", {}), shard.read(plain)
     columns = {}

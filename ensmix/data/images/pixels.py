@@ -57,6 +57,8 @@ def _in_range(images: np.ndarray, origin: str) -> np.ndarray:
     outside = np.mean((images < -_ROUNDING * high) | (images > (1 + _ROUNDING) * white))
     is_in_range = -_OVERSHOOT * white <= low and high <= (1 + _OVERSHOOT) * white
     is_normalised = is_float and 1 + _OVERSHOOT < high < _BRIGHTEST_NORMALISED
+    is_divided_twice = 0 < high * 255 <= 1 + _ROUNDING
+    is_in_range &= not is_divided_twice
     if not is_in_range or outside > _MOST_OVERSHOOTING or (is_normalised and (images % 1).any()):
         raise InputError(
             f"{origin} has values from {low:.3g} to {high:.3g}. Give pixels from 0 to 255, or "

@@ -31,6 +31,7 @@ from ensmix.io.console import DataWarning
 from ensmix.io.deep_pictures import levels_for
 from ensmix.metrics.copies import units_of
 
+_HIDDEN = "-1"
 _MOST_SKIPPED_NAMED = 200
 _USUAL_SHARE_OF_FAULTS = 0.05
 _SCALE = "In all of them, {:g} is black and {:g} is white."
@@ -82,6 +83,7 @@ def list_examples(given: Path | Arrays | Listing, layout: Layout | None = None) 
         raise InputError(f"{origin} is not a table. Leave out the options that are for one.")
     else:
         listing = list_arrays(given, layout.encoding)
+    listing = listing if _HIDDEN in layout.known_classes else _without_hidden_labels(listing)
     labels = {photo.label for photo in listing.photos}
     if not 0 < len(labels) <= MOST_CLASSES:
         raise InputError(
@@ -90,12 +92,23 @@ def list_examples(given: Path | Arrays | Listing, layout: Layout | None = None) 
         )
     _check_spellings(labels, origin)
     labels = {photo.label for photo in listing.photos if photo.split == "train"} or labels
-    is_signed = labels <= {"-1", "0", "1"}
-    if odd := sorted(c for c in labels if may_be_unlabelled(c) or (c == "-1" and not is_signed)):
+    is_signed = labels == {_HIDDEN, "1"}
+    if odd := sorted(c for c in labels if may_be_unlabelled(c) or (c == _HIDDEN and not is_signed)):
         summary = f"The names of {len(odd):,} of the classes suggest that they are something else"
         note = DataWarning.of(summary, odd, "If those images are unlabelled, leave them out.")
         return dataclasses.replace(listing, notes=[*dict.fromkeys([*listing.notes, note])])
     return listing
+
+
+def _without_hidden_labels(listing: Listing) -> Listing:
+    """Beside classes that are numbered from 0, -1 is no label. In -1, 0 and 1 it may be one."""
+    others = {photo.label for photo in listing.photos} - {_HIDDEN}
+    kept = [photo for photo in listing.photos if photo.label != _HIDDEN]
+    count = len(listing.photos) - len(kept)
+    if not (count and len(others) > 2 and "0" in others and all(map(str.isdecimal, others))):
+        return listing
+    note = f"{count:,} images have the label -1, so they are taken as unlabelled, and left out."
+    return Listing(kept, [*listing.notes, note])
 
 
 def _is_folder(path: Path) -> bool:
@@ -110,12 +123,13 @@ def _is_folder(path: Path) -> bool:
 
 def _list_folder(root: Folder, layout: Layout) -> Listing:
     """Lists the class folders or, where they are in doubt, a table that has the labels."""
-    shards = files_near_the_top(root, [parquet.SUFFIX])
+    shards, tables = files_near_the_top(root, [parquet.SUFFIX]), tables_in(root)
+    shards = [*filter(parquet.has_images, shards)] if tables and root.count else shards
     if shards and len({folder.name for _, folder in class_folders(root, layout)}) < 2:
         return parquet.list_parquet(shards, layout, root.path)
     if layout.is_of_a_table:
         return list_tables(root, layout)
-    classes, tables = class_folders(root, layout), tables_in(root)
+    classes = class_folders(root, layout)
     doubt, called = check_class_folders(classes, layout), {folder.name for _, folder in classes}
     is_unsure = len(called) < 2 or mention_several_splits(called)
     if tables and (doubt or (is_unsure and not layout.class_level)):

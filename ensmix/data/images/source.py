@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -66,6 +66,11 @@ class Photos(Layout, Source):
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.size, self.size, 3
+
+    @property
+    def known_classes(self) -> Set[str]:
+        is_begun = self.stored and self.stored.is_of_this_run
+        return frozenset(self.stored.info.class_names if self.stored and is_begun else ())
 
     def with_stored_splits(self, stored: StoredSplits) -> Self:
         return dataclasses.replace(self, stored=stored)

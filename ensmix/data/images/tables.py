@@ -131,6 +131,13 @@ def read_columns(path: Path, layout: Layout) -> dict[str, list[str]]:
         for heading, cells in block.items():
             columns[heading] += cells.to_pylist()
         check_count(len(columns[heading]), path)
+    words = [cells for cells in [*columns.values()][1:] if not all(map(str.isdecimal, cells))]
+    if is_headless and table.delimiter == " " and len(words) > 1 and not layout.label_column:
+        raise InputError(
+            f"{path} has several words after each file, which may be one label or several columns. "
+            "Put a comma after each file, or give the number of the labels' column as "
+            "`label_column`."
+        )
     return {clean(heading): cells for heading, cells in columns.items() if any(cells)}
 
 

@@ -2,15 +2,16 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ensmix.core.dataset import are_many_small_sets
 from ensmix.core.errors import some_of
 from ensmix.data.images.listing import GROUP, Layout, Listing, Photo
-from ensmix.data.images.names import means_a_measure, means_a_unit
+from ensmix.data.images.names import means_a_measure, means_a_person, means_a_unit
+from ensmix.io.console import DataWarning
 from ensmix.io.delimited import has_fractions
 
-_FEW, _LARGE = 10, 50
+_FEWEST, _FEW, _LARGE = 6, 10, 50
 
 
 def with_units(listing: Listing, layout: Layout, *, guesses: bool = True) -> Listing:
@@ -20,6 +21,7 @@ def with_units(listing: Listing, layout: Layout, *, guesses: bool = True) -> Lis
     chosen = None
     if guesses and not (layout.has_no_units or any(photo.unit for photo in photos)):
         chosen = _likeliest(photos, tags)
+        notes += () if chosen else _notes_on_few_people(photos, tags)
     if chosen:
         photos = [_with_unit(photo, chosen) for photo in photos]
         count = len({photo.unit for photo in photos} - {""})
@@ -39,7 +41,10 @@ def _with_unit(photo: Photo, tag: str) -> Photo:
 
 
 def _likeliest(photos: Sequence[Photo], tags: Sequence[str]) -> str | None:
-    """Prefers a tag that is called like a unit, and then the one with the largest sets."""
+    """Prefers a tag that is called like a person, or else like a unit, and then the largest sets.
+
+    A tag whose sets hold those of the best one whole keeps more together, and takes its place.
+    """
     merits = {}
     for tag in tags:
         pairs = [(photo.tags[tag], photo.label) for photo in photos if photo.tags.get(tag)]
@@ -48,11 +53,34 @@ def _likeliest(photos: Sequence[Photo], tags: Sequence[str]) -> str | None:
             continue  # It links nothing, or only says the class again.
         is_named = means_a_unit(tag) or all(map(means_a_unit, sizes))
         if is_named:
-            is_unit = len(sizes) >= _FEW or len(pairs) <= _LARGE * len(sizes)
+            are_small = len(pairs) <= _LARGE * len(sizes)
+            is_unit = len(sizes) >= (_FEWEST if are_small else _FEW)
         else:
             is_mostly_shared = 2 * sum(n for n in sizes.values() if n > 1) > len(pairs)
             is_unit = is_mostly_shared and are_many_small_sets(len(sizes), len(pairs))
             is_unit &= not (means_a_measure(tag) or has_fractions(sizes))
         if is_unit:
-            merits[tag] = is_named, len(pairs) - len(sizes)
-    return max(merits, key=merits.__getitem__, default=None)
+            merits[tag] = means_a_person(tag), is_named, len(pairs) - len(sizes)
+    if not merits:
+        return None
+    best = max(merits, key=merits.__getitem__)
+    wider = [tag for tag in merits if tag == best or (merits[tag][1] and _holds(photos, tag, best))]
+    return max(wider, key=lambda tag: merits[tag][2])
+
+
+def _holds(photos: Sequence[Photo], outer: str, inner: str) -> bool:
+    pairs = {
+        (photo.tags[inner], photo.tags.get(outer)) for photo in photos if photo.tags.get(inner)
+    }
+    return len(pairs) == len(dict(pairs)) and all(value for _, value in pairs)
+
+
+def _notes_on_few_people(photos: Sequence[Photo], tags: Sequence[str]) -> Iterator[str]:
+    for tag in filter(means_a_person, tags):
+        count = len({photo.tags.get(tag) for photo in photos} - {"", None})
+        if 1 < count < min(_FEW, len(photos)):
+            summary = (
+                f"The images are of only {count} people, too few to hold any out, so the figures "
+                "say nothing of other people"
+            )
+            yield DataWarning.of(summary, [tag], "Add images of more.")

@@ -7,10 +7,11 @@ import pytest
 from PIL import Image
 
 from ensmix import InputError
+from ensmix.core.dataset import StoredSplits
 from ensmix.data.images.in_memory import as_listing, contents_of
 from ensmix.data.images.listing import Layout
 from ensmix.io import pictures
-from tests.photo_files import picture, write_photos
+from tests.photo_files import picture, read, write_photos
 
 
 def decoded(given):
@@ -74,3 +75,13 @@ def test_a_dataframe_and_labelled_images_list_the_same_photos():
     for labels, message in ((None, "labels="), ([1, 2], "one each"), (["a", None] * 2, "no label")):
         with pytest.raises(InputError, match=message):
             as_listing(files, labels, Layout())
+
+
+def test_a_run_that_began_without_its_arrays_groups_goes_on_without_them():
+    images, labels = np.array([picture(n % 2, n) for n in range(40)]), np.arange(40) % 2
+    np.savez("a.npz", images=images, labels=labels)
+    before = read("a.npz")[2]
+    np.savez("a.npz", images=images, labels=labels, groups=np.arange(40) // 20)
+    assert read("a.npz")[2].info.group_names == ("0", "1")
+    again = read("a.npz", StoredSplits(before.info, before.rows()))[2]
+    assert (again.splits["test"].groups, again.info.checksum) == (None, before.info.checksum)

@@ -71,3 +71,15 @@ def test_a_pointer_in_place_of_the_file_says_how_to_get_it():
     Path("a.parquet").write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(InputError, match="git lfs pull"):
         read("a.parquet")
+
+
+def test_a_list_of_labels_is_refused_and_a_table_of_vectors_is_passed_over():
+    write_shard("lists.parquet", range(4), [[0], [1], [0, 1], [1]])
+    with pytest.raises(InputError, match="holds lists"):
+        list_examples(Path("lists.parquet"))
+    Path("set").mkdir()
+    for n in range(4):
+        Path(f"set/{n}.png").write_bytes(encoded(n))
+    Path("set/labels.csv").write_text("file,label\n0.png,a\n1.png,b\n2.png,a\n3.png,b")
+    pq.write_table(pa.table({"vector": [[0.5]] * 4}), "set/embeddings.parquet")
+    assert [photo.label for photo in list_examples(Path("set")).photos] == [*"abab"]

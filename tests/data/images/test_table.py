@@ -1,9 +1,11 @@
+import dataclasses
 import unicodedata
 from pathlib import Path
 
 import pytest
 
 from ensmix import InputError
+from ensmix.core.dataset import StoredSplits
 from ensmix.data.images.listing import Layout
 from ensmix.data.images.reading import list_examples
 from tests.photo_files import read, touch, write_photos
@@ -192,3 +194,24 @@ def test_a_file_of_labels_that_is_not_read_is_named():
     touch("photos/images/1.jpg", "photos/{README.txt,truth.json}")
     with pytest.raises(InputError, match=r"labels may be in truth\.json, which"):
         read()
+
+
+def test_minus_one_beside_numbered_classes_is_no_label_unless_a_run_has_it():
+    write_photos("photos", ["0", "1", "2"], 12)
+    rows = [f"{c}/{n}.png,{c if n > 2 else -1}" for c in "012" for n in range(12)]
+    Path("photos/list.csv").write_text("\n".join(["file,label", *rows]))
+    files, notes, data = read("photos/list.csv")
+    assert (len(files), data.info.class_names) == (27, ("0", "1", "2"))
+    assert "9 images have the label -1" in notes
+    begun = StoredSplits(dataclasses.replace(data.info, class_names=("-1", "0", "1", "2")), {})
+    assert len(read("photos/list.csv", begun)[0]) == 36
+
+
+def test_words_after_a_file_are_never_cut_to_one():
+    write_photos("photos", "ab", 2)
+    names = {"a": "red apple", "b": "green pear"}
+    Path("photos/list.txt").write_text(
+        "\n".join(f"{c}/{n}.png {names[c]}" for c in "ab" for n in range(2))
+    )
+    with pytest.raises(InputError, match="several words after each file"):
+        read("photos/list.txt")

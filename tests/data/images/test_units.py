@@ -50,6 +50,9 @@ def test_a_column_of_many_small_sets_is_the_unit_whatever_its_heading(heading):
         ({"class_id": lambda n: n % 20, "id": lambda n: n, "bytes_read": lambda n: n // 2}, None),
         ({"day": lambda n: n // 30, "Patient ID": lambda n: n // 4}, "Patient ID"),
         ({"lesion_id": lambda n: n // 2, "patient": lambda n: n // 6}, "patient"),
+        ({"batch": lambda n: n % 13, "patient_id": lambda n: n // 6}, "patient_id"),
+        ({"session": lambda n: n // 30, "subject": lambda n: n // 6}, "session"),
+        ({"who": lambda n: f"P{n // 50:03}"}, "who"),
     ],
 )
 def test_sites_measures_and_classes_are_no_units(columns, chosen):
@@ -113,3 +116,11 @@ def test_a_fixed_cameras_new_photos_are_not_all_taken_for_copies():
     known = Fingerprints.of(edges_of(photos[:200]), np.arange(200), np.arange(200), [])
     assert (is_fixed_camera(edges_of(photos)), known.finds_copies) == (True, False)
     assert not known.recognise(edges_of(photos[200:]), np.full(100, 999), [""] * 100).any()
+
+
+@pytest.mark.parametrize(("heading", "warns"), [("batch", False), ("patient", True)])
+def test_a_few_small_sets_cannot_be_held_out(heading, warns):
+    listing = Listing([Photo("", b"", str(n % 2), tags={heading: f"{n % 3}"}) for n in range(90)])
+    found = with_units(listing, Layout())
+    assert not any(photo.unit for photo in found.photos)
+    assert ("only 3 people" in " ".join(found.notes)) == warns

@@ -79,9 +79,16 @@ def _work_done_once():
         trainer, sampler = build_trainer(experiment, data, devices)
         for name in ("init", "packed_step", "epoch_summary"):
             object.__setattr__(trainer, name, getattr(trainer, name))  # JAX goes by its identity.
-        return trainers.setdefault((repr(trainer), devices), trainer), sampler
+        classes = map(type, (trainer.objective, *trainer.augmentation.parts))  # A test edits some.
+        return trainers.setdefault((repr(trainer), devices, *classes), trainer), sampler
 
     with mock.patch.object(setup, "build_trainer", same_trainer):
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _the_same_on_every_processor():
+    with mock.patch("ensmix.io.machine.has_bfloat16", return_value=False):
         yield
 
 

@@ -31,6 +31,7 @@ def info_of(config):
     shape, classes = {
         "digits": ((8, 8, 1), 10),
         "moons": ((2,), 2),
+        "arrays": ((5,), 3),
         "cifar10": ((32, 32, 3), 10),
         "cifar100": ((32, 32, 3), 100),
         "tfds": ((config.data.get("size"),) * 2 + (3,), 1000),

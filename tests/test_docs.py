@@ -10,6 +10,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 import ensmix
 from ensmix.cli import main
@@ -146,10 +147,30 @@ def test_the_walk_through_of_photos(walk_through):
         finish(python("-m", "ensmix.main", *words, env={"JAX_NUM_CPU_DEVICES": "1"}), timeout=900)
 
 
+def test_the_walk_through_from_photos_to_a_table(examples):
+    page = (ROOT / "docs/own_data.md").read_text()
+    for name, source in re.findall(r"`(\w+\.py)`:\n\n```python\n(.*?)```", page, re.DOTALL):
+        Path(name).write_text(source.replace("timm/resnet18.a1_in1k", write_dinov2("tiny")))
+    for first, split in enumerate(("train", "test", "test_elsewhere")):
+        write_photos(f"photos/{split}", "ab", 4 if first else 20, 100 * first)
+        Image.open(f"photos/{split}/a/{100 * first}.png").resize((9, 9)).save(
+            f"photos/{split}/a/{100 * first}.png"
+        )
+    script, *commands = blocks("docs/own_data.md", "sh")[0].replace("\\\n", "").splitlines()
+    runpy.run_path(script.split()[1])
+    tiny = ["--config.data.size=8", "--config.train.epochs=1", "--config.runtime.devices=1"]
+    for command in commands:
+        assert main([*shlex.split(command.replace("--seeds 2", "--seeds 1"))[1:], *tiny]) == 0
+    plain, mine = ensmix.load_records(next(Path("runs").glob("sweep-*")))
+    assert plain["test_elsewhere.worst_group_ece"] != mine["test_elsewhere.worst_group_ece"]
+    assert Path(plain["folder"]).name == "my_photos-cpu-seed0"
+    assert "mixed_loss" in ensmix.load_run(mine["folder"]).history[0]["train"]
+
+
 def test_the_public_api_is_what_the_docs_list():
     table = (ROOT / "docs/extending.md").read_text().partition("## The public API")[2]
     rows = re.findall(r"^\| `(ensmix[\w.]*)` \| (.*) \|$", table, re.MULTILINE)
-    assert len(rows) == 13
+    assert len(rows) == 14
     for name, listed in rows:
         module = __import__(name, fromlist=["__all__"])
         assert sorted(re.findall(r"`(\w+)`", listed)) == sorted(module.__all__)

@@ -13,6 +13,7 @@ from ensmix.core.types import Batch, Problem, PyTree
 from ensmix.metrics import LabelledPredictions
 
 ChainState = dict[str, PyTree]
+Kinds = type | tuple[type, ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,10 +43,21 @@ class Chain:
     def init(self, problem: Problem) -> ChainState:
         return {name: link.init(problem) for name, link in self.links.items()}
 
-    def apply(self, state: ChainState, key: PRNGKeyArray, batch: Batch) -> Batch:
+    def apply(
+        self,
+        state: ChainState,
+        key: PRNGKeyArray,
+        batch: Batch,
+        skip: Kinds = (),
+        redraw: Kinds = (),
+        turn: int = 0,
+    ) -> Batch:
+        """Leaves out the links of the classes `skip`. Those of `redraw` get the keys of `turn`."""
         for position, (name, link) in enumerate(self.links.items()):
-            with jax.named_scope(name):
-                batch = link.apply(state[name], jax.random.fold_in(key, position), batch)
+            own = position + turn * len(self.links) * isinstance(link, redraw)
+            if not isinstance(link, skip):
+                with jax.named_scope(name):
+                    batch = link.apply(state[name], jax.random.fold_in(key, own), batch)
         return batch
 
     def observe(self, state: ChainState, batch: Batch, logits: Float[Array, "B K C"]) -> ChainState:

@@ -19,12 +19,6 @@ _TEMPORARY_FAILURE = 75
 _KILLED_BY_SIGPIPE = 141  # As a number, since Windows has no such signal.
 # What adds each command's arguments, and what runs it. The latter's docstring is its help.
 _COMMANDS = {
-    "fit": (photos.add_fit_arguments, photos.run_fit),
-    "audit": (photos.add_audit_arguments, photos.run_audit),
-    "export": (deploy.add_export_arguments, deploy.run_export),
-    "predict": (deploy.add_predict_arguments, deploy.run_predict),
-    "drift": (deploy.add_drift_arguments, deploy.run_drift),
-    "score": (evaluation.add_score_arguments, evaluation.run_score),
     "train": (training.add_train_arguments, training.run_train),
     "check": (training.add_check_arguments, training.run_check),
     "download": (training.add_download_arguments, training.run_download),
@@ -33,6 +27,12 @@ _COMMANDS = {
     "reproduce": (studies.add_reproduce_arguments, studies.run_reproduce),
     "sweep": (studies.add_sweep_arguments, studies.run_sweep),
     "compare": (studies.add_compare_arguments, studies.run_compare),
+    "fit": (photos.add_fit_arguments, photos.run_fit),
+    "audit": (photos.add_audit_arguments, photos.run_audit),
+    "export": (deploy.add_export_arguments, deploy.run_export),
+    "predict": (deploy.add_predict_arguments, deploy.run_predict),
+    "drift": (deploy.add_drift_arguments, deploy.run_drift),
+    "score": (evaluation.add_score_arguments, evaluation.run_score),
     "demo": (training.add_demo_arguments, training.run_demo),
 }
 _OPEN_NO_RUN = ("score", "list", "audit")

@@ -139,6 +139,7 @@ def print_results(run: "Run") -> None:
     from ensmix.report.tabulate import ood_sheet
     from ensmix.report.verdict import verdict
     from ensmix.runs.code import edited_classes
+    from ensmix.stored.results import names_of_tests
 
     results = run.results
     if "safeguards" in results:
@@ -152,7 +153,7 @@ def print_results(run: "Run") -> None:
             print(
                 textwrap.fill(f"- {reason}", WIDTH, subsequent_indent="  ", break_on_hyphens=False)
             )
-    else:
+    if "safeguards" not in results or len(names_of_tests(results)) > 1:
         print(as_text(tabulate.one_run(results)))
     if "audit" in results:
         print("", textwrap.fill(" ".join(audit.summary(results["audit"])), WIDTH), sep="\n")

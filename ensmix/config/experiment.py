@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import jax.numpy as jnp
+import yaml
 from ml_collections import ConfigDict
 
 from ensmix.augment import Augmentation
@@ -25,6 +26,7 @@ from ensmix.config.schema import (
 )
 from ensmix.config.spec import DEFAULTS, Spec, built_in
 from ensmix.config.values import as_section, config_fields, to_dicts, validate_section
+from ensmix.core.component import Usual, UsualNumber, UsualText
 from ensmix.core.context import Context
 from ensmix.core.errors import InputError
 from ensmix.data.source import DataSettings, Source
@@ -34,8 +36,16 @@ from ensmix.ensembles import Ensemble
 from ensmix.evaluators.base import Evaluator
 from ensmix.losses import Loss
 from ensmix.networks import Network
+from ensmix.objectives import Objective
 from ensmix.optim import Optimizer, Schedule
 from ensmix.predictors import Predictor
+
+# Factors far from 1, or inputs on another scale, would undo what the weights know.
+_FOR_A_START = {"random_sign_init": -0.02, "mean_spread": 0.02, "normalise": "start"}
+
+# A `ConfigDict` prints itself as YAML.
+yaml.add_representer(UsualNumber, lambda dumper, value: dumper.represent_float(float(value)))
+yaml.add_representer(UsualText, lambda dumper, value: dumper.represent_str(str(value)))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -45,6 +55,7 @@ class Experiment(TopLevel):
     network: Spec[Network]
     ensemble: Spec[Ensemble]
     loss: Spec[Loss]
+    objective: Spec[Objective]
     optimizer: Spec[Optimizer]
     schedule: Spec[Schedule]
     averaging: Spec[Averaging]
@@ -68,7 +79,7 @@ class Experiment(TopLevel):
                 f"The config cannot be stored: {error}. Use only numbers, text, booleans and "
                 "tuples."
             ) from error
-        return experiment
+        return experiment.map_specs(_for_a_start) if experiment.train.start_from else experiment
 
     @classmethod
     def stored(cls, config: Mapping[str, Any]) -> Self:
@@ -157,6 +168,14 @@ class Experiment(TopLevel):
 
     def to_config(self) -> ConfigDict:
         return locked(self.to_dict())
+
+
+def _for_a_start(spec: Spec) -> Spec:
+    """Replaces the values that suit only training from scratch, unless the user chose them."""
+    new = {
+        key: value for key, value in _FOR_A_START.items() if isinstance(spec.keys.get(key), Usual)
+    }
+    return dataclasses.replace(spec, keys={**spec.keys, **new})
 
 
 def locked(config: Mapping[str, Any]) -> ConfigDict:

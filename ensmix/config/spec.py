@@ -18,6 +18,7 @@ from ensmix.io import lookup
 from ensmix.losses import Loss
 from ensmix.networks import Network
 from ensmix.networks.plain import as_network
+from ensmix.objectives import Objective
 from ensmix.optim import Optimizer, Schedule
 from ensmix.predictors import Predictor, Wrapper
 
@@ -30,6 +31,7 @@ FAMILIES: dict[str, type] = {
     "augment": Augmentation,
     "mixer": Mixer,
     "loss": Loss,
+    "objective": Objective,
     "optimizer": Optimizer,
     "schedule": Schedule,
     "averaging": Averaging,
@@ -42,6 +44,7 @@ DEFAULTS = {
     "network": "convnet",
     "ensemble": "batch_ensemble",
     "loss": "cross_entropy",
+    "objective": "supervised",
     "optimizer": "sgd",
     "schedule": "linear_decay",
     "averaging": "none",

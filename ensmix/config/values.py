@@ -13,7 +13,7 @@ import flax.linen as nn
 import pydantic
 from ml_collections import ConfigDict
 
-from ensmix.core.component import NOT_A_KEY
+from ensmix.core.component import NOT_A_KEY, Usual
 from ensmix.core.errors import InputError, nearest
 
 _FLAX_FIELDS = ("name", "parent")
@@ -66,6 +66,8 @@ def validate_section(
 
 def validate_value(value: Any, hint: Any, key: str) -> Any:
     """Returns `value` as the type `hint`. Text is read the way it is typed on a command line."""
+    if isinstance(value, Usual):
+        return value
     given = os.fspath(value) if isinstance(value, os.PathLike) else value
     try:
         return _adapter(hint).validate_python(

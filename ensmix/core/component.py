@@ -22,6 +22,21 @@ Derived = Annotated[_T, NOT_A_KEY]
 """A field that `Component.in_context` fills in, and that a config cannot set."""
 
 
+class Usual:
+    """Marks a value that a default or a recipe chose, and that `train.start_from` may change.
+
+    It equals the plain value. Setting the key replaces it, and so does storing the config.
+    """
+
+
+class UsualNumber(Usual, float):
+    pass
+
+
+class UsualText(Usual, str):
+    __slots__ = ()
+
+
 class Component:
     """A dataclass whose fields are its config keys, apart from those marked `Derived`."""
 

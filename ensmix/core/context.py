@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -19,6 +20,9 @@ class Context:
     """A form of the convolution that is faster on this machine, if there is one."""
     map_rows: Callable[[Callable], Callable] = jax.vmap
     avoid_gathers: bool = False
+
+    open_run: Callable[[str], Any] | None = None
+    """Opens a finished run, as `ensmix.load_run` does."""
 
     network: nn.Module | None = None
     num_outputs: int = 0

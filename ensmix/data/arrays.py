@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ensmix.core.dataset import Split
 from ensmix.core.errors import InputError
-from ensmix.data.splits import SPLIT_NAMES, split_to_test_on
+from ensmix.data.splits import SPLIT_NAMES, name_splits, split_to_test_on
 from ensmix.io.archives import read_arrays
 
 Arrays = Mapping[str, ArrayLike]
@@ -36,9 +36,11 @@ def read_pairs(given: Path | Arrays) -> tuple[list[Pair], np.ndarray | None]:
     """Finds the inputs and labels by their usual names, and any array `class_names`."""
     named = read_arrays(given) if isinstance(given, Path) else given
     arrays = {name.lower(): np.asarray(array) for name, array in named.items()}
+    splits = name_splits(name[2:] for name in named if name.lower().startswith("x_"))
+    further = {(f"x_{name}".lower(), f"y_{name}".lower()): split for name, split in splits.items()}
     pairs = [
         Pair(x, split, arrays[x], arrays[y], _groups_beside(y, arrays))
-        for (x, y), split in _PAIRS.items()
+        for (x, y), split in (_PAIRS | further).items()
         if x in arrays and y in arrays
     ]
     if not pairs:

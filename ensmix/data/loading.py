@@ -93,7 +93,7 @@ def validate_split(split: Split, num_classes: int, where: str) -> Split:
 
 
 def preprocess_for(source: DataSettings, inputs: np.ndarray | LazyImages) -> Preprocess:
-    if source.normalise == "own":
+    if source.normalise == "own" or source.normalise == "start":  # Training replaces the second.
         return Preprocess.fit(inputs)
     if inputs.ndim != 4 or inputs.shape[-1] != 3:
         raise InputError(

@@ -5,18 +5,19 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import platformdirs
 from annotated_types import Ge
 
-from ensmix.core.component import Component, Count, Positive, PositiveInt, Seed
+from ensmix.core.component import Component, Count, Positive, PositiveInt, Seed, UsualText
 from ensmix.core.dataset import Bursts, Split, StoredSplits
 from ensmix.core.errors import InputError
 
 Means = tuple[float, float, float]
 Deviations = tuple[Positive, Positive, Positive]
+_OWN: Any = UsualText("own")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,8 +36,8 @@ class DataSettings:
     """Train on a stratified subset of at most this size."""
     test_size: PositiveInt | None = None
     """Test on a stratified subset of at most this size."""
-    normalise: Literal["own", "imagenet"] | tuple[Means, Deviations] = "own"
-    """By the training inputs' own means and deviations, by ImageNet's, or by these, for RGB."""
+    normalise: Literal["own", "start", "imagenet"] | tuple[Means, Deviations] = _OWN
+    """By the inputs' own means and deviations, as `train.start_from`, as ImageNet, or by these."""
     seed: Seed = 0
     """Draws those subsets. It is apart from the run's seed, so that all runs share a split."""
 

@@ -1,10 +1,11 @@
 """The names of splits, and seeded, stratified subsets."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from ensmix.core.dataset import Split
+from ensmix.core.dataset import FITTING_SPLITS, Split
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -12,6 +13,19 @@ SPLIT_NAMES = {
     **dict.fromkeys(("calib", "calibration"), "calibration"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_FURTHER_TEST = re.compile(r"test_(\w[\w-]*)", re.IGNORECASE)
+
+
+def name_splits(given: Iterable[str]) -> dict[str, str]:
+    """Maps each name that is a split's to that split. test_NAME is one only beside a test split."""
+    names = [*given]
+    usual = {name: SPLIT_NAMES[name.lower()] for name in names if name.lower() in SPLIT_NAMES}
+    matches = filter(None, map(_FURTHER_TEST.fullmatch, names if "test" in usual.values() else ()))
+    return usual | {match[0]: f"test_{match[1]}" for match in matches}
+
+
+def is_a_test(split: str) -> bool:
+    return split not in FITTING_SPLITS
 
 
 def split_to_test_on(given: Collection[str]) -> str:

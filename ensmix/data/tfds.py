@@ -18,6 +18,7 @@ from ensmix.core.component import PositiveInt
 from ensmix.core.dataset import LazyImages, Split
 from ensmix.core.errors import InputError, writing_to
 from ensmix.data.source import Source
+from ensmix.data.splits import name_splits
 from ensmix.io import pictures
 from ensmix.io.attempts import DownloadError, attempt_at
 from ensmix.io.cache import Cache
@@ -65,6 +66,10 @@ class TFDS(Source):
         chosen = {"train": self.train_split, "test": self.test_split or labelled[0]}
         if "validation" in labelled and not any("validation" in name for name in chosen.values()):
             chosen["validation"] = "validation"
+        for name, split in name_splits(builder.info.splits).items():
+            is_further = split.startswith("test_") and name not in chosen.values()
+            if is_further and records(name).label(0) >= 0:
+                chosen[split] = name
         splits = {name: self._split(records(spec)) for name, spec in chosen.items()}
         return splits, builder.info.features[label_key].names
 

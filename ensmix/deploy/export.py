@@ -104,7 +104,8 @@ def write_export(
 
 
 def _check_no_pictures(record: RunRecord, predictor: FittedPredictor) -> None:
-    is_users = record.dataset.is_of_photos or ":" in record.config["data"]["name"]
+    name = record.config["data"]["name"]
+    is_users = record.dataset.is_of_photos or ":" in name or name == "arrays"
     for part in predictor.predictor.parts():
         if part.keeps_examples and is_users:
             raise InputError(

@@ -79,11 +79,13 @@ class Ensemble(Component, nn.Module):
         batch: Batch,
         criterion: Criterion,
     ) -> Float[Array, ""]:
-        """Returns the members' losses, summed or averaged as `member_losses` says.
+        """Returns the loss of all members. `criterion` is the config's loss."""
+        return self.reduce(criterion(logits, batch), batch.mask)
 
-        `criterion` is the config's loss.
-        """
-        by_member = masked_mean(criterion(logits, batch), batch.mask)
+    @nn.nowrap
+    def reduce(self, values: Float[Array, "B K"], mask: Bool[Array, "B K"]) -> Float[Array, ""]:
+        """Averages over the rows, then sums or averages over members as `member_losses` says."""
+        by_member = masked_mean(values, mask)
         return by_member.sum() if self.member_losses == "sum" else by_member.mean()
 
     @nn.nowrap

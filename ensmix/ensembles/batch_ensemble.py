@@ -8,7 +8,7 @@ import jax
 from annotated_types import Le
 from jaxtyping import Array, Float
 
-from ensmix.core.component import PositiveInt
+from ensmix.core.component import PositiveInt, UsualNumber
 from ensmix.core.errors import InputError
 from ensmix.core.types import Batch, Convolve, Criterion, PyTree
 from ensmix.ensembles.base import masked_mean
@@ -23,7 +23,7 @@ class BatchEnsemble(Factored):
 
     short_name = "batch_ensemble"
 
-    random_sign_init: Annotated[float, Le(1)] = -0.5
+    random_sign_init: Annotated[float, Le(1)] = UsualNumber(-0.5)
     """At v <= 0, r and s start as Normal(1, -v); at v > 0, as +1 with probability v, else -1."""
     rank: PositiveInt = 1
     """Each factor's rank. It multiplies a layer's cost."""

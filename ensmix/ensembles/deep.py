@@ -4,9 +4,8 @@ from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
-from ensmix.core.types import Batch, Criterion, PyTree
 from ensmix.ensembles.base import Ensemble
 from ensmix.ensembles.single import Single
 
@@ -26,14 +25,8 @@ class Deep(Ensemble):
         return Single(self.network.clone(), self.num_outputs, self.dtype, self.convolve, **fields)
 
     @nn.nowrap
-    def loss(
-        self,
-        params: PyTree,
-        logits: Float[Array, "B K C"],
-        batch: Batch,
-        criterion: Criterion,
-    ) -> Float[Array, ""]:
-        summed = super().loss(params, logits, batch, criterion)
+    def reduce(self, values: Float[Array, "B K"], mask: Bool[Array, "B K"]) -> Float[Array, ""]:
+        summed = super().reduce(values, mask)
         return summed / self.size if self.average_losses else summed
 
     @nn.compact

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ensmix.core.component import Derived, Fraction, NonNegative, Positive
+from ensmix.core.component import Derived, Fraction, NonNegative, Positive, UsualNumber
 from ensmix.core.context import Context
 from ensmix.core.types import Role
 from ensmix.ensembles.factored import Factored
@@ -31,7 +31,7 @@ class Rank1Bayesian(Factored):
     num_examples: Derived[int] = 1
     total_passes: Derived[int] = 1
 
-    mean_spread: NonNegative = 0.5
+    mean_spread: NonNegative = UsualNumber(0.5)
     """The means start as Normal(1, this)."""
     deviation: Positive = 0.03
     """What each Gaussian's deviation starts at."""

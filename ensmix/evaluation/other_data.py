@@ -51,8 +51,8 @@ def other_data(
     """
     path, sources, like = Path(data).expanduser(), built_in("data"), run.data
     is_source = data in sources or re.fullmatch(r"[\w.]+:\w+", data)
-    # A folder may share a source's name. The source `photos` cannot be read without a path.
-    if is_source and data != "photos" and not (_exists(path) and like.is_of_photos):
+    # A folder may share a source's name. Two sources cannot be read without a path.
+    if is_source and data not in ("photos", "arrays") and not (_exists(path) and like.is_of_photos):
         split = _read_source(data, experiment, like)
     elif not _exists(path):
         raise InputError(

@@ -35,7 +35,7 @@ from ensmix.runtime.processes import (
 )
 from ensmix.runtime.vector_cache import VectorCache
 from ensmix.stored.names import predictions_file
-from ensmix.stored.results import Results, TestData, check_results
+from ensmix.stored.results import Results, TestData, check_results, names_of_tests
 
 _MANY_PASSES = 4
 
@@ -166,6 +166,8 @@ def score(
         results["usual_pixels"] = drift.usual_pixels(held_out.take(rows).inputs)
     parameters = parameter_overview.count_parameters(predictor.model.variables["params"])
     results |= {"data": plan.test_data, "warnings": [*dataset.info.warnings]}
+    if further := names_of_tests(results)[1:]:
+        results["test_checksums"] = {name: checksum(dataset.splits[name]) for name in further}
     if dataset.info.bursts:
         results["bursts"] = dataclasses.asdict(dataset.info.bursts)
     results["cost"] = {"parameters": int(parameters), "train_seconds": train_seconds}

@@ -36,7 +36,9 @@ class Probe(Evaluator[Dataset]):
     train_size: PositiveInt | None = None
     """Use a stratified subset of at most this many training examples, in and out of domain."""
     epsilon: NonNegative = 0.1
-    """FGSM's step, in normalised units."""
+    """How far the attack may move each value, in normalised units."""
+    steps: PositiveInt = 1
+    """The attack's steps. One is FGSM, and more are PGD."""
 
     def prepare(self, data: Dataset, source: DataSettings) -> Dataset | None:
         return data if self.enabled else None
@@ -55,7 +57,7 @@ class Probe(Evaluator[Dataset]):
         for name in sorted(inputs.splits.keys() - {"validation"}, key=_training_first):
             split = self._subset(inputs.splits, name)
             inside = known.get(name) or inference.predict_split(predictor, split)
-            attacked = inference.predict_attacked(predictor, split, self.epsilon)
+            attacked = inference.predict_attacked(predictor, split, self.epsilon, self.steps)
             figures[name] = _in_domain_figures(inside, attacked) | _mixup_losses(
                 inference, predictor, split
             )

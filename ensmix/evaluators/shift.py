@@ -34,6 +34,8 @@ class Shift(Evaluator[CorruptedSets]):
 
     source: Literal["none", "published", "generated"] = "none"
     """The corrupted images to score on: CIFAR-10-C or CIFAR-100-C, or made from the test split."""
+    split: Literal["test", "validation"] = "test"
+    """The split that generated sets are made from. To tune a method, choose "validation"."""
     size: PositiveInt | None = None
     """Use a stratified subset of at most this many images in each of the 75 sets."""
     dir: str | None = None
@@ -47,11 +49,17 @@ class Shift(Evaluator[CorruptedSets]):
             raise InputError(
                 f"shift.dir is set, but shift.source is {self.source}. Set it to published."
             )
+        can_be_made = self.source != "published" and self.split in data.splits
+        if self.source != "none" and self.split == "validation" and not can_be_made:
+            raise InputError(
+                "shift.split is validation. That needs shift.source=generated, and a run that "
+                "holds a validation split out, as with data.hold_out=always."
+            )
         if self.source == "published":
             folder = Path(self.dir).expanduser() if self.dir else published_folder(source)
             return CorruptedSets.open(folder, data.info, self.size, source.seed)
         if self.source == "generated":
-            chosen = subset(data.splits["test"], self.size, source.seed)
+            chosen = subset(data.splits[self.split], self.size, source.seed)
             return generated_sets(chosen, data.info, source.data_folder, source.seed)
         return None
 
@@ -77,7 +85,7 @@ class Shift(Evaluator[CorruptedSets]):
                 files[f"predictions/shift/{name}.npz"] = found.as_arrays() | severity
             return found
 
-        (summary, detail), described = tally(predict), inputs.describe()
+        (summary, detail), described = tally(predict), inputs.describe() | {"split": self.split}
         return Findings(described | summary, files | {SHIFT: described | detail})
 
 

@@ -22,7 +22,6 @@ from ensmix.data.loading import load_dataset
 from ensmix.io import dinov2, model_files, pictures
 from ensmix.io.paths import PathLike
 from ensmix.metrics.promises import in_class_order
-from ensmix.networks import pretrained
 from ensmix.photos import recipes
 from ensmix.photos.look_alikes import look_alike_finder
 from ensmix.runs.folder import RunFolder
@@ -211,10 +210,9 @@ def _recipe(options: Options, photos: Sequence[Photo]) -> dict[str, Any]:
     if weights is None:
         return recipes.from_scratch(size, flip, count)
     if not is_dinov2:
-        network = pretrained.network_section(weights)
-        return recipes.fine_tuned_resnet(weights, network, size, flip, count)
+        return recipes.fine_tuned_resnet(weights, size, flip, count)
     if options.fine_tune:
-        return recipes.fine_tuned_vit(weights, dinov2.architecture(weights), size, flip, count)
+        return recipes.fine_tuned_vit(weights, size, flip, count)
     return recipes.frozen(weights, size, count)
 
 

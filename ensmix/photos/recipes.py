@@ -3,6 +3,7 @@
 from typing import Any
 
 from ensmix.recipes.common import SMALL
+from ensmix.recipes.fine_tuning import fine_tuned_network
 
 DINOV2_SIDE = 168
 FOLDS_OF_BURSTS = 10
@@ -36,28 +37,19 @@ def frozen(weights: str, size: int, train_count: int) -> dict[str, Any]:
     }
 
 
-def fine_tuned_vit(
-    weights: str, sizes: dict[str, int], size: int, flip: bool, train_count: int
-) -> dict[str, Any]:
-    """Configures two rank-1 members on the last third of the blocks, with AugMix and CAMixup."""
+def fine_tuned_vit(weights: str, size: int, flip: bool, train_count: int) -> dict[str, Any]:
+    """Configures two rank-1 members on a DINOv2, with AugMix and CAMixup."""
     recipe = _fine_tuning_recipe(weights, size, flip, train_count, images_seen=7_000)
     return recipe | {
-        "network": {"name": "vit", **sizes, "frozen_blocks": sizes["depth"] * 2 // 3},
         "augment": recipe["augment"] | {"chain": ("resized_crop", "augmix", "camixup")},
-        "optimizer": {"name": "adamw", "learning_rate": 1e-4, "weight_decay": 0, "head_boost": 30},
         "predictor": _predictor_section(mirror=False),
         "runtime": {"checkpoint_seconds": 120},
     }
 
 
-def fine_tuned_resnet(
-    weights: str, network: dict[str, Any], size: int, flip: bool, train_count: int
-) -> dict[str, Any]:
-    """Configures two rank-1 members on all but the first group of blocks, with CAMixup."""
-    return _fine_tuning_recipe(weights, size, flip, train_count, images_seen=8_500) | {
-        "network": network | {"frozen_groups": 1},
-        "optimizer": {"name": "adamw", "learning_rate": 2e-3, "head_boost": 5},
-    }
+def fine_tuned_resnet(weights: str, size: int, flip: bool, train_count: int) -> dict[str, Any]:
+    """Configures two rank-1 members on a ResNet, with CAMixup."""
+    return _fine_tuning_recipe(weights, size, flip, train_count, images_seen=8_500)
 
 
 def from_scratch(size: int, flip: bool, train_count: int) -> dict[str, Any]:
@@ -85,10 +77,9 @@ def _fine_tuning_recipe(
     weights: str, size: int, flip: bool, train_count: int, *, images_seen: int
 ) -> dict[str, Any]:
     epochs = min(max(round(images_seen / train_count), 4), 30)
-    return {
+    return fine_tuned_network(weights) | {
         "data": _data_section(size, train_count) | {"normalise": "imagenet"},
-        # Factors far from 1 would undo what the weights know.
-        "ensemble": {"size": 2, "sampler": "dealt", "random_sign_init": -0.02},
+        "ensemble": {"size": 2, "sampler": "dealt"},
         "augment": {
             "chain": ("resized_crop", "camixup"),
             "resized_crop": {"least_area": 0.8, "flip": flip},

@@ -17,6 +17,7 @@ from ensmix.recipes.calibration import (
 )
 from ensmix.recipes.common import SCALES, add_augmentation
 from ensmix.recipes.ensemble_view import cifar5, moons, paper_column
+from ensmix.recipes.fine_tuning import pretrained
 from ensmix.recipes.large import imagenet
 
 __all__ = [
@@ -32,4 +33,5 @@ __all__ = [
     "moons",
     "paper_column",
     "paper_row",
+    "pretrained",
 ]

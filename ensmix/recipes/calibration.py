@@ -6,9 +6,10 @@ from ml_collections import ConfigDict
 
 from ensmix.config.experiment import locked
 from ensmix.config.overrides import apply_overrides
+from ensmix.core.component import UsualNumber
 from ensmix.recipes.common import FITTED, GPU, SMALL, at_scale, complete_config
 
-_SMALL_ENSEMBLE = {"size": 4, "sampler": "dealt", "random_sign_init": -0.5, "sync_batch_norm": True}
+_SMALL_ENSEMBLE = {"size": 4, "sampler": "dealt", "sync_batch_norm": True}
 
 
 def cifar10(scale: str = "paper") -> ConfigDict:
@@ -84,7 +85,7 @@ def _cifar(
         "ensemble": {
             "size": 4,
             "sampler": "tiled",
-            "random_sign_init": random_sign_init,
+            "random_sign_init": UsualNumber(random_sign_init),
             "sync_batch_norm": sync_batch_norm,
         },
         "augment": {"chain": ("crop_flip",), "crop_flip": {"padding": 4}},

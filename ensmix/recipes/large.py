@@ -3,13 +3,14 @@
 from ml_collections import ConfigDict
 
 from ensmix.config.overrides import apply_overrides
+from ensmix.core.component import UsualNumber
 from ensmix.recipes.common import FITTED, GPU, SMALL, at_scale
 
 
 def imagenet(scale: str = "paper") -> ConfigDict:
     """Configures a BatchEnsemble of four ResNet-50s, on 1.5 times the usual schedule."""
     data = {"name": "tfds", "dataset": "imagenet2012", "size": 256, "validation_size": 25_000}
-    members = {"size": 4, "random_sign_init": -0.75, "sync_batch_norm": True}
+    members = {"size": 4, "random_sign_init": UsualNumber(-0.75), "sync_batch_norm": True}
     full = {
         "data": data | {"hold_out": "if_needed"},
         "network": {

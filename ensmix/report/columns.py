@@ -1,8 +1,11 @@
 """How each figure is headed and shown."""
 
+import dataclasses
+
 from ensmix.report.sheet import Column
 
 DATA = Column("data", "data", "", is_context=True)
+TEST_SET = Column("set", "test set", "", is_context=True)
 METHOD = Column("method", "method", "")
 VIEW = Column("view", "view", "", is_context=True)
 SEEDS = Column("seeds", "seeds", "d")
@@ -36,8 +39,23 @@ CORRUPTED_ECE_NOISE = (
     Column("corrupted_ece_floor", "cE's floor"),
 )
 MINUTES = Column("minutes", "minutes", ".1f")
+WORST_GROUP = (
+    Column("worst_group_accuracy", "worst group's accuracy", better="higher"),
+    Column("worst_group_ece", "worst group's ECE", better="lower"),
+)
+OF_EACH_TEST_SET = (ACCURACY, NLL, ECE, *WORST_GROUP)
 
 HEADLINE = (ACCURACY, NLL, ECE, AURC, CORRUPTED_ACCURACY, CORRUPTED_ECE)
+
+
+def key_on(test_set: str, key: str) -> str:
+    return key if test_set == "test" else f"{test_set}.{key}"
+
+
+def on(test_set: str, column: Column) -> Column:
+    """Returns the column for a further test set."""
+    heading = f"{test_set} {column.heading}"
+    return dataclasses.replace(column, key=key_on(test_set, column.key), heading=heading)
 
 
 def with_paper(column: Column) -> tuple[Column, Column]:

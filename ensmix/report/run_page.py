@@ -16,6 +16,7 @@ from ensmix.report.tabulate import ood_sheet
 from ensmix.report.trust import Evidence, trust_content
 from ensmix.runs.run import ScoredRun
 from ensmix.stored.record import flatten
+from ensmix.stored.results import names_of_tests
 
 
 def run_page(run: ScoredRun) -> str:
@@ -37,9 +38,14 @@ def run_page(run: ScoredRun) -> str:
             name: _plot_source(diagnostics.over_epochs(series, name.partition("/")[2]))
             for name, series in series_of(run).items()
         }
-    subsets = [tabulate.subsets(test["classes"], "class", data.class_names)]
-    if "groups" in test:
-        subsets.append(tabulate.subsets(test["groups"], "group", data.group_names))
+    results: Mapping[str, Any] = run.results
+    kinds = ("classes", "class", data.class_names), ("groups", "group", data.group_names)
+    subsets = [
+        tabulate.subsets(results[test_set][key], kind, names, test_set)
+        for test_set in names_of_tests(results)
+        for key, kind, names in kinds
+        if key in results[test_set]
+    ]
     return html.page(
         "run.html",
         trust="safeguards" in run.results and trust_content(_evidence(run)),
@@ -73,14 +79,14 @@ def _evidence(run: ScoredRun) -> Evidence:
 def _summary_sheet(run: ScoredRun) -> Sheet:
     experiment, results = run.experiment, dict[str, Any](run.results)
     rows = [{"row": f"test, {view}"} | tabulate.figures_of(results, view) for view in VIEWS]
-    if "validation" in results:
-        rows += [{"row": f"validation, {view}"} | results["validation"][view] for view in VIEWS]
+    for name in [*names_of_tests(results)[1:], *({"validation"} & results.keys())]:
+        rows += [{"row": f"{name}, {v}"} | tabulate.set_figures(results[name], v) for v in VIEWS]
     if "ensemble" in experiment.paper:
         scale = "" if experiment.scale == "paper" else ", at another scale"
         rows.append({"row": f"the paper's ensemble{scale}"} | experiment.paper["ensemble"])
     columns = (
         *(Column("row", "", ""), c.ACCURACY, c.NLL, c.ECE, c.ECE_INTERVAL),
-        *(c.ECE_FLOOR, c.CORRUPTED_ACCURACY, c.CORRUPTED_ECE),
+        *(c.ECE_FLOOR, c.CORRUPTED_ACCURACY, c.CORRUPTED_ECE, *c.WORST_GROUP),
     )
     notes = (
         '"Individual" pools the members\' own predictions.',

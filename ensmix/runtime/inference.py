@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from ensmix.core.attack import attacked
 from ensmix.core.dataset import LazyImages, Preprocess, Split, to_float
 from ensmix.core.model import LoadedEncoder, Model
 from ensmix.core.types import Prediction, PyTree
@@ -71,14 +72,17 @@ class Inference:
         return on_host(self._over_rows(predict_batch, predictor, inputs, make))
 
     def predict_attacked(
-        self, predictor: FittedPredictor, split: Split, epsilon: float
+        self, predictor: FittedPredictor, split: Split, epsilon: float, steps: int = 1
     ) -> Predictions:
-        """Predicts after one unclipped FGSM step through the whole predictor.
+        """Predicts after an attack through the whole predictor. Pixels may leave their range.
 
         `epsilon` is in normalised units.
         """
         known = predictor.replace(state=predictor.predictor.known_to_attackers(predictor.state))
-        known, attack = self.devices.replicate(known), jitted(_attack, self.devices, sharded=True)
+        known, attack = (
+            self.devices.replicate(known),
+            jitted(_attack(steps), self.devices, sharded=True),
+        )
         predictions = self._over_rows(
             predict_batch,
             predictor,
@@ -216,12 +220,16 @@ def predict_batch(predictor: FittedPredictor, inputs: Float[Array, "B ..."]) -> 
     return predictor(jax.random.key(0), inputs)
 
 
-def _attack(
-    predictor: FittedPredictor, inputs: Array, labels: Int[Array, " B"], epsilon: float
-) -> Array:
-    def loss(x: Float[Array, "B ..."]) -> Float[Array, ""]:
-        return -jnp.take_along_axis(predict_batch(predictor, x).log_probs, labels[:, None], 1).sum()
+@functools.cache
+def _attack(steps: int) -> Callable[..., Array]:
+    def attack(
+        predictor: FittedPredictor, inputs: Array, labels: Int[Array, " B"], epsilon: float
+    ) -> Array:
+        def loss(x: Float[Array, "B ..."]) -> Float[Array, ""]:
+            log_probs = predict_batch(predictor, x).log_probs
+            return -jnp.take_along_axis(log_probs, labels[:, None], 1).sum()
 
-    x = to_float(inputs)
-    unit = jnp.array(predictor.model.preprocess.std, ndmin=x.ndim)
-    return x + epsilon * unit * jnp.sign(jax.grad(loss)(x))
+        unit = jnp.array(predictor.model.preprocess.std, ndmin=inputs.ndim)
+        return attacked(loss, to_float(inputs), epsilon * unit, steps)
+
+    return attack

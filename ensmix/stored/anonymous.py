@@ -14,7 +14,7 @@ from ensmix.stored.record import RunRecord
 from ensmix.stored.results import Results
 
 _WITHHELD = "withheld"
-_PATH_KEYS = ("path", "images", "weights", "start_from")
+_PATH_KEYS = ("path", "images", "weights", "start_from", "teacher")
 _PUBLIC_SETS = ("left_out", "cifar10", "cifar100", "digits", "moons")
 
 
@@ -33,7 +33,8 @@ def anonymous_record(record: RunRecord, *, for_export: bool) -> RunRecord:
         config["name"] = "Classifier"
     data = record.dataset
     groups, count = data.group_names, sum(data.counts.values())
-    if for_export or (data.is_of_photos and are_many_small_sets(len(groups), count)):
+    is_users = data.is_of_photos or config["data"]["name"] == "arrays"
+    if for_export or (is_users and are_many_small_sets(len(groups), count)):
         groups = tuple(f"group {number + 1}" for number in range(len(groups)))
     data = dataclasses.replace(data, notes=(), group_names=groups)
     return dataclasses.replace(record, config=config, dataset=data)

@@ -46,13 +46,15 @@ _GATES = ("camixup", "ensemble_camixup", "forgetting_camixup", "smooth_camixup")
 _SECTIONS_OF_FORMAT_1: Content = {
     "encoder": {"name": "none"},
     "loss": {"name": "cross_entropy"},
+    "objective": {"name": "supervised"},
     "averaging": {"name": "none"},
     "ensemble": {"norm_groups": 1},
     "train": {"folds": 0, "adapt_parts": 1},
     "evaluate": {"save_logits": False},
     "damage": {"size": 0},
     "ood": {"data": [], "size": None},
-    "shift": {"save": False},
+    "shift": {"save": False, "split": "test"},
+    "probe": {"steps": 1},
     "audit": {"enabled": True},
 }
 _COMPONENTS_OF_FORMAT_1: Content = {
@@ -113,6 +115,12 @@ def _config_of_format_1(stored: Content, read: Read) -> Content:
     if not ensemble["converts_layers"]:
         changed["ensemble.converts_layers"] = False, True
 
+    if config["train"].get("start_from"):
+        for key, new in (("random_sign_init", -0.02), ("mean_spread", 0.02)):
+            if ensemble.get(key) in (-0.5, -0.75, 0.5):
+                changed[f"ensemble.{key}"] = ensemble[key], new
+        if config["data"].get("normalise", "own") == "own":
+            changed["data.normalise"] = "own", "start"
     if config["encoder"]["name"] == "dinov2":
         changed["encoder.bfloat16"] = False, True
     if config["data"]["name"] == "photos":

@@ -10,6 +10,8 @@ from typing import Any, NotRequired, cast
 import pydantic
 from typing_extensions import TypedDict  # Pydantic refuses Python's own before 3.12.
 
+from ensmix.core.dataset import FITTING_SPLITS
+
 
 class Figures(TypedDict):
     accuracy: float
@@ -164,6 +166,8 @@ class Results(TypedDict):
     cost: Cost
     warnings: list[str]
     """The faults of the data, in counts. They name no file."""
+    test_checksums: NotRequired[dict[str, str]]
+    """The checksum of each further test set."""
     bursts: NotRequired[dict[str, Any]]
     """The fields of `Bursts`, if the photos came in bursts."""
     validation: NotRequired[SplitResults]
@@ -184,6 +188,13 @@ class Results(TypedDict):
     ood: NotRequired[dict[str, dict[str, Any]]]
     probe: NotRequired[dict[str, dict[str, Any]]]
     shift: NotRequired[ShiftResults]
+
+
+def names_of_tests(results: Mapping[str, Any]) -> list[str]:
+    """Returns "test", and then the names of any further test sets."""
+    splits = (key for key, value in results.items() if isinstance(value, Mapping))
+    scored = {key for key in splits if {"ensemble", "classes"} <= results[key].keys()}
+    return ["test", *sorted(scored - {"test", *FITTING_SPLITS})]
 
 
 def check_results(content: Mapping[str, Any]) -> Results:

@@ -7,12 +7,19 @@ from ensmix.metrics.figures import estimates
 from ensmix.metrics.seeds import Seeds, paired_difference
 from ensmix.report import columns as c
 from ensmix.report.sheet import Column, Sheet
+from ensmix.stored.results import names_of_tests
 from ensmix.studies.row_runs import RowRuns
 from ensmix.studies.tabulate import interval_note
 
 _METRICS = (c.ACCURACY, c.NLL, c.BRIER, c.ECE, c.AURC)
 _COLUMNS = (
-    *(c.DATA, c.METHOD, Column("baseline", "baseline", ""), Column("metric", "metric", "")),
+    *(
+        c.DATA,
+        c.TEST_SET,
+        c.METHOD,
+        Column("baseline", "baseline", ""),
+        Column("metric", "metric", ""),
+    ),
     Column("difference", "difference"),
     *(Column("difference", "95% interval", is_range=True), Column("verdict", "it is", "")),
 )
@@ -20,19 +27,23 @@ _COLUMNS = (
 
 def differences(entries: Sequence[RowRuns]) -> Sheet:
     finished = [entry for entry in entries if entry.runs]
-    theirs: dict[int, dict[str, Seeds]] = {}
+    theirs: dict[tuple[int, str], dict[str, Seeds]] = {}
     rows, left_out = [], []
+    has_several = any(len(names_of_tests(entry.results[0])) > 1 for entry in finished)
     for entry in finished:
         if (baseline := _baseline_of(entry, entries)) is None:
             left_out.append(entry.label)
-        elif baseline is not entry:
-            ours = _estimates(entry)
-            base = theirs[id(baseline)] = theirs.get(id(baseline)) or _estimates(baseline)
-            named = {"data": entry.data, "method": entry.label, "baseline": baseline.label}
+        for test_set in _shared_tests(entry, baseline) if baseline else ():
+            assert baseline is not None
+            ours, key = _estimates(entry, test_set), (id(baseline), test_set)
+            base = theirs[key] = theirs.get(key) or _estimates(baseline, test_set)
+            named = {"data": entry.data, "set": test_set if has_several else None}
+            named |= {"method": entry.label, "baseline": baseline.label}
             rows += [named | _row(one, ours[one.key], base[one.key]) for one in _METRICS]
 
     data = " and ".join(dict.fromkeys(entry.data for entry in finished))
-    notes = [f"Each figure is the method's minus its baseline's, on the test split of {data}."]
+    where = "a test set" if has_several else "the test split"
+    notes = [f"Each figure is the method's minus its baseline's, on {where} of {data}."]
     notes.append(interval_note(finished))
     if left_out:
         notes.append(f"No finished baseline has the data and keys of {', '.join(left_out)}.")
@@ -52,6 +63,17 @@ def _baseline_of(entry: RowRuns, entries: Sequence[RowRuns]) -> RowRuns | None:
     return min(alike, key=lambda one: bool(one.edited), default=None)
 
 
+def _shared_tests(entry: RowRuns, baseline: RowRuns) -> list[str]:
+    """Lists the test sets that have the same examples in every run of both."""
+    every = [*entry.results, *baseline.results] if entry is not baseline else []
+
+    def is_shared(name: str) -> bool:
+        checksums = {results.get("test_checksums", {}).get(name) for results in every}
+        return len(checksums) == 1 and all(name in results for results in every)
+
+    return [*filter(is_shared, names_of_tests(entry.results[0]))]
+
+
 def _row(metric: Column, ours: Seeds, theirs: Seeds) -> dict[str, Any]:
     value, low, high = paired_difference(ours, theirs)
     is_better = (value > 0) == (metric.better == "higher")
@@ -60,7 +82,7 @@ def _row(metric: Column, ours: Seeds, theirs: Seeds) -> dict[str, Any]:
     return row | {"difference": value, "difference_low": low, "difference_high": high}
 
 
-def _estimates(entry: RowRuns) -> dict[str, Seeds]:
-    saved = ((run.experiment.seed, run.predictions("test")) for run in entry.runs)
+def _estimates(entry: RowRuns, test_set: str) -> dict[str, Seeds]:
+    saved = ((run.experiment.seed, run.predictions(test_set)) for run in entry.runs)
     found = {seed: estimates(one.probs, one.labels) for seed, one in saved}
     return {m.key: {seed: found[seed][m.key] for seed in found} for m in _METRICS}

@@ -14,8 +14,9 @@ from ensmix.studies import plots
 from ensmix.studies.plots import calibration_errors, gate_shares, risk_and_coverage
 from ensmix.studies.row_runs import RowRuns
 from ensmix.studies.table import Overlay, Presentation, Table
+from ensmix.studies.tabulate import by_group
 
-_MOST_IN_AN_OVERLAY = 4
+_MOST_IN_AN_OVERLAY, _MOST_GROUPS = 4, 25
 _HOW_TO_READ = (
     "A calibrated model lies on the zero line. A faint mark is a bin of fewer than "
     f"{reliability.FEWEST_IN_A_SOLID_BIN} examples."
@@ -54,6 +55,7 @@ def gallery(entries: Sequence[RowRuns], table: Table, presentation: Presentation
             _sweep_plots(rows, table.swept, presentation),
             () if view_paper else _calibration_plots(rows, overlays, looks),
             [_risk_plot(rows, looks)],
+            _group_plots(rows, looks),
             _probe_plots([entry for entry in rows if entry.is_probed], looks),
         )
         for plot in plots:
@@ -72,7 +74,10 @@ def gallery(entries: Sequence[RowRuns], table: Table, presentation: Presentation
 def _sweep_plots(
     rows: Sequence[RowRuns], keys: Sequence[str], presentation: Presentation
 ) -> Iterator[Plot]:
-    caption = "On the test split. A bar or a band is the standard deviation over seeds."
+    caption = (
+        "On the test split, unless a title names another. A bar or a band is the standard "
+        "deviation over seeds."
+    )
     for key in (key for key in keys if any(key in entry.keys for entry in rows)):
         figure = partial(plots.against_key, rows, key, presentation)
         yield Plot(f"sweep-{key}", f"against {presentation.shown(key)}", caption, figure)
@@ -85,6 +90,19 @@ def _risk_plot(rows: Sequence[RowRuns], looks: style.Looks) -> Plot:
     )
     figure = partial(risk_and_coverage, rows, looks)
     return Plot("risk-coverage", "risk and coverage", caption, figure)
+
+
+def _group_plots(rows: Sequence[RowRuns], looks: style.Looks) -> Iterator[Plot]:
+    """Of very many groups, it shows those in which some method is least accurate."""
+    every = by_group(rows).rows
+    for test_set in dict.fromkeys(row["set"] for row in every):
+        own = [row for row in every if row["set"] == test_set]
+        worst = [*dict.fromkeys(row["name"] for row in sorted(own, key=lambda r: r["accuracy"]))]
+        caption = "A bar is the standard deviation over seeds. A small group's ECE is mostly noise."
+        caption += f" These are the {_MOST_GROUPS} least accurate." * (len(worst) > _MOST_GROUPS)
+        shown = [row for row in own if row["name"] in worst[:_MOST_GROUPS]]
+        figure = partial(plots.by_group, shown, looks)
+        yield Plot(f"groups-{test_set}", f"each group of {test_set}", caption, figure)
 
 
 def _calibration_plots(

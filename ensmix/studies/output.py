@@ -71,7 +71,7 @@ def _clear(folder: Path) -> None:
     with writing_to(folder):
         for name in mark.read_text("utf-8").splitlines() if mark.exists() else ():
             (folder / "figures" / Path(name).name).unlink(missing_ok=True)
-        for name, kind in itertools.product(("differences", "ood"), ("md", "csv", "tex")):
+        for name, kind in itertools.product(("differences", "ood", "groups"), ("md", "csv", "tex")):
             (folder / f"{name}.{kind}").unlink(missing_ok=True)
     write_whole(mark, b"")
 

@@ -16,8 +16,8 @@ from ensmix.report.entry import Series
 from ensmix.report.plots import style
 from ensmix.report.plots.diagnostics import MOST_NAMES
 from ensmix.report.plots.style import Looks
-from ensmix.report.sheet import Column
-from ensmix.report.tabulate import figures_of
+from ensmix.report.sheet import Column, Row
+from ensmix.report.tabulate import figures_of, further_columns
 from ensmix.studies.row_runs import RowRuns
 from ensmix.studies.table import Presentation, as_typed
 
@@ -51,7 +51,8 @@ def against_key(entries: Sequence[RowRuns], key: str, presentation: Presentation
         if key not in first.keys:
             looks[name] |= {"marker": "none", "linestyle": "--"}
 
-    metrics = [metric for metric in c.HEADLINE if any(metric.key in row for _, row in points)]
+    offered = *c.HEADLINE, *further_columns(one for entry in entries for one in entry.results)
+    metrics = [metric for metric in offered if any(metric.key in row for _, row in points)]
     ticks = [presentation.shown(value) for value in places]
     is_crowded = len(ticks) * max(map(len, ticks)) > _MOST_LETTERS_IN_A_ROW
     figure, panels = style.panels(len(metrics), 2, 2.3)
@@ -60,7 +61,7 @@ def against_key(entries: Sequence[RowRuns], key: str, presentation: Presentation
             _draw_line(
                 axes, [p for p in line if metric.key in p[1]], key, places, metric, looks[name]
             )
-        axes.set(xscale=scale, title=metric.heading)
+        axes.set(xscale=scale, title=style.wrap(metric.heading, 1.9))
         axes.set_xticks(list(places.values()), ticks)
         axes.xaxis.set_minor_locator(NullLocator())
         if is_crowded:
@@ -190,6 +191,31 @@ def gate_shares(seeds: Sequence[Series]) -> Figure:
         panels[1].set_xticks(range(count), seeds[0].names, **(slanted if is_long else {}))
     panels[1].set_xlabel(seeds[0].kind)
     style.in_percent(figure.colorbar(image, ax=panels, label="share mixed", pad=0.02).ax.yaxis)
+    return figure
+
+
+def by_group(rows: Sequence[Row], looks: Looks) -> Figure:
+    """Plots each method's accuracy and ECE in each group, from the rows of one test set."""
+    groups, methods = ([*dict.fromkeys(row[key] for row in rows)] for key in ("name", "method"))
+    figure = style.new_figure(1.2 + len(groups) * max(0.25, 0.09 * len(methods)))
+    panels = figure.subplots(1, 2, sharey=True)
+    dots = {method: looks[method] | {"linestyle": "none"} for method in methods}
+    for axes, metric in zip(panels, (c.ACCURACY, c.ECE), strict=True):
+        for row in rows:
+            offset = 0.7 * ((methods.index(row["method"]) + 0.5) / len(methods) - 0.5)
+            place, spread = groups.index(row["name"]) + offset, row.get(f"{metric.key}_sd")
+            axes.errorbar(
+                row[metric.key], place, xerr=spread, elinewidth=0.8, **dots[row["method"]]
+            )
+        for between in range(1, len(groups)):
+            axes.axhline(between - 0.5, color="#e5e5e5", linewidth=0.8)
+        axes.set_title(metric.heading)
+        axes.locator_params("x", nbins=4 if style.figure_width() > 6 else 2)
+        style.in_percent(axes.xaxis)
+    labels = [style.wrap(group, 0.3 * style.figure_width()) for group in groups]
+    panels[0].set_yticks(range(len(groups)), labels)
+    panels[0].set_ylim(len(groups) - 0.5, -0.5)
+    style.add_legend(figure, dots)
     return figure
 
 

@@ -9,7 +9,15 @@ from ensmix.studies import probe_sheets
 from ensmix.studies.differences import differences
 from ensmix.studies.row_runs import RowRuns
 from ensmix.studies.table import Table
-from ensmix.studies.tabulate import by_class, details, headline, plain, spread_note, with_costs
+from ensmix.studies.tabulate import (
+    by_class,
+    by_group,
+    details,
+    headline,
+    plain,
+    spread_note,
+    with_costs,
+)
 
 
 def sheets_of(
@@ -30,6 +38,8 @@ def sheets_of(
         sheets["differences"] = differences(entries)
     if (ood := ood_sheet((entry.label, entry.results) for entry in entries)).rows:
         sheets["ood"] = dataclasses.replace(ood, notes=[*ood.notes, *spread_note(entries)])
+    if (groups := by_group(entries)).rows:
+        sheets["groups"] = groups
     probed = table.layout.startswith("probe")
     further = probe_sheets.details(entries) if probed else details(entries, table.views)
     return sheets | {"details": further}

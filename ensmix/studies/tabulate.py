@@ -13,10 +13,12 @@ from ensmix.report.tabulate import (
     WHY_MISSING,
     Results,
     figures_of,
+    further_columns,
     lacks_shift,
     shift_notes,
     subset_figures,
 )
+from ensmix.stored.results import names_of_tests
 
 if TYPE_CHECKING:
     from ensmix.studies.row_runs import RowRuns
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 def plain(entries: Sequence["RowRuns"], views: Sequence[str], title: str) -> Sheet:
     """Tabulates the figures that a paper would print, and no others."""
-    columns = (c.DATA, c.METHOD, c.VIEW, c.SEEDS, *c.HEADLINE)
+    columns = (c.DATA, c.METHOD, c.VIEW, c.SEEDS, *c.HEADLINE, *_further_columns(entries))
     return Sheet(title, columns, _rows(entries, views), data_notes(entries) + spread_note(entries))
 
 
@@ -34,6 +36,7 @@ def headline(entries: Sequence["RowRuns"], views: Sequence[str], title: str) -> 
         *(c.DATA, c.METHOD, c.VIEW, c.SEEDS),
         *(*c.with_paper(c.ACCURACY), *c.with_paper(c.ECE), c.ECE_INTERVAL, c.ECE_FLOOR, c.AURC),
         *(*c.with_paper(c.CORRUPTED_ACCURACY), *c.with_paper(c.CORRUPTED_ECE)),
+        *_further_columns(entries),
     )
     notes = [*data_notes(entries), *spread_note(entries), noise_note(entries)]
     return Sheet(title, columns, _rows(entries, views), notes)
@@ -44,6 +47,7 @@ def with_costs(entries: Sequence["RowRuns"], title: str) -> Sheet:
     columns = (
         *(c.DATA, c.METHOD, c.SEEDS, c.ACCURACY, c.NLL, c.ECE, c.ECE_FLOOR, c.AURC),
         *(c.CORRUPTED_ACCURACY, c.CORRUPTED_NLL, c.CORRUPTED_ECE, c.MINUTES),
+        *_further_columns(entries),
     )
     rows = [
         row | mean_and_spread([_minutes(run.results) for run in entry.runs])
@@ -78,6 +82,31 @@ def by_class(entries: Sequence["RowRuns"], title: str) -> Sheet:
     return Sheet(title, (*columns, *SUBSET_COLUMNS), rows, notes)
 
 
+def by_group(entries: Sequence["RowRuns"]) -> Sheet:
+    """Tabulates each group of each test set. It has no rows if the data has no groups."""
+    rows = []
+    for entry in (entry for entry in entries if entry.runs):
+        found: dict[tuple[str, str], list[Any]] = {}
+        for run, results in zip(entry.runs, entry.results, strict=True):
+            names = run.anonymous().data.group_names
+            for test_set in names_of_tests(results):
+                for group in results[test_set].get("groups", ()):
+                    found.setdefault((test_set, names[group["group"]]), []).append(group)
+        rows += [
+            {"data": entry.data, "set": test_set, "name": name, "method": entry.label}
+            | {"count": seeds[0]["count"], "seeds": len(seeds)}
+            | mean_and_spread([subset_figures(seed) for seed in seeds])
+            for (test_set, name), seeds in found.items()
+        ]
+    name = Column("name", "group", "", is_context=True)
+    columns = (c.DATA, c.TEST_SET, c.METHOD, name, c.SEEDS, c.COUNT, c.ACCURACY, *SUBSET_COLUMNS)
+    return Sheet("Each group", columns, rows, [*spread_note(entries), noise_note(entries)])
+
+
+def _further_columns(entries: Sequence["RowRuns"]) -> list[Column]:
+    return further_columns(results for entry in entries for results in entry.results)
+
+
 def _missing_seeds_note(entries: Sequence["RowRuns"]) -> list[str]:
     """Names the seeds without shift figures, since a row shows no mean over only some seeds."""
     lacking = [
@@ -108,8 +137,10 @@ def data_notes(entries: Sequence["RowRuns"], *, shift: bool = True) -> list[str]
     for entry in (entry for entry in entries if entry.runs):
         data, results = entry.runs[0].data, entry.runs[0].results
         counts = f"{data.counts['train']:,} training and {results['test']['count']:,} test"
+        sizes: Results = results
+        further = [f"{name} has {sizes[name]['count']:,}." for name in names_of_tests(results)[1:]]
         shifted = [results] if shift and entry.has_shift else []
-        note = " ".join([f"{counts} examples.", *shift_notes(shifted)])
+        note = " ".join([f"{counts} examples.", *further, *shift_notes(shifted)])
         rows_of.setdefault((entry.data, note), []).append(entry.label)
     names = [data for data, _ in rows_of]
     notes = [

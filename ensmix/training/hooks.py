@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import signal
+import statistics
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -33,6 +34,7 @@ from ensmix.training.trainer import PackedState, TrainState
 
 _LEAST_SECONDS, _MOST_SECONDS = 10, 600
 _WARM_UP_STEPS = 2
+_POINTS_AN_EPOCH, _MOST_STEPS_A_POINT = 20, 100
 
 
 @contextlib.contextmanager
@@ -54,7 +56,8 @@ def hooks_of_a_run(setup: Setup, folder: RunFolder, first_step: int) -> Iterator
                 steps = setup.experiment.runtime.profile_steps
                 hooks.append(stack.enter_context(Profiler(folder.tensorboard, steps)))
                 hooks.append(History(folder))
-                hooks.append(stack.enter_context(TensorBoard(folder.tensorboard, first_step)))
+                board = TensorBoard(folder.tensorboard, first_step, setup.sampler.steps_per_epoch)
+                hooks.append(stack.enter_context(board))
                 hooks.append(
                     stack.enter_context(Checkpoints(setup, folder.checkpoints, first_step))
                 )
@@ -144,13 +147,23 @@ def _clock(seconds: float) -> dict[str, np.ndarray]:
 class TensorBoard(Hook, contextlib.AbstractContextManager):
     """Writes each event at once. `SummaryWriter` has a thread, which hangs on a full disk."""
 
-    def __init__(self, folder: Path, first_step: int) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, first_step: int, steps_per_epoch: int) -> None:
+        self._folder, self._step = folder, first_step
+        self._steps_a_point = min(-(-steps_per_epoch // _POINTS_AN_EPOCH), _MOST_STEPS_A_POINT)
+        self._losses: list[float] = []
         with writing_to(folder):
             folder.mkdir(exist_ok=True)
             self._writer = EventsWriter(str(absolute(folder) / "events"))
         # A start hides the events that a killed run wrote after its last checkpoint.
         self._write(first_step + 1, session_log={"status": "START"})
+
+    def on_loss(self, loss: float) -> None:
+        self._step += 1
+        self._losses.append(loss)
+        if self._step % self._steps_a_point == 0:
+            mean = {"tag": "train/step_loss", "simple_value": statistics.fmean(self._losses)}
+            self._write(self._step, summary={"value": [mean]})
+            self._losses.clear()
 
     def on_epoch(self, state: PackedState, figures: Mapping[str, Any]) -> None:
         flat = flatten_dict(dict(figures), sep="/").items()

@@ -101,7 +101,7 @@ class _LateLosses:
 
 def _end_epoch(job: Job, state: PackedState, step: int) -> tuple[PackedState, dict[str, Any]]:
     """Validates, lets the augmentations adapt, and starts the training metrics afresh."""
-    on_devices, no_metrics = job.epoch_summary(state)
+    on_devices, afresh = job.epoch_summary(state)
     validation = job.validate(state) if _is_time_to_validate(job, step) else None
     summary = jax.device_get(on_devices)
     if not summary.is_finite:
@@ -115,7 +115,7 @@ def _end_epoch(job: Job, state: PackedState, step: int) -> tuple[PackedState, di
     state = _adapt(job, state, step, validation)
     logged = job.setup.trainer.augmentation.summary(jax.device_get(state.augment))
     figures["augment"] = {k: np.asarray(v, np.float64).round(7).tolist() for k, v in logged.items()}
-    return state.replace(metrics=no_metrics), figures
+    return state.replace(**afresh), figures
 
 
 def _adapt(

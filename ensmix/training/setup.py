@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from clu import parameter_overview
 
+from ensmix.augment.chain import Chain
 from ensmix.config.experiment import Experiment
 from ensmix.config.spec import resolve
 from ensmix.core.component import check_images
@@ -19,6 +20,7 @@ from ensmix.ensembles.factored import Factored
 from ensmix.evaluation.scoring import caching_inference
 from ensmix.io.console import logger
 from ensmix.layers.batch_norm import groups_in
+from ensmix.runs.run import load_run
 from ensmix.runtime.devices import Devices
 from ensmix.runtime.feed import abstract_examples
 from ensmix.runtime.inference import Inference
@@ -56,7 +58,7 @@ class Setup:
             out_shardings=self.devices.replicated,
             compiler_options=run_once_options(self.devices, self.num_parameters),
         )
-        return init(np.uint32(self.experiment.seed))
+        return init(np.uint32(self.experiment.seed), self.trainer.objective.load())
 
     def model(self, state: TrainState) -> Model:
         """Returns the model with any encoder. `Trainer.model` takes that encoder's vectors."""
@@ -99,11 +101,13 @@ def build_trainer(
 ) -> tuple[Trainer, Sampler]:
     """Builds the trainer and its sampler. `data` describes what the members are given."""
     settings, context = experiment.train, context_for(devices)
-    chain = experiment.make_augmentation(context)
+    objective = experiment.objective.make(dataclasses.replace(context, open_run=load_run))
+    chain = Chain(objective.completed(experiment.make_augmentation(context).links, context))
     num_outputs = len(data.class_names) + chain.extra_classes
     members = experiment.make_ensemble(context, num_outputs)
     origin = "the encoder's output" if experiment.make_encoder() else experiment.data.name
-    check_images(data.input_shape, origin, members, members.network, *chain.parts)
+    check_images(data.input_shape, origin, members, members.network, objective, *chain.parts)
+    objective.check(members, data)
     sampler = resolve("sampler", members.sampler)(
         num_examples=data.counts["train"],
         batch_size=settings.batch_size,
@@ -121,6 +125,7 @@ def build_trainer(
         ensemble=experiment.make_ensemble(context, num_outputs),
         augmentation=chain,
         loss=experiment.loss.make(context),
+        objective=objective,
         optimizer=experiment.optimizer.make(context),
         schedule=experiment.schedule.make(context),
         averaging=experiment.make_averaging(context),

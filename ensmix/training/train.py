@@ -47,7 +47,12 @@ from ensmix.training.hooks import hooks_of_a_run, restore_last_state
 from ensmix.training.job import compile_job
 from ensmix.training.loop import run_epochs
 from ensmix.training.setup import Setup, build_setup, log_fewer_groups
-from ensmix.training.warm_start import check_start, first_state, shared_start
+from ensmix.training.warm_start import (
+    check_start,
+    first_state,
+    normalised_as_the_start,
+    shared_start,
+)
 
 
 def train(
@@ -152,6 +157,7 @@ def prepare(
     )
     check_same_everywhere("other data", (dataset.info.checksum, dataset.info.counts))
     check_same_data(folder, earlier, dataset.info)
+    dataset = normalised_as_the_start(dataset, experiment, earlier)
     encoder = folder.read_weights(names.ENCODER_WEIGHTS) if earlier else None
     setup = build_setup(experiment, dataset, devices, encoder and encoder.get("weights", {}))
     plan = with_evaluators(ScoringPlan(experiment, dataset, setup.inference), after_training=True)

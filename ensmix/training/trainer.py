@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -19,11 +20,14 @@ from ensmix.core.model import Model, initial_variables
 from ensmix.core.types import Batch, Examples, Problem, PyTree
 from ensmix.ensembles import Ensemble
 from ensmix.losses import Loss
+from ensmix.objectives import Learner, Objective
+from ensmix.objectives.base import Figures, Supervised
 from ensmix.optim import Optimizer, Schedule
 from ensmix.training.packing import barrier_small_gradients, pack, unpack
 
 _PACKED = ("variables", "optimizer", "average")
 Keys = dict[str, PRNGKeyArray]
+Draw = Callable[..., Batch]
 EpochMetrics = metrics.Collection.create(
     loss=metrics.Average.from_output("loss"), accuracy=metrics.Average.from_output("correct")
 )
@@ -40,6 +44,10 @@ class TrainState(struct.PyTreeNode):
     metrics: metrics.Collection
     average: dict[str, PyTree] | None = None
     """The running average of `variables`, if the experiment keeps one."""
+    loaded: PyTree = None
+    """The objective's fixed arrays. As constants of the step, they would be compiled into it."""
+    figures: dict[str, metrics.Average] | None = None
+    """This epoch's means of what the objective logs."""
 
     def packed(self) -> "PackedState":
         arrays: dict[str, Any] = {name: pack(getattr(self, name)) for name in _PACKED}
@@ -57,6 +65,14 @@ class EpochSummary(NamedTuple):
     train: dict[str, Float[Array, ""]]
 
 
+class _Pass(NamedTuple):
+    loss: Float[Array, ""]
+    figures: Figures
+    batch: Batch
+    """The batch that the logits are for."""
+    logits: Float[Array, "B K C"]
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Trainer:
     """The pure functions of training, `init` and `step`, with the components that they use."""
@@ -64,6 +80,7 @@ class Trainer:
     ensemble: Ensemble
     augmentation: Chain
     loss: Loss
+    objective: Objective = dataclasses.field(default_factory=Supervised)
     optimizer: Optimizer
     schedule: Schedule
     preprocess: Preprocess
@@ -73,9 +90,10 @@ class Trainer:
     """The passes that a step is split into."""
     averaging: Averaging | None = None
 
-    def init(self, seed: UInt32[Array, ""]) -> TrainState:
+    def init(self, seed: UInt32[Array, ""], loaded: PyTree = None) -> TrainState:
+        """`loaded` is what the objective's `load` returns."""
         variables = initial_variables(self.ensemble, jax.random.key(seed), self.problem.input_shape)
-        return TrainState(
+        state = TrainState(
             seed=seed,
             step=jnp.zeros((), jnp.int32),
             variables=variables,
@@ -83,17 +101,20 @@ class Trainer:
             augment=self.augmentation.init(self.problem),
             metrics=EpochMetrics.empty(),
             average=optax.tree.zeros_like(variables) if self.averaging else None,
+            loaded=loaded,
         )
+        figures = {name: metrics.Average.empty() for name in self._logged_names(state)}
+        return state.replace(figures=figures or None)
 
     def step(
         self, state: TrainState, examples: Examples, is_sharded: bool = False
     ) -> tuple[TrainState, Float[Array, ""]]:
         """Returns the state after one update, and the loss before it."""
-        batch, keys = self._draw_batch(state, state.step, examples)
-
         params = state.variables["params"]
         differentiate = self._one_pass if self.accumulate == 1 else self._several_passes
-        loss, logits, updated, grads = differentiate(state.variables, batch, keys)
+        (loss, figures, batch, logits), updated, grads = differentiate(
+            state, *self._prepare(state, state.step, examples)
+        )
         grads = barrier_small_gradients(grads) if is_sharded else grads
         updates, optimizer = self._transformation(params).update(grads, state.optimizer, params)
 
@@ -108,6 +129,11 @@ class Trainer:
             optimizer=optimizer,
             augment=self.augmentation.observe(state.augment, batch, logits),
             metrics=state.metrics.merge(seen),
+            figures=state.figures
+            and {
+                name: mean.merge(metrics.Average.from_model_output(figures[name]))
+                for name, mean in state.figures.items()
+            },
         )
         if self.averaging:
             own = state.average, state.variables, state.step, self.total_steps
@@ -136,31 +162,35 @@ class Trainer:
 
     @functools.cached_property
     def abstract_state(self) -> TrainState:
-        return jax.eval_shape(self.init, np.uint32(0))
+        return jax.eval_shape(self.init, np.uint32(0), self.objective.load())
 
-    def epoch_summary(self, state: PackedState) -> tuple[EpochSummary, metrics.Collection]:
-        """Returns the summary of an epoch, and empty metrics for the next."""
+    def epoch_summary(self, state: PackedState) -> tuple[EpochSummary, dict[str, PyTree]]:
+        """Returns the summary of an epoch, and the state's fields that start afresh after it."""
+        own = {name: mean.compute() for name, mean in (state.figures or {}).items()}
         finite = [jnp.isfinite(array).all() for array in jax.tree.leaves(state.variables)]
         summary = EpochSummary(
             is_finite=jnp.array(finite).all(),
             learning_rate=self.learning_rate(state.step - 1),
-            train=state.metrics.compute(),
+            train=own | state.metrics.compute(),
         )
-        return summary, optax.tree.zeros_like(state.metrics)
+        return summary, optax.tree.zeros_like({"metrics": state.metrics, "figures": state.figures})
 
     def update_batch_stats(
         self, state: TrainState, examples: Examples, step: Int[Array, ""]
     ) -> TrainState:
         """Updates the average's batch norm statistics on the augmented batch of `step`."""
         assert state.average is not None
-        batch, keys = self._draw_batch(state, step, examples)
+        batch, _, keys = self._prepare(state, step, examples)
         inputs = self.preprocess(batch.inputs[:: self.accumulate])
         _, updated = self.ensemble.apply(
             state.average, inputs, train=True, rngs=keys, mutable="batch_stats"
         )
         return state.replace(average={**state.average, **updated})
 
-    def augmented(self, state: ChainState, key: PRNGKeyArray, examples: Examples) -> Batch:
+    def augmented(
+        self, state: ChainState, key: PRNGKeyArray, examples: Examples, *view: Any
+    ) -> Batch:
+        """`view` has any further arguments of `Chain.apply`."""
         batch = Batch(
             inputs=to_float(examples.inputs),
             targets=jax.nn.one_hot(examples.labels, self.ensemble.num_outputs),
@@ -169,7 +199,7 @@ class Trainer:
             group=examples.group,
             mask=jnp.ones_like(examples.labels, bool),
         )
-        return self.augmentation.apply(state, key, batch)
+        return self.augmentation.apply(state, key, batch, *view)
 
     def learning_rate(self, step: jax.typing.ArrayLike) -> Float[Array, ""]:
         # Taken at the middle of the step, so that neither the first nor the last has rate 0.
@@ -185,53 +215,82 @@ class Trainer:
         is_averaged = self.averaging and self.averaging.use == "average"
         return state.average if is_averaged else state.variables
 
-    def _draw_batch(self, state: TrainState, step: Array, examples: Examples) -> tuple[Batch, Keys]:
-        """Returns the batch as the model sees it in that step, and the model's random keys."""
+    def _prepare(
+        self, state: TrainState, step: Array, examples: Examples
+    ) -> tuple[Batch, Draw, Keys]:
+        """Returns that step's augmented batch, a way to draw other views, and the model's keys."""
         key = jax.random.fold_in(jax.random.key(state.seed), step)
         augment_key, dropout_key, sample_key = jax.random.split(key, 3)
-        batch = self.augmented(state.augment, augment_key, examples)
-        return batch, {"dropout": dropout_key, "sample": sample_key}
+        draw = functools.partial(self.augmented, state.augment, augment_key, examples)
+        return draw(), draw, {"dropout": dropout_key, "sample": sample_key}
 
-    def _one_pass(self, variables: PyTree, batch: Batch, keys: Keys) -> tuple[PyTree, ...]:
-        """Returns the loss, the logits, the updated statistics and the gradients."""
-        (loss, (logits, updated)), grads = jax.value_and_grad(self._loss, has_aux=True)(
-            variables["params"], variables, batch, keys
+    def _one_pass(
+        self, state: TrainState, batch: Batch, draw: Draw, keys: Keys
+    ) -> tuple[_Pass, PyTree, PyTree]:
+        """Returns what the objective found, the updated statistics and the gradients."""
+        differentiated = jax.grad(self._loss, has_aux=True)
+        grads, (found, updated) = differentiated(
+            state.variables["params"], state, batch, draw, keys
         )
-        return loss, logits, updated, grads
+        return found, updated, grads
 
-    def _several_passes(self, variables: PyTree, batch: Batch, keys: Keys) -> tuple[PyTree, ...]:
+    def _several_passes(
+        self, state: TrainState, batch: Batch, draw: Draw, keys: Keys
+    ) -> tuple[_Pass, PyTree, PyTree]:
         """Runs n passes. Pass i takes rows i, i + n, ..., so that each has some on every device."""
-        passes, params = self.accumulate, variables["params"]
+        passes, params = self.accumulate, state.variables["params"]
 
-        def add_pass(carry: PyTree, part: PyTree) -> tuple[PyTree, PyTree]:
-            statistics, total = carry
-            loss, logits, updated, grads = self._one_pass({**statistics, "params": params}, *part)
-            return (updated, optax.tree.add_scale(total, 1 / passes, grads)), (loss, logits)
+        def add_pass(carry: PyTree, turn: PyTree) -> tuple[PyTree, _Pass]:
+            (statistics, total), (number, own_keys) = carry, turn
 
-        parts = jax.tree.map(lambda x: x.reshape(-1, passes, *x.shape[1:]).swapaxes(0, 1), batch)
-        part_keys = {name: jax.random.split(key, passes) for name, key in keys.items()}
-        statistics = {name: value for name, value in variables.items() if name != "params"}
-        (updated, grads), (losses, logits) = jax.lax.scan(
-            add_pass, (statistics, optax.tree.zeros_like(params)), (parts, part_keys)
+            def part(whole: Batch) -> Batch:
+                return jax.tree.map(lambda x: x.reshape(-1, passes, *x.shape[1:])[:, number], whole)
+
+            so_far = state.replace(variables={**statistics, "params": params})
+            found, updated, grads = self._one_pass(
+                so_far, part(batch), lambda *view: part(draw(*view)), own_keys
+            )
+            return (updated, optax.tree.add_scale(total, 1 / passes, grads)), found
+
+        def join(x: Array) -> Array:
+            return x.mean() if x.ndim == 1 else jax.lax.collapse(x.swapaxes(0, 1), 0, 2)
+
+        turns = jnp.arange(passes), {name: jax.random.split(k, passes) for name, k in keys.items()}
+        statistics = {name: value for name, value in state.variables.items() if name != "params"}
+        (updated, grads), found = jax.lax.scan(
+            add_pass, (statistics, optax.tree.zeros_like(params)), turns
         )
-        return losses.mean(), jax.lax.collapse(logits.swapaxes(0, 1), 0, 2), updated, grads
+        return jax.tree.map(join, found), updated, grads
 
     def _loss(
-        self, params: PyTree, variables: PyTree, batch: Batch, keys: Keys
-    ) -> tuple[Array, tuple[Array, dict[str, PyTree]]]:
-        logits, updated = self.ensemble.apply(
-            {**variables, "params": params},
-            self.preprocess(batch.inputs),
-            train=True,
-            rngs=keys,
-            mutable=[*(variables.keys() - {"params"}), "losses"],
+        self, params: PyTree, state: TrainState, batch: Batch, draw: Draw, keys: Keys
+    ) -> tuple[Array, tuple[_Pass, dict[str, PyTree]]]:
+        model = Learner(
+            ensemble=self.ensemble,
+            variables={**state.variables, "params": params},
+            preprocess=self.preprocess,
+            criterion=self.loss.checked,
+            loaded=state.loaded,
+            keys=keys,
+            draw=draw,
         )
-        updated = dict(updated)
-        sown = sum(jnp.sum(term) for term in jax.tree.leaves(updated.pop("losses", {})))
-        return self.ensemble.loss(params, logits, batch, criterion=self.loss.checked) + sown, (
-            logits,
-            updated,
-        )
+        loss, figures = self.objective.checked(batch, model)
+        first = model.recorded()
+        loss += first.sown_loss
+        return loss, (_Pass(loss, figures, first.batch, first.logits), first.statistics)
+
+    def _logged_names(self, state: TrainState) -> list[str]:
+        """Traces the objective once, to learn which figures it gives."""
+        if type(self.objective) is Supervised:  # Tracing would delay the first step.
+            return []
+        numbers = jnp.zeros((2, self.problem.members), jnp.int32)
+        inputs = jnp.zeros((*numbers.shape, *self.problem.input_shape))
+
+        def figures() -> Figures:
+            given = self._prepare(state, state.step, Examples(inputs, numbers, numbers, numbers))
+            return self._loss(state.variables["params"], state, *given)[1][0].figures
+
+        return [*jax.eval_shape(figures)]
 
     def _transformation(self, params: PyTree) -> optax.GradientTransformation:
         paths = traverse_util.flatten_dict(params)

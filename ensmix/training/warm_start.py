@@ -1,5 +1,6 @@
 """Starts a run from another run's weights, or from a pretrained network's."""
 
+import dataclasses
 import re
 from typing import Any
 
@@ -8,12 +9,12 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from ensmix.config.experiment import Experiment
-from ensmix.core.dataset import IMAGENET, Preprocess
+from ensmix.core.dataset import IMAGENET, Dataset, Preprocess
 from ensmix.core.errors import InputError
 from ensmix.core.types import PyTree
 from ensmix.io import model_files
 from ensmix.networks import pretrained
-from ensmix.runs.run import load_run
+from ensmix.runs.run import Run, load_run
 from ensmix.runtime.processes import on_lead
 from ensmix.stored.record import RunRecord
 from ensmix.training.setup import Setup, build_trainer
@@ -25,7 +26,7 @@ _OF_ONE_RUN = "progress"  # The collection of counters, which start again.
 
 def shared_start(experiment: Experiment, begun: RunRecord | None = None) -> Experiment:
     """Returns the one network's experiment for `train.shared_epochs`, with the plainest scoring."""
-    left_out = {"predictor", "averaging", "paper", *experiment.evaluators}
+    left_out = {"predictor", "objective", "averaging", "paper", *experiment.evaluators}
     config = {key: value for key, value in experiment.to_dict().items() if key not in left_out}
     groups = (
         (Experiment.stored(begun.config) if begun else experiment)
@@ -51,6 +52,23 @@ def check_start(setup: Setup) -> None:
             _check_normalisation(source, setup.dataset.info.preprocess)
     if experiment.train.start_from is not None:
         match_weights(variables, *_read_weights(experiment.train.start_from))
+
+
+def normalised_as_the_start(
+    dataset: Dataset, experiment: Experiment, begun: RunRecord | None
+) -> Dataset:
+    """Applies `data.normalise=start`. A run that has begun no longer needs its source for that."""
+    source = experiment.train.start_from
+    if experiment.data_settings.normalise != "start" or source is None:
+        return dataset
+    if begun is not None:
+        preprocess = begun.dataset.preprocess
+    elif model_files.is_pretrained(source):
+        preprocess = on_lead(model_files.normalisation)(source)
+    else:
+        preprocess = Run(source).data.preprocess
+    info = dataclasses.replace(dataset.info, preprocess=preprocess)
+    return dataclasses.replace(dataset, info=info)
 
 
 def _check_normalisation(source: str, used: Preprocess) -> None:

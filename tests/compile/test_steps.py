@@ -1,13 +1,21 @@
 """Training steps, compiled for one H100 and for eight."""
 
 import re
+import types
 
 import jax
 import pytest
 
-from benchmarks.h100 import compiled, traced_step
+from benchmarks.h100 import CIFAR10, compiled, traced_step
 from ensmix.config.spec import built_in
-from tests.compile.programs import GRADIENTS, PARTNERS, SMALL, assert_sound, small_step
+from tests.compile.programs import (
+    GRADIENTS,
+    PARTNERS,
+    SMALL,
+    assert_sound,
+    fitted_predictor,
+    small_step,
+)
 
 on_one_and_eight = pytest.mark.parametrize("count", [1, 8])
 # XLA sends at most 30 MB in one all-reduce, so the paper's gradients take up to three more.
@@ -53,6 +61,17 @@ def test_each_augmentation(name, count):
     if name == "forgetting_camixup":  # Every device keeps every example's count.
         needed |= {"all-reduce": GRADIENTS["all-reduce"] + 1}
     assert_sound(small_step({"augment.chain": (name,)}, count), count, needed)
+
+
+@on_one_and_eight
+@pytest.mark.parametrize("name", built_in("objective"))
+def test_each_objective(name, count, monkeypatch):
+    teacher = fitted_predictor("members")
+    run = types.SimpleNamespace(predictor=teacher, model=teacher.model, data=CIFAR10)
+    monkeypatch.setattr("ensmix.training.setup.load_run", lambda _: run)
+    keys = {"distil": {"objective.teacher": "run"}, "adversarial": {"objective.steps": 3}}
+    step = small_step({"objective.name": name} | keys.get(name, {}), count)
+    assert_sound(step, count, GRADIENTS | (PARTNERS if name == "regmixup" else {}))
 
 
 @on_one_and_eight

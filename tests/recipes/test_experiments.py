@@ -35,6 +35,7 @@ TRACED = (
     "imagenet_camixup:paper",
     "moons_ensemble:paper",
     "moons_ex_mixup_v1:paper",
+    "vectors:paper",
 )
 EVERY_ONE = [f"{name}:{scale}" for name in shipped_experiments() for scale in SCALES]
 

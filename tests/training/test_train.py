@@ -7,6 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from tensorboardX.proto.event_pb2 import Event
 
 import ensmix
 from ensmix import DivergedError, InputError
@@ -43,6 +44,18 @@ def test_the_runs_folder(tiny_run):
         assert results[split]["count"] == count
         for view in ("ensemble", "individual"):
             assert results[split][view] == pytest.approx(rescored[view], abs=1e-6)
+
+
+def test_tensorboard_gets_the_loss_of_the_steps_within_an_epoch(tiny_run):
+    content, losses = next((tiny_run.workdir / "tensorboard").iterdir()).read_bytes(), {}
+    while content:  # Each record has its length and a checksum before it, and a checksum after.
+        end = 12 + int.from_bytes(content[:8], "little")
+        event, content = Event.FromString(content[12:end]), content[end + 4 :]
+        for value in (value for value in event.summary.value if value.tag == "train/step_loss"):
+            losses[event.step] = value.simple_value
+    assert [*losses] == [*range(1, 25)]
+    last_epoch = np.mean([losses[step] for step in range(19, 25)])
+    assert last_epoch == pytest.approx(tiny_run.history[-1]["train"]["loss"], rel=1e-4)
 
 
 def test_the_gate_opens_for_some_classes(tiny_run):

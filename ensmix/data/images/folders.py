@@ -11,7 +11,7 @@ from ensmix.data.images import names
 from ensmix.data.images.edges import edges_of
 from ensmix.data.images.listing import Layout, Listing, Photo, clean, name_of
 from ensmix.data.images.tree import Folder
-from ensmix.data.splits import SPLIT_NAMES
+from ensmix.data.splits import SPLIT_NAMES, name_splits
 from ensmix.io import pictures
 
 Classes = list[tuple[str, Folder]]
@@ -83,11 +83,12 @@ def _holds_classes(folder: Folder) -> bool:
 
 def _split_folders(top: Folder) -> Classes:
     """Finds the split folders. A class called "train" holds images, where a split holds folders."""
-    exact = {folder: SPLIT_NAMES.get(folder.name.lower()) for folder in top.folders}
+    called = name_splits(folder.name for folder in top.folders)
+    exact = {folder: called.get(folder.name) for folder in top.folders}
     found = dict(exact)
     if names.mention_several_splits(f.name for f in top.folders):
         mentioned = {folder: names.split_in(folder.name) for folder in top.folders}
-        found |= {f: split for f, split in mentioned.items() if split not in exact.values()}
+        found |= {f: s for f, s in mentioned.items() if not exact[f] and s not in exact.values()}
     named = [(split, folder) for folder, split in found.items() if split]
     is_likely = len(named) > 1 or len(top.folders) <= 3
     return named if is_likely and any(_holds_classes(folder) for _, folder in named) else []

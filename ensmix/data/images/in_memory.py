@@ -130,12 +130,17 @@ def list_arrays(given: Path | Arrays, encoding: str | None) -> Listing:
     (pairs, class_names), origin = read_pairs(given), origin_of(given)
     photos: list[Photo] = []
     for name, split, inputs, labels, groups in pairs:
+        if inputs.ndim == 2:
+            raise InputError(
+                f"{name} of {origin} has the shape {inputs.shape}, so it holds vectors and not "
+                "images. Train on those with `ensmix train --config vectors`, and set data.path."
+            )
         images = as_images(inputs, f"{name} of {origin}", is_stack=True)
         check_count(len(photos) + len(images), origin)
         named = label_names(labels, class_names, len(images), origin, encoding)
         grouped: list[Any] = [None] * len(images)
         if groups is not None:
-            grouped = _group_names(groups, len(images), origin, encoding)
+            grouped = group_names(groups, len(images), origin, encoding)
         photos += [
             Photo(f"{name}[{n}]", _as_content(images[n]), named[n], split, group, tags=tags)
             for n, group in enumerate(grouped)
@@ -146,9 +151,9 @@ def list_arrays(given: Path | Arrays, encoding: str | None) -> Listing:
     return Listing(photos)
 
 
-def _group_names(groups: np.ndarray, count: int, origin: str, encoding: str | None) -> list[str]:
+def group_names(groups: np.ndarray, count: int, origin: str, encoding: str | None) -> list[str]:
     if groups.size != count:
-        raise InputError(f"{origin} has {count} images and {groups.size} groups. Give one each.")
+        raise InputError(f"{origin} has {count} examples and {groups.size} groups. Give one each.")
     texts = groups if groups.dtype.kind == "S" else groups.astype(str)
     return [name or "(none)" for name in label_names(texts.ravel(), None, count, origin, encoding)]
 
@@ -162,7 +167,7 @@ def label_names(
 ) -> list[str]:
     if labels.shape not in ((count,), (count, 1)):
         raise InputError(
-            f"{origin} has {count} images and labels of shape {labels.shape}. Give one each."
+            f"{origin} has {count} examples and labels of shape {labels.shape}. Give one each."
         )
     labels, names = labels.ravel(), None if names is None else names.ravel()
     if labels.dtype.kind in "biuf":

@@ -38,7 +38,7 @@ def list_parquet(files: Sequence[Path], layout: Layout, root: Path) -> Listing:
             held = [field.name for field in shard.schema_arrow if _holds_images(field.type)]
             own = _text_columns(shard, layout, file)
         if not find_headings(own, ["split"]):
-            own["split"] = [split_of(file, root) if len(files) > 1 else "train"] * rows
+            own["split"] = [split_of(file, root, files) if len(files) > 1 else "train"] * rows
         for heading in {**columns, **own}:
             cells = columns.setdefault(heading, [""] * (count - rows))
             cells += own.get(heading, [""] * rows)

@@ -13,13 +13,14 @@ import numpy as np
 from annotated_types import Interval
 
 from ensmix.core.component import Derived
-from ensmix.core.dataset import Bursts, Split, StoredSplits
+from ensmix.core.dataset import FITTING_SPLITS, Bursts, Split, StoredSplits
 from ensmix.core.errors import InputError, nearest, some_of
 from ensmix.data.images.edges import is_fixed_camera
 from ensmix.data.images.fingerprints import Fingerprints
 from ensmix.data.images.listing import Layout, Listing, Photo, in_natural_order
 from ensmix.data.images.tree import scan
 from ensmix.data.source import Examined, Source
+from ensmix.data.splits import is_a_test
 from ensmix.io.console import DataWarning
 from ensmix.metrics.copies import units_of
 
@@ -96,7 +97,8 @@ class Photos(Layout, Source):
             split_of[is_seen] = ""
             notes += _notes_on_calibration(is_seen, split_of)
         whole = dataclasses.replace(whole, units=units)
-        order = [n for n in ("train", "validation", "calibration", "test") if n in split_of]
+        order = [name for name in FITTING_SPLITS if name in split_of]
+        order += sorted({*split_of} - {*order, ""})
         splits = {name: whole.take(np.flatnonzero(split_of == name)) for name in order}
         unit_names = [photo.unit for photo in itertools.compress(found.photos, is_learned)]
         edges, marks = found.edges[is_learned], found.images.marks[is_learned]
@@ -108,6 +110,9 @@ class Photos(Layout, Source):
         from ensmix.data.images import reading, splitting, units
 
         listing = self.listing or reading.list_examples(Path(self.path).expanduser(), self)
+        if self.stored and self.stored.is_of_this_run:  # It keeps the test sets that it began with.
+            own = {*FITTING_SPLITS, *self.stored.info.counts}
+            listing = Listing([p for p in listing.photos if p.split in own], listing.notes)
         self._check_classes(listing.photos)
         if not (self.stored and self.stored.is_of_this_run and not self.finds_units):
             listing = _with_known_classes(listing, self.path)
@@ -129,7 +134,7 @@ class Photos(Layout, Source):
             marks = (f"{mark:016x}" for mark in found.images.marks)
             joined = np.array([known.get(mark, -1 - row) for row, mark in enumerate(marks)])
         elif self.find_look_alikes and self.finds_units:
-            rows = np.flatnonzero([photo.split != "test" for photo in found.photos])
+            rows = np.flatnonzero([not is_a_test(photo.split) for photo in found.photos])
             may_have_bursts = not (self.has_no_units or is_fixed_camera(found.edges[rows]))
             of_rows, bursts = self.find_look_alikes(whole.take(rows), may_have_bursts)
             joined[rows] = rows[of_rows]

@@ -7,6 +7,7 @@ import numpy as np
 from ensmix.core.dataset import ImageRow
 from ensmix.core.errors import InputError
 from ensmix.data.images.listing import Photo
+from ensmix.data.splits import is_a_test
 from ensmix.io.console import DataWarning
 from ensmix.metrics.copies import rows_by_unit, units_of
 
@@ -64,7 +65,7 @@ def stored_split_names(
     """
     places: dict[object, str] = {}
     # The test split goes first, so that an image that was also in another split counts as seen.
-    for split in sorted(stored, key=lambda split: split != "test"):
+    for split in sorted(stored, key=lambda split: (not is_a_test(split), split == "test")):
         for file, _, digest in stored[split]:
             places |= {(file, digest): split, digest: split}
             places |= {} if file.endswith("]") else {(file,): split}
@@ -83,10 +84,15 @@ def _rotation(wanted: np.ndarray) -> np.ndarray:
     return owed
 
 
+def _role(split: str) -> str:
+    """Test sets may share units and pictures with each other, since nothing learns from them."""
+    return "test" if is_a_test(split) else split
+
+
 def check_units(photos: Sequence[Photo]) -> None:
     first: dict[str, Photo] = {}
     for photo in (photo for photo in photos if photo.unit):
-        if (other := first.setdefault(photo.unit, photo)).split != photo.split:
+        if _role((other := first.setdefault(photo.unit, photo)).split) != _role(photo.split):
             raise InputError(
                 f"The unit {photo.unit!r} has {other.name} in the {other.split} split and "
                 f"{photo.name} in the {photo.split} split. Move one, or remove the column split."
@@ -99,6 +105,7 @@ def notes_on_leaks(
     """Warns of copies and units that the user put in two splits, and of copies in two classes."""
     first: dict[object, int] = {}
     same, alike, relabelled = [], [], []
+    splits = np.array([*map(_role, splits)])
     for row in np.lexsort((splits != "train", splits == "test")).tolist():
         original, mate = first.setdefault(digests[row], row), first.setdefault(units[row], row)
         if splits[original] != splits[row]:

@@ -13,7 +13,7 @@ from ensmix.data.images.listing import GROUP, Layout, Listing, Photo, check_coun
 from ensmix.data.images.names import split_in
 from ensmix.data.images.table_labels import LABELS, Columns
 from ensmix.data.images.tree import IMAGE_SUFFIXES, Folder
-from ensmix.data.splits import SPLIT_NAMES
+from ensmix.data.splits import name_splits
 from ensmix.io.delimited import find_headings, normalise_heading, open_table, require_heading
 from ensmix.io.pictures import Content
 
@@ -75,7 +75,8 @@ def list_columns(
     for row in (row for row in rows if not cells[row]):
         whole = textwrap.shorten(", ".join(column[row] for column in columns.values()), _SHOWN)
         raise InputError(f"{path} has a row with no file: {whole}. Mend or drop it.")
-    splits = [_parse_split(named[row] or split, cells[row], path) for row in rows]
+    known = name_splits({*named}) | {"": split}
+    splits = [_parse_split(named[row], known, cells[row], path) for row in rows]
     files: Sequence[tuple[str, Content]]
     if images is None:
         paths = finder.files([cells[row] for row in rows], [labels[row] for row in rows], splits)
@@ -175,8 +176,9 @@ def _optional_headings(columns: Columns, layout: Layout, path: Path) -> dict[str
     found = {key: h for key in ("split", "group", "unit") for h in find_headings(columns, [key])}
     found = {key: h for key, h in found.items() if not table_labels.is_a_class(h, columns)}
     for heading, cells in columns.items():
-        if len(splits := {SPLIT_NAMES.get(c.lower()) for c in set(cells)}) > 1:
-            found = found if None in splits else {"split": heading} | found
+        splits = name_splits(distinct := {*cells})
+        if splits.keys() == distinct and len({*splits.values()}) > 1:
+            found = {"split": heading} | found
     if layout.unit_heading:
         unit = require_heading("`unit_column`", layout.unit_heading, columns, path)
         found = {key: heading for key, heading in found.items() if heading != unit} | {"unit": unit}
@@ -201,12 +203,13 @@ def _labels(
     return headings, [clean(cell) for cell in columns[headings[0]]]
 
 
-def _parse_split(name: str, file: str, path: Path) -> str:
-    if name.lower() not in SPLIT_NAMES:
+def _parse_split(name: str, known: Mapping[str, str], file: str, path: Path) -> str:
+    if name not in known:
         raise InputError(
-            f"{path} gives {file} the split {name!r}. Use train, validation, calibration or test."
+            f"{path} gives {file} the split {name!r}. Use train, validation, calibration or test. "
+            "Beside test, a further test set is called test_NAME."
         )
-    return SPLIT_NAMES[name.lower()]
+    return known[name]
 
 
 def tables_in(root: Folder) -> list[Path]:
@@ -242,7 +245,7 @@ def list_tables(root: Folder, layout: Layout) -> Listing:
     found: dict[str, tuple[Path, Listing]] = {}
     failures: dict[Path, InputError] = {}
     for table in tables:
-        split = split_of(table, root.path)
+        split = split_of(table, root.path, tables)
         home = table.parent if table.parent in has_images else root.path
         try:
             listing = list_table(table, layout, root.path, home, split)
@@ -275,5 +278,13 @@ def _is_labelled_alike(listing: Listing, training: Listing) -> bool:
     return bool(its & trained and listing.labelled_by & training.labelled_by)
 
 
-def split_of(table: Path, root: Path) -> str:
-    return next(filter(None, map(split_in, table.relative_to(root).parts[::-1])), "train")
+def split_of(table: Path, root: Path, tables: Sequence[Path] = ()) -> str:
+    """Tells a table's split by its name or its folder's. Beside it are the other `tables`."""
+
+    def names_of(path: Path) -> list[str]:
+        stem = re.sub(r"-\d+(-of-.*)?$", "", path.stem)  # A shard's number.
+        return [stem, *path.relative_to(root).parts[-2::-1]]
+
+    exact = name_splits(name for path in tables for name in names_of(path))
+    splits = (exact.get(name) or split_in(name) for name in names_of(table))
+    return next(filter(None, splits), "train")

@@ -1,10 +1,12 @@
 import collections
+import dataclasses
 import os
 from pathlib import Path
 
 import pytest
 
 from ensmix import InputError
+from ensmix.core.dataset import StoredSplits
 from ensmix.data.images.listing import Layout
 from ensmix.data.images.reading import list_examples
 from tests.photo_files import picture, read, touch, write_photos
@@ -136,3 +138,26 @@ def test_the_same_names_are_pairs_only_with_a_further_sign(first, second, seed):
     with pytest.raises(InputError, match=r"Those are pairs.*`class_level=1`"):
         list_examples(Path.cwd())
     assert len(list_examples(Path.cwd(), Layout(class_level=1)).photos) == 12
+
+
+@pytest.mark.parametrize("form", ["folders", "column", "tables"])
+def test_further_test_sets_may_share_pictures_with_the_first_but_not_join_a_run(form):
+    for split, first in (("train", 0), ("test", 50), ("test_Night", 50)):
+        write_photos(f"photos/{split}", "ab", 4 if first else 20, first)
+        rows = [
+            f"{split}/{f.parent.name}/{f.name},{f.parent.name}"
+            for f in Path("photos", split).glob("*/*")
+        ]
+        if form == "tables":
+            Path(f"photos/{split}.csv").write_text("\n".join(["file,label", *rows]))
+        if form == "column":
+            with Path("photos/all.csv").open("a") as table:
+                table.write("file,label,part\n" * (not first))
+                table.writelines(f"{row},{split}\n" for row in rows)
+    keys = {} if form == "folders" else {"label_column": "label"}
+    _, notes, data = read(**keys)
+    assert (data.info.counts["test"], data.info.counts["test_Night"]) == (8, 8)
+    assert "flatters" not in notes
+    without = {name: count for name, count in data.info.counts.items() if name != "test_Night"}
+    begun = StoredSplits(dataclasses.replace(data.info, counts=without), data.rows())
+    assert read(stored=begun, **keys)[2].info.counts == without

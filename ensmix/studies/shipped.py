@@ -276,4 +276,66 @@ _EQUAL_TIME = {
     ),
 }
 
-TABLES = _CALIBRATION | _ENSEMBLE_VIEW | _EQUAL_TIME
+_AUGMIX_ALONE = {"augment.chain": ("crop_flip", "augmix")}
+_TUNING = {"shift.split": "validation", "shift.size": 200, "data.test_size": 100}
+
+
+def _member_jsd(members: int) -> dict[str, Any]:
+    """A step has 128 rows and a prediction four passes, as in the other recipes."""
+    views = _TT_AUG | {"predictor.inner.members": 2} if members == 2 else {}
+    tiled = {"ensemble.size": members, "ensemble.sampler": "tiled"}
+    keys = {"objective.name": "member_jsd", "train.batch_size": 128 // members}
+    return keys | tiled | _TEMPERATURE | views
+
+
+_RECOMMENDED = _CONTROL | _AUGMIX_FIRST
+_JSD = _SINGLE | _TEMPERATURE | _TT_AUG | {"objective.name": "jsd", "train.batch_size": 64}
+_REGMIXUP = _RECOMMENDED | {"objective.name": "regmixup", "train.batch_size": 64}
+_CAUGMIXUP = {"augment.chain": ("crop_flip", "augmix", "camixup")} | _THIRDS
+_REPELLING = {"ensemble.name": "repelling"} | _MIXUP | _AUGMIX_FIRST
+_WEIGHT = "objective.weight"
+# Each recipe, the key that was tuned, and the values that were tried. The first of those won.
+_CONSISTENCY = (
+    (_Recipe("recommended", 36, 0.08, _RECOMMENDED), "augment.mixup.alpha", (1,)),
+    (
+        _Recipe("member_jsd, 2 members", 18, 0.08, _member_jsd(2) | _AUGMIX_ALONE),
+        _WEIGHT,
+        (1, 4, 12),
+    ),
+    (
+        _Recipe("the same without consistency", 18, 0.08, _member_jsd(2) | _AUGMIX_ALONE),
+        _WEIGHT,
+        (0,),
+    ),
+    (_Recipe("member_jsd, 4 members", 8, 0.08, _member_jsd(4) | _AUGMIX_ALONE), _WEIGHT, (1, 4)),
+    (_Recipe("jsd", 14, 0.08, _JSD | _AUGMIX_ALONE), _WEIGHT, (12, 4, 1)),
+    (_Recipe("regmixup", 20, 0.08, _REGMIXUP), "augment.mixup.alpha", (20, 1)),
+    (_Recipe("CAugMixup", 28, 0.08, _CAUGMIXUP), "augment.camixup.alpha", (1, 0.2)),
+    (_Recipe("repelling", 32, 0.08, _REPELLING), "ensemble.repulsion", (1, 10)),
+)
+_OBJECTIVES = {
+    "consistency": Table(
+        title="Consistency across members, against other recipes at equal time",
+        rows=tuple(
+            recipe.row(recipe.label, "cifar10", {_RATE: recipe.rate, key: values[0]})
+            for recipe, key, values in _CONSISTENCY
+        ),
+        layout="costs",
+        notes=("This table has only the fitted scale. Every row has AugMix.",),
+    ),
+    "consistency-trials": Table(
+        title="The trials that tuned those recipes, on clean and corrupted validation images",
+        rows=tuple(
+            recipe.row(
+                f"{recipe.label}, {key.rpartition('.')[2]} {value}",
+                "cifar10",
+                {_RATE: recipe.rate, key: value} | _TUNING,
+            )
+            for recipe, key, values in _CONSISTENCY
+            for value in values
+        ),
+        notes=("A value is chosen by the mean of `validation_nll` and `corrupted_nll`.",),
+    ),
+}
+
+TABLES = _CALIBRATION | _ENSEMBLE_VIEW | _EQUAL_TIME | _OBJECTIVES

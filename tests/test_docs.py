@@ -160,7 +160,7 @@ def test_the_walk_through_from_photos_to_a_table(examples):
     runpy.run_path(script.split()[1])
     tiny = ["--config.data.size=8", "--config.train.epochs=1", "--config.runtime.devices=1"]
     for command in commands:
-        assert main([*shlex.split(command.replace("--seeds 2", "--seeds 1"))[1:], *tiny]) == 0
+        assert main([*shlex.split(command.replace("--seeds 3", "--seeds 1"))[1:], *tiny]) == 0
     plain, mine = ensmix.load_records(next(Path("runs").glob("sweep-*")))
     assert mine["test_elsewhere.worst_group_accuracy"] <= mine["test_elsewhere.accuracy"]
     assert Path(plain["folder"]).name == "my_photos-cpu-seed0"

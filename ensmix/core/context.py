@@ -24,6 +24,7 @@ class Context:
     open_run: Callable[[str], Any] | None = None
     """Opens a finished run, as `ensmix.load_run` does."""
 
+    folds: int = 0
     network: nn.Module | None = None
     num_outputs: int = 0
     dtype: DTypeLike = jnp.float32

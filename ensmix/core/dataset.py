@@ -123,6 +123,11 @@ def checksum(*splits: Split) -> str:
     return f"crc32:{value:08x}"
 
 
+def role_of(split: str) -> str:
+    """Test sets may share units and pictures with each other, since nothing learns from them."""
+    return split if split in FITTING_SPLITS else "test"
+
+
 def are_many_small_sets(sets: int, examples: int) -> bool:
     """Tells units, such as patients, from a few large groups, such as sites."""
     return sets >= _MANY_SETS or (sets >= _FEWEST_UNITS and examples <= _LARGEST_UNIT * sets)

@@ -13,7 +13,7 @@ from ensmix.data.images.in_memory import group_names, label_names
 from ensmix.data.images.listing import in_natural_order
 from ensmix.data.images.pixels import as_images
 from ensmix.data.source import Source
-from ensmix.data.splits import stratified_split
+from ensmix.data.splits import split_to_test_on, stratified_split
 
 _TEST_SHARE = 0.15
 
@@ -46,6 +46,16 @@ class ArrayFile(Source):
             size = round(_TEST_SHARE * len(splits["train"]))
             splits["test"], splits["train"] = stratified_split(splits["train"], size, self.seed)
         return splits, names
+
+    def test_split(self, names: Sequence[str]) -> Split:
+        """Returns the split that is best to test on, for a model that has the classes `names`."""
+        pairs, given = read_pairs(Path(self.path).expanduser())
+        chosen = split_to_test_on({pair.split for pair in pairs})
+        pair = next(pair for pair in pairs if pair.split == chosen)
+        are_positions = pair.labels.dtype.kind in "biuf" and not all(map(str.isdecimal, names))
+        given = np.array(names) if given is None and are_positions else given
+        labels = label_names(pair.labels, given, len(pair.inputs), self._of(pair))
+        return self._split(pair, labels, names)
 
     def _split(self, pair: Pair, labels: Sequence[str], names: Sequence[str]) -> Split:
         inputs, origin = pair.inputs, self._of(pair)

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ensmix.core.dataset import Split
-from ensmix.core.errors import InputError
+from ensmix.core.errors import InputError, some_of
 from ensmix.data.splits import SPLIT_NAMES, name_splits, split_to_test_on
 from ensmix.io.archives import read_arrays
+from ensmix.io.console import logger
 
 Arrays = Mapping[str, ArrayLike]
 
@@ -47,6 +48,12 @@ def read_pairs(given: Path | Arrays) -> tuple[list[Pair], np.ndarray | None]:
         raise InputError(
             f"{origin_of(given)} holds the arrays {list(arrays)}. Name them images and labels, or "
             "x_train, y_train, x_test and y_test."
+        )
+    used = {pair.name for pair in pairs}
+    if unused := [x for x in arrays if re.search("^x_|_images$", x) and x not in used]:
+        logger.warning(
+            f"These arrays are left out: {some_of(unused)}. Each x_SPLIT needs its y_SPLIT, and a "
+            "further test set, x_test_NAME, needs an x_test beside it."
         )
     return pairs, arrays.get("class_names")
 

@@ -30,8 +30,8 @@ def load_dataset(
     found = source.examine()
     class_names = found.class_names
     splits = _check_splits(found.splits, len(class_names), type(source).__name__)
-    if stored and stored.is_of_this_run and not stored.info.group_names:  # It began without them.
-        splits = {name: dataclasses.replace(split, groups=None) for name, split in splits.items()}
+    if stored and stored.is_of_this_run:
+        splits = _as_it_began(splits, stored.info)
     splits, group_names = _number_groups(splits, type(source).__name__)
     out_of_domain: dict[str, Split] = {}
     if (kept := source.in_domain_classes) is not None:
@@ -127,6 +127,15 @@ def _check_splits(splits: Mapping[str, Split], num_classes: int, source: str) ->
     if len(set(shapes.values())) > 1:
         raise InputError(f"The splits of {source} differ in shape: {shapes}. Resize them alike.")
     return checked
+
+
+def _as_it_began(splits: Mapping[str, Split], begun: DatasetInfo) -> dict[str, Split]:
+    """Leaves out any test sets and groups that a run began without."""
+    return {
+        name: split if begun.group_names else dataclasses.replace(split, groups=None)
+        for name, split in splits.items()
+        if name in FITTING_SPLITS or name in begun.counts
+    }
 
 
 def _split_off_classes(

@@ -13,7 +13,8 @@ SPLIT_NAMES = {
     **dict.fromkeys(("calib", "calibration"), "calibration"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_FURTHER_TEST = re.compile(r"test_(\w[\w-]*)", re.IGNORECASE)
+_PART_OF_THE_TEST = "labels?|masks?|annotations?|gt|images?|(meta)?data|set"
+_FURTHER_TEST = re.compile(rf"test_(?!(?:{_PART_OF_THE_TEST})$)(?P<name>\w[\w-]*)", re.IGNORECASE)
 
 
 def name_splits(given: Iterable[str]) -> dict[str, str]:
@@ -21,7 +22,7 @@ def name_splits(given: Iterable[str]) -> dict[str, str]:
     names = [*given]
     usual = {name: SPLIT_NAMES[name.lower()] for name in names if name.lower() in SPLIT_NAMES}
     matches = filter(None, map(_FURTHER_TEST.fullmatch, names if "test" in usual.values() else ()))
-    return usual | {match[0]: f"test_{match[1]}" for match in matches}
+    return usual | {match[0]: f"test_{match['name']}" for match in matches}
 
 
 def is_a_test(split: str) -> bool:
@@ -30,7 +31,8 @@ def is_a_test(split: str) -> bool:
 
 def split_to_test_on(given: Collection[str]) -> str:
     """Returns the split among `given` that a model is least likely to have seen."""
-    return next(name for name in ("test", "calibration", "validation", "train") if name in given)
+    best = ("test", *sorted(filter(is_a_test, given)), *FITTING_SPLITS[::-1])
+    return next(name for name in best if name in given)
 
 
 def subset(split: Split, size: int | None, seed: int) -> Split:

@@ -67,7 +67,7 @@ class TFDS(Source):
         if "validation" in labelled and not any("validation" in name for name in chosen.values()):
             chosen["validation"] = "validation"
         for name, split in name_splits(builder.info.splits).items():
-            is_further = split.startswith("test_") and name not in chosen.values()
+            is_further = split.startswith("test_") and name not in " ".join(chosen.values())
             if is_further and records(name).label(0) >= 0:
                 chosen[split] = name
         splits = {name: self._split(records(spec)) for name, spec in chosen.items()}

@@ -82,7 +82,8 @@ def write_export(
     onnx: bool,
 ) -> None:
     _check_no_pictures(record, predictor)
-    results, record = anonymous_results(results, record), anonymous_record(record, for_export=True)
+    results = anonymous_results(results, record, for_export=True)
+    record = anonymous_record(record, for_export=True)
     data, model = record.dataset, predictor.model
     files: dict[str, Any] = model_files(record, predictor.state) | {
         names.WEIGHTS: model.variables,

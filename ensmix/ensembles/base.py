@@ -89,6 +89,11 @@ class Ensemble(Component, nn.Module):
         return by_member.sum() if self.member_losses == "sum" else by_member.mean()
 
     @nn.nowrap
+    def parameter_loss(self, params: PyTree) -> Float[Array, ""]:
+        """Returns a term that is added once to the loss of any objective."""
+        return jnp.zeros(())
+
+    @nn.nowrap
     def log_weights(self, params: PyTree) -> Float[Array, " K"]:
         """Returns the members' log-weights in the prediction. By default they are equal."""
         return jnp.full(self.size, -math.log(self.size))

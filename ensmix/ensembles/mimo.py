@@ -31,6 +31,9 @@ class MIMO(Ensemble):
         layers = PlainLayers(train, self.convolve, self.norm_groups)
         joined = jnp.concatenate(jnp.split(inputs, self.size, axis=1), axis=-1)
         features = self.network(joined.astype(self.dtype), layers).astype(jnp.float32)
-        self.sow("intermediates", "features", jnp.repeat(features, self.size, axis=1))
-        logits = head(layers, features, self.size * self.num_outputs)
-        return logits.reshape(-1, self.size, self.num_outputs)
+        features = jnp.repeat(features, self.size, axis=1)  # An objective may change each member's.
+        self.sow("intermediates", "features", features)
+        of_every_head = jnp.split(
+            head(layers, features, self.size * self.num_outputs), self.size, -1
+        )
+        return jnp.concatenate([x[:, k : k + 1] for k, x in enumerate(of_every_head)], axis=1)

@@ -7,7 +7,7 @@ from flax.traverse_util import flatten_dict
 from jaxtyping import Array, Float
 
 from ensmix.core.component import NonNegative
-from ensmix.core.types import Batch, Criterion, PyTree
+from ensmix.core.types import PyTree
 from ensmix.ensembles.batch_ensemble import BatchEnsemble
 
 
@@ -20,16 +20,10 @@ class Repelling(BatchEnsemble):
     """Weighs the squared cosine between two members' r or s, averaged over pairs and factors."""
 
     @nn.nowrap
-    def loss(
-        self,
-        params: PyTree,
-        logits: Float[Array, "B K C"],
-        batch: Batch,
-        criterion: Criterion,
-    ) -> Float[Array, ""]:
+    def parameter_loss(self, params: PyTree) -> Float[Array, ""]:
         factors = [v for path, v in flatten_dict(params).items() if self.role(path) == "factor"]
         similarity = jnp.mean(jnp.stack([_similarity(factor) for factor in factors]))
-        return super().loss(params, logits, batch, criterion) + self.repulsion * similarity
+        return self.repulsion * similarity
 
 
 def _similarity(factor: Float[Array, "*rank K C"]) -> Float[Array, ""]:

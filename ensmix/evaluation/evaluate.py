@@ -90,6 +90,7 @@ def evaluate(
     is_named, name = bool(name), _check_name(name) if name else _default_name(overrides, data)
     implied: dict[str, Any] = {"runtime.devices": None}  # It may have trained on other devices.
     experiment = with_encoding(run.experiment, encoding if data is None else None)
+    implied |= {} if data is None else {"shift.split": "test"}
     if data is not None and holds_corruptions(str(data)):
         implied |= {"shift.source": "published", "shift.dir": Path(data).expanduser().absolute()}
         implied["shift.size"], data = None, None

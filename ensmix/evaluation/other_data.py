@@ -14,6 +14,7 @@ from ensmix.config.spec import Spec, built_in
 from ensmix.core.corruption_names import CORRUPTIONS
 from ensmix.core.dataset import Dataset, DatasetInfo, Split
 from ensmix.core.errors import InputError, nearest, some_of
+from ensmix.data.array_file import ArrayFile
 from ensmix.data.arrays import read_test_split
 from ensmix.data.images.listing import Layout, Listing
 from ensmix.data.loading import load_dataset, validate_split
@@ -60,7 +61,9 @@ def other_data(
             f"a folder like CIFAR-10-C, or one of {', '.join(sorted(sources))}."
         )
     elif path.suffix.lower() == ".npz" and not like.is_of_photos:
-        split = validate_split(read_test_split(path), len(like.class_names), str(path))
+        is_by_name = experiment.data.name == ArrayFile.short_name  # As in its training.
+        read = ArrayFile(path=data).test_split(like.class_names) if is_by_name else None
+        split = validate_split(read or read_test_split(path), len(like.class_names), str(path))
     else:
         found = _read_photos(path, layout or Layout(), like, experiment.data_settings.folder)
         return _as_dataset(_check_unseen(found, run, to_calibrate=to_calibrate), like)

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ensmix.core.dataset import Dataset
+from ensmix.core.dataset import Dataset, role_of
 from ensmix.metrics import LabelledPredictions
 from ensmix.metrics.copies import NEAR_COPY, SAME_PICTURE, near_copies
 from ensmix.metrics.neighbours import comparable, nearest_pairs
@@ -94,12 +94,12 @@ def _duplicates(vectors: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ..
 
 def tally(found: Sequence[Suspect], dataset: Dataset) -> dict[str, int]:
     """Counts the images, the suspects of each problem, and the duplicates in two splits."""
-    places = dataset.places()
+    roles = {file: role_of(split) for file, (split, _) in dataset.places().items()}
     pairs = [(one.file, one.suggestion) for one in found if one.problem == "duplicate"]
     return {
         "count": sum(map(len, dataset.splits.values())),
         **{problem: sum(one.problem == problem for one in found) for problem in get_args(Problem)},
-        "across_splits": sum(places[one][0] != places[other][0] for one, other in pairs),
+        "across_splits": sum(roles[one] != roles[other] for one, other in pairs),
     }
 
 

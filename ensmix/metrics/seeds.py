@@ -23,7 +23,9 @@ def mean_and_spread(seeds: Sequence[Mapping[str, float]]) -> dict[str, float]:
         row[f"{key}_sd"] = statistics.stdev(values)
         if (low := f"{key}_low") in row:
             ends = widen_interval(row[key], row[low], row[f"{key}_high"], margin_over_seeds(values))
-            row[low] = max(ends[0], _LEAST.get(key.removeprefix("corrupted_"), 0.0))
+            row[low] = max(
+                ends[0], _LEAST.get(key.rpartition(".")[2].removeprefix("corrupted_"), 0.0)
+            )
             row[f"{key}_high"] = ends[1] if key.endswith(_UNBOUNDED) else min(ends[1], 1.0)
     return row
 

@@ -39,6 +39,11 @@ class Distil(Objective):
 
     @classmethod
     def in_context(cls, context: Context, **keys: Any) -> Self:
+        if context.folds:
+            raise InputError(
+                "The teacher has seen every fold, so none would be held out from its student. Set "
+                "train.folds to 0."
+            )
         assert context.open_run is not None
         run = context.open_run(keys["teacher"])
         for_these_devices = run.model.ensemble.clone(convolve=context.convolve or convolve)

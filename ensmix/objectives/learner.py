@@ -110,7 +110,7 @@ class Learner:
         return jax.random.fold_in(self.keys["sample"], next(self._turns))
 
     def loss(self, logits: Float[Array, "B K C"], batch: Batch) -> Float[Array, ""]:
-        """Returns the loss of plain training, with any penalty of the ensemble's own."""
+        """Returns the config's loss over all rows and members, as plain training has it."""
         return self.ensemble.loss(self.variables["params"], logits, batch, criterion=self.criterion)
 
     def average(self, values: Float[Array, "B K"], batch: Batch) -> Float[Array, ""]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ensmix.config.experiment import Experiment
-from ensmix.core.dataset import Dataset, checksum
+from ensmix.core.dataset import Dataset
 from ensmix.core.errors import InputError
 from ensmix.data.images.in_memory import as_listing
 from ensmix.data.images.listing import Layout
@@ -37,6 +37,7 @@ from ensmix.runs.workdir import (
     next_action,
 )
 from ensmix.stored.names import CHECKPOINTS
+from ensmix.stored.results import are_of_other_tests
 from ensmix.training.train import train_and_evaluate, train_experiment
 
 _MOST_CLASSES_SHOWN = 20
@@ -158,11 +159,10 @@ def class_counts(dataset: Dataset) -> str:
 
 def _do_what_is_left(folder: RunFolder, experiment: Experiment, dataset: Dataset) -> Run:
     """Finishes the run. Unlike `train`, it rescores one whose settings or test images are new."""
-    test_checksum = checksum(dataset.splits["test"])
-    action = next_action(folder, experiment, test_checksum=test_checksum)
+    action = next_action(folder, experiment, dataset=dataset)
     if action == "evaluate" and folder.holds(CHECKPOINTS):
         run = Run(folder.path)
-        is_same_test = run.results["data"]["checksum"] == test_checksum
+        is_same_test = not are_of_other_tests(run.results, dataset)
         if is_same_test and differs_only_in_promises(run, experiment):
             return change_promises(run, experiment, dataset)
     elif action in ("train", "resume"):

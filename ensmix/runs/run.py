@@ -58,7 +58,7 @@ class ScoredRun:
     def anonymous(self) -> "ScoredRun":
         """Returns the run without the names of the user's files, folders and units."""
         record = anonymous_record(self.record, for_export=False)
-        results = anonymous_results(self.results, self.record)
+        results = anonymous_results(self.results, self.record, for_export=False)
         return ScoredRun(record, results, self.history, self.read_file)
 
     def predictions(self, split: str) -> LabelledPredictions:

@@ -20,6 +20,7 @@ from ensmix.runtime.processes import all_or_none, check_same_everywhere, on_lead
 from ensmix.stored import migrate
 from ensmix.stored.names import CHECKPOINTS
 from ensmix.stored.record import ChangedDefault, RunRecord
+from ensmix.stored.results import are_of_other_tests
 
 Action = Literal["train", "resume", "retrain", "rescore", "evaluate", "complete", "done"]
 
@@ -38,7 +39,7 @@ def next_action(
     experiment: Experiment,
     *,
     retrain: bool = False,
-    test_checksum: str | None = None,
+    dataset: Dataset | None = None,
 ) -> Action:
     """Decides what is left to do, so that `folder` holds the results of `experiment`.
 
@@ -48,7 +49,7 @@ def next_action(
         folder: The folder of a run or an evaluation. It need not exist.
         experiment: Any run in the folder must train to the same weights as this does.
         retrain: Whether work that came from code that has since been edited is to be redone.
-        test_checksum: The checksum of the test split, if the data has been read.
+        dataset: The experiment's data, if it has been read.
 
     Returns:
         "train" or "resume" if the run has not finished. "retrain" or "rescore" if its weights,
@@ -64,7 +65,7 @@ def next_action(
         return "resume" if folder.holds(CHECKPOINTS) else "train"
     if retrain and edited_classes(record):
         return "rescore"
-    is_other_test = test_checksum not in (None, results["data"]["checksum"])
+    is_other_test = dataset is not None and are_of_other_tests(results, dataset)
     if is_other_test or evaluation_differences(Experiment.stored(record.config), experiment):
         return "evaluate"
     return "complete" if "missing" in results else "done"

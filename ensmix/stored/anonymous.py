@@ -36,13 +36,14 @@ def anonymous_record(record: RunRecord, *, for_export: bool) -> RunRecord:
     is_users = data.is_of_photos or config["data"]["name"] == "arrays"
     if for_export or (is_users and are_many_small_sets(len(groups), count)):
         groups = tuple(f"group {number + 1}" for number in range(len(groups)))
-    data = dataclasses.replace(data, notes=(), group_names=groups)
+    counts = _without_further_tests(data.counts) if for_export else data.counts
+    data = dataclasses.replace(data, notes=(), group_names=groups, counts=counts)
     return dataclasses.replace(record, config=config, dataset=data)
 
 
-def anonymous_results(results: Results, record: RunRecord) -> Results:
+def anonymous_results(results: Results, record: RunRecord, *, for_export: bool) -> Results:
     """`record` is the run's own, with its paths."""
-    public: dict[str, Any] = {**results}
+    public = _without_further_tests(results) if for_export else {**results}
     if results["data"]["name"] not in (record.config["data"]["name"], *_PUBLIC_SETS):
         public["data"] = results["data"] | {"name": "other data"}
     if "changes" in results:
@@ -50,6 +51,12 @@ def anonymous_results(results: Results, record: RunRecord) -> Results:
     if "ood" in results:
         public["ood"] = _numbered_sets(results["ood"], record.config["ood"]["data"])
     return cast(Results, public)
+
+
+def _without_further_tests(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Such a set is often named after a site, as a group is."""
+    kept = {key: value for key, value in figures.items() if not key.startswith("test_")}
+    return kept | ({"probe": _without_further_tests(kept["probe"])} if "probe" in kept else {})
 
 
 def _without_paths(key: str, value: Any) -> Any:

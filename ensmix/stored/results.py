@@ -10,7 +10,7 @@ from typing import Any, NotRequired, cast
 import pydantic
 from typing_extensions import TypedDict  # Pydantic refuses Python's own before 3.12.
 
-from ensmix.core.dataset import FITTING_SPLITS
+from ensmix.core.dataset import FITTING_SPLITS, Dataset, checksum
 
 
 class Figures(TypedDict):
@@ -195,6 +195,13 @@ def names_of_tests(results: Mapping[str, Any]) -> list[str]:
     splits = (key for key, value in results.items() if isinstance(value, Mapping))
     scored = {key for key in splits if {"ensemble", "classes"} <= results[key].keys()}
     return ["test", *sorted(scored - {"test", *FITTING_SPLITS})]
+
+
+def are_of_other_tests(results: Results, dataset: Dataset) -> bool:
+    """Returns whether any test set that was scored has since changed, or is gone."""
+    scored = {"test": results["data"]["checksum"]} | results.get("test_checksums", {})
+    splits = dataset.splits
+    return any(name not in splits or checksum(splits[name]) != was for name, was in scored.items())
 
 
 def check_results(content: Mapping[str, Any]) -> Results:

@@ -62,6 +62,14 @@ def _check_same_test_data(runs: Mapping[str, Run]) -> None:
         return f"{path} on {results['test']['count']:,} examples of {name} ({checksum})"
 
     one_of_each = {o.results["data"]["checksum"]: path for path, o in runs.items()}
+    first: dict[str, tuple[str, str]] = {}
+    for path, run in runs.items():
+        for name, checksum in run.results.get("test_checksums", {}).items():
+            if (other := first.setdefault(name, (checksum, path)))[0] != checksum:
+                raise InputError(
+                    f"{other[1]} and {path} were scored on different examples of {name}. Score "
+                    "them alike with `ensmix evaluate`."
+                )
     if len(one_of_each) > 1:
         kinds = "; ".join(map(described, one_of_each.values()))
         raise InputError(

@@ -64,14 +64,10 @@ def _baseline_of(entry: RowRuns, entries: Sequence[RowRuns]) -> RowRuns | None:
 
 
 def _shared_tests(entry: RowRuns, baseline: RowRuns) -> list[str]:
-    """Lists the test sets that have the same examples in every run of both."""
-    every = [*entry.results, *baseline.results] if entry is not baseline else []
-
-    def is_shared(name: str) -> bool:
-        checksums = {results.get("test_checksums", {}).get(name) for results in every}
-        return len(checksums) == 1 and all(name in results for results in every)
-
-    return [*filter(is_shared, names_of_tests(entry.results[0]))]
+    """Lists the test sets that every run of both was scored on."""
+    every = [*entry.results, *baseline.results]
+    names = names_of_tests(every[0]) if entry is not baseline else []
+    return [name for name in names if all(name in results for results in every)]
 
 
 def _row(metric: Column, ours: Seeds, theirs: Seeds) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import jax
 
 from ensmix.config.experiment import Experiment
-from ensmix.core.dataset import Dataset, checksum
+from ensmix.core.dataset import Dataset
 from ensmix.core.errors import DivergedError, InputError
 from ensmix.data.loading import load_dataset
 from ensmix.evaluation.evaluate import add_missing, evaluate_as
@@ -15,6 +15,7 @@ from ensmix.io.attempts import remembering_failures
 from ensmix.io.console import logger
 from ensmix.runs.run import Run
 from ensmix.runtime import processes
+from ensmix.stored.results import are_of_other_tests
 from ensmix.studies.plan import Step
 from ensmix.studies.row_runs import RowRuns, by_version, read_to_report
 from ensmix.studies.rows import LoadedRow, baselines_among
@@ -146,7 +147,7 @@ def _dataset(experiment: Experiment, last_read: dict[str, Dataset]) -> Dataset:
 def _check(step: Step, dataset: Dataset) -> None:
     record, results = step.run.read_record(), step.results.read_results()
     if (record and record.dataset.checksum != dataset.info.checksum) or (
-        results and results["data"]["checksum"] != checksum(dataset.splits["test"])
+        results and are_of_other_tests(results, dataset)
     ):
         remedy = "Point data.dir to that data, or choose another --workdir."
         raise InputError(f"{step.run.path} was made from other data. {remedy}")

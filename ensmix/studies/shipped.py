@@ -293,32 +293,40 @@ _JSD = _SINGLE | _TEMPERATURE | _TT_AUG | {"objective.name": "jsd", "train.batch
 _REGMIXUP = _RECOMMENDED | {"objective.name": "regmixup", "train.batch_size": 64}
 _CAUGMIXUP = {"augment.chain": ("crop_flip", "augmix", "camixup")} | _THIRDS
 _REPELLING = {"ensemble.name": "repelling"} | _MIXUP | _AUGMIX_FIRST
-_WEIGHT = "objective.weight"
-# Each recipe, the key that was tuned, and the values that were tried. The first of those won.
+
+
+def _values(key: str, *values: float) -> dict[str, dict[str, Any]]:
+    return {f"{key.rpartition('.')[2]} {value}": {key: value} for value in values}
+
+
+_OF_TWO = _member_jsd(2) | _AUGMIX_ALONE
+_FURTHER_TRIES: dict[str, dict[str, Any]] = {
+    "weight 1, Mixup": _AUGMIX_FIRST | {"augment.mixup.alpha": 1.0},
+    "weight 1, a clean member": {"augment.augmix.clean_member": True},
+}
+# Each recipe, and the changes that were tried. The first of those won.
 _CONSISTENCY = (
-    (_Recipe("recommended", 36, 0.08, _RECOMMENDED), "augment.mixup.alpha", (1,)),
+    (_Recipe("recommended", 36, 0.08, _RECOMMENDED), _values("augment.mixup.alpha", 1)),
     (
-        _Recipe("member_jsd, 2 members", 18, 0.08, _member_jsd(2) | _AUGMIX_ALONE),
-        _WEIGHT,
-        (1, 4, 12),
+        _Recipe("member_jsd, 2 members", 18, 0.08, _OF_TWO),
+        _values("objective.weight", 1, 4, 12) | _FURTHER_TRIES,
     ),
+    (_Recipe("2 members, no consistency", 18, 0.08, _OF_TWO), _values("objective.weight", 0)),
     (
-        _Recipe("the same without consistency", 18, 0.08, _member_jsd(2) | _AUGMIX_ALONE),
-        _WEIGHT,
-        (0,),
+        _Recipe("member_jsd, 4 members", 8, 0.08, _member_jsd(4) | _AUGMIX_ALONE),
+        _values("objective.weight", 1, 4),
     ),
-    (_Recipe("member_jsd, 4 members", 8, 0.08, _member_jsd(4) | _AUGMIX_ALONE), _WEIGHT, (1, 4)),
-    (_Recipe("jsd", 14, 0.08, _JSD | _AUGMIX_ALONE), _WEIGHT, (12, 4, 1)),
-    (_Recipe("regmixup", 20, 0.08, _REGMIXUP), "augment.mixup.alpha", (20, 1)),
-    (_Recipe("CAugMixup", 28, 0.08, _CAUGMIXUP), "augment.camixup.alpha", (1, 0.2)),
-    (_Recipe("repelling", 32, 0.08, _REPELLING), "ensemble.repulsion", (1, 10)),
+    (_Recipe("jsd", 14, 0.08, _JSD | _AUGMIX_ALONE), _values("objective.weight", 4, 12, 1)),
+    (_Recipe("regmixup", 20, 0.08, _REGMIXUP), _values("augment.mixup.alpha", 1, 20)),
+    (_Recipe("CAugMixup", 28, 0.08, _CAUGMIXUP), _values("augment.camixup.alpha", 0.2, 1)),
+    (_Recipe("repelling", 32, 0.08, _REPELLING), _values("ensemble.repulsion", 0.1, 1, 10)),
 )
 _OBJECTIVES = {
     "consistency": Table(
         title="Consistency across members, against other recipes at equal time",
         rows=tuple(
-            recipe.row(recipe.label, "cifar10", {_RATE: recipe.rate, key: values[0]})
-            for recipe, key, values in _CONSISTENCY
+            recipe.row(recipe.label, "cifar10", {_RATE: recipe.rate} | next(iter(tried.values())))
+            for recipe, tried in _CONSISTENCY
         ),
         layout="costs",
         notes=("This table has only the fitted scale. Every row has AugMix.",),
@@ -327,14 +335,12 @@ _OBJECTIVES = {
         title="The trials that tuned those recipes, on clean and corrupted validation images",
         rows=tuple(
             recipe.row(
-                f"{recipe.label}, {key.rpartition('.')[2]} {value}",
-                "cifar10",
-                {_RATE: recipe.rate, key: value} | _TUNING,
+                f"{recipe.label}, {words}", "cifar10", {_RATE: recipe.rate} | changes | _TUNING
             )
-            for recipe, key, values in _CONSISTENCY
-            for value in values
+            for recipe, tried in _CONSISTENCY
+            for words, changes in tried.items()
         ),
-        notes=("A value is chosen by the mean of `validation_nll` and `corrupted_nll`.",),
+        notes=("A trial is chosen by the mean of `validation_nll` and `corrupted_nll`.",),
     ),
 }
 

@@ -88,7 +88,7 @@ def by_group(entries: Sequence["RowRuns"]) -> Sheet:
     for entry in (entry for entry in entries if entry.runs):
         found: dict[tuple[str, str], list[Any]] = {}
         for run, results in zip(entry.runs, entry.results, strict=True):
-            names = run.anonymous().data.group_names
+            names = run.data.group_names
             for test_set in names_of_tests(results):
                 for group in results[test_set].get("groups", ()):
                     found.setdefault((test_set, names[group["group"]]), []).append(group)

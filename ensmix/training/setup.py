@@ -101,7 +101,9 @@ def build_trainer(
 ) -> tuple[Trainer, Sampler]:
     """Builds the trainer and its sampler. `data` describes what the members are given."""
     settings, context = experiment.train, context_for(devices)
-    objective = experiment.objective.make(dataclasses.replace(context, open_run=load_run))
+    objective = experiment.objective.make(
+        dataclasses.replace(context, open_run=load_run, folds=settings.folds)
+    )
     chain = Chain(objective.completed(experiment.make_augmentation(context).links, context))
     num_outputs = len(data.class_names) + chain.extra_classes
     members = experiment.make_ensemble(context, num_outputs)

@@ -178,14 +178,18 @@ class Trainer:
     def update_batch_stats(
         self, state: TrainState, examples: Examples, step: Int[Array, ""]
     ) -> TrainState:
-        """Updates the average's batch norm statistics on the augmented batch of `step`."""
+        """Updates the average's batch norm statistics, as the first pass of `step` would."""
         assert state.average is not None
-        batch, _, keys = self._prepare(state, step, examples)
-        inputs = self.preprocess(batch.inputs[:: self.accumulate])
-        _, updated = self.ensemble.apply(
-            state.average, inputs, train=True, rngs=keys, mutable="batch_stats"
+        batch, draw, keys = self._prepare(state, step, examples)
+        part = functools.partial(self._part, 0)
+        _, (_, updated) = self._loss(
+            state.average["params"],
+            state.replace(variables=state.average),
+            part(batch),
+            lambda *view: part(draw(*view)),
+            keys,
         )
-        return state.replace(average={**state.average, **updated})
+        return state.replace(average={**state.average, "batch_stats": updated["batch_stats"]})
 
     def augmented(
         self, state: ChainState, key: PRNGKeyArray, examples: Examples, *view: Any
@@ -237,15 +241,12 @@ class Trainer:
     def _several_passes(
         self, state: TrainState, batch: Batch, draw: Draw, keys: Keys
     ) -> tuple[_Pass, PyTree, PyTree]:
-        """Runs n passes. Pass i takes rows i, i + n, ..., so that each has some on every device."""
+        """Gives what `_one_pass` would, from `accumulate` smaller passes."""
         passes, params = self.accumulate, state.variables["params"]
 
         def add_pass(carry: PyTree, turn: PyTree) -> tuple[PyTree, _Pass]:
             (statistics, total), (number, own_keys) = carry, turn
-
-            def part(whole: Batch) -> Batch:
-                return jax.tree.map(lambda x: x.reshape(-1, passes, *x.shape[1:])[:, number], whole)
-
+            part = functools.partial(self._part, number)
             so_far = state.replace(variables={**statistics, "params": params})
             found, updated, grads = self._one_pass(
                 so_far, part(batch), lambda *view: part(draw(*view)), own_keys
@@ -262,6 +263,12 @@ class Trainer:
         )
         return jax.tree.map(join, found), updated, grads
 
+    def _part(self, number: int | Array, whole: Batch) -> Batch:
+        """Pass i of n takes rows i, i + n, ..., so that each has some on every device."""
+        return jax.tree.map(
+            lambda x: x.reshape(-1, self.accumulate, *x.shape[1:])[:, number], whole
+        )
+
     def _loss(
         self, params: PyTree, state: TrainState, batch: Batch, draw: Draw, keys: Keys
     ) -> tuple[Array, tuple[_Pass, dict[str, PyTree]]]:
@@ -276,7 +283,7 @@ class Trainer:
         )
         loss, figures = self.objective.checked(batch, model)
         first = model.recorded()
-        loss += first.sown_loss
+        loss += first.sown_loss + self.ensemble.parameter_loss(params)
         return loss, (_Pass(loss, figures, first.batch, first.logits), first.statistics)
 
     def _logged_names(self, state: TrainState) -> list[str]:

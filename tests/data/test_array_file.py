@@ -12,6 +12,8 @@ from ensmix.cli import main
 from ensmix.data.array_file import ArrayFile
 from ensmix.data.loading import load_dataset
 from ensmix.metrics import score
+from ensmix.studies.comparison import compare
+from ensmix.studies.table import Presentation
 
 
 def write_vectors(counts, **changes):
@@ -108,3 +110,21 @@ def test_every_test_set_and_the_worst_group_reach_the_tables(capsys):
         assert float(paired["difference"]) == pytest.approx(difference)
     assert len(rows_of("groups.csv")) == 2 * 2 * 2
     assert Path("runs/sweep-vectors-epochs-paper/figures/arrays-groups-test_far.pdf").stat().st_size
+
+
+def test_other_data_is_matched_by_name_and_an_export_names_no_test_set():
+    arrays = write_vectors({"train": 300, "test": 60, "test_Far": 30})
+    numbers = {key: 1 + np.arange(len(arrays[key])) % 3 for key in arrays if key[0] == "y"}
+    np.savez("vectors.npz", **arrays | numbers)
+    run = ensmix.train(ensmix.load_config("vectors", {"runtime.devices": 1}), "run")
+    rows = numbers["y_test"] < 3
+    np.savez("two.npz", x=arrays["x_test"][rows], y=numbers["y_test"][rows])
+    saved, found = run.predictions("test"), ensmix.evaluate(run, data="two.npz").results
+    expected = np.mean((saved.classes == saved.labels)[rows])
+    assert found["test"]["ensemble"]["accuracy"] == pytest.approx(expected)
+
+    shipped = [file.read_bytes() for file in ensmix.export(run, "model").iterdir()]
+    assert not any(b"test_Far" in content for content in shipped)
+    np.savez("vectors.npz", **arrays | numbers | {"x_test_Far": -arrays["x_test_Far"]})
+    with pytest.raises(InputError, match="different examples of test_Far"):
+        compare([run, ensmix.evaluate(run).workdir], Path("out"), Presentation())

@@ -39,13 +39,14 @@ def class_folders(root: Folder, layout: Layout) -> Classes:
 def list_folders(root: Folder, classes: Classes, layout: Layout) -> Listing:
     photos, masks = [], []
     are_splits_inside = has_splits_inside(classes)
+    split_of = name_splits(inner.name for _, folder in classes for inner in folder.folders)
     for split, folder in classes:
         files = folder.images()
         left_out = names.masks_among(files, folder.path)
         masks += [name_of(file, root.path) for file in files if file in left_out]
         for file in (file for file in files if file not in left_out):
             below = [*map(clean, file.parts[len(folder.path.parts) : -1])]
-            inside = names.split_in(below.pop(0)) if are_splits_inside else None
+            inside = split_of[below.pop(0)] if are_splits_inside else None
             tags = {f"/{n}": _unit_name(folder.name, below[:n]) for n in range(1, len(below) + 1)}
             photos.append(
                 Photo(name_of(file, root.path), file, folder.name, inside or split, tags=tags)
@@ -102,12 +103,9 @@ def _classes_in(folders: list[Folder], layout: Layout) -> list[Folder]:
 
 def has_splits_inside(classes: Classes) -> bool:
     """Returns whether the splits are inside the classes, as in cats/train and cats/test."""
-    return all(
-        split == "train"
-        and not folder.loose
-        and all(inner.name.lower() in SPLIT_NAMES for inner in folder.folders)
-        for split, folder in classes
-    )
+    inner = {inner.name for _, folder in classes for inner in folder.folders}
+    are_bare = all(split == "train" and not folder.loose for split, folder in classes)
+    return are_bare and name_splits(inner).keys() == inner
 
 
 def _notes_on_the_rest(root: Folder, classes: set[Folder]) -> Iterator[str]:

@@ -26,6 +26,7 @@ from ensmix.data.images.tables import (
     tables_in,
 )
 from ensmix.data.images.tree import IMAGE_SUFFIXES, Folder, scan
+from ensmix.data.splits import is_a_test
 from ensmix.io.cache import Cache
 from ensmix.io.console import DataWarning
 from ensmix.io.deep_pictures import levels_for
@@ -83,6 +84,7 @@ def list_examples(given: Path | Arrays | Listing, layout: Layout | None = None) 
         raise InputError(f"{origin} is not a table. Leave out the options that are for one.")
     else:
         listing = list_arrays(given, layout.encoding)
+    listing = _with_a_lone_test_set_as_the_test(listing)
     listing = listing if _HIDDEN in layout.known_classes else _without_hidden_labels(listing)
     labels = {photo.label for photo in listing.photos}
     if not 0 < len(labels) <= MOST_CLASSES:
@@ -98,6 +100,17 @@ def list_examples(given: Path | Arrays | Listing, layout: Layout | None = None) 
         note = DataWarning.of(summary, odd, "If those images are unlabelled, leave them out.")
         return dataclasses.replace(listing, notes=[*dict.fromkeys([*listing.notes, note])])
     return listing
+
+
+def _with_a_lone_test_set_as_the_test(listing: Listing) -> Listing:
+    """The split called test may have turned out to have no labels."""
+    tests = {*filter(is_a_test, {photo.split for photo in listing.photos})}
+    if len(tests) != 1 or "test" in tests:
+        return listing
+    photos = [
+        dataclasses.replace(p, split="test") if p.split in tests else p for p in listing.photos
+    ]
+    return Listing(photos, listing.notes)
 
 
 def _without_hidden_labels(listing: Listing) -> Listing:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ensmix.core.dataset import ImageRow
+from ensmix.core.dataset import ImageRow, role_of
 from ensmix.core.errors import InputError
 from ensmix.data.images.listing import Photo
 from ensmix.data.splits import is_a_test
@@ -84,15 +84,10 @@ def _rotation(wanted: np.ndarray) -> np.ndarray:
     return owed
 
 
-def _role(split: str) -> str:
-    """Test sets may share units and pictures with each other, since nothing learns from them."""
-    return "test" if is_a_test(split) else split
-
-
 def check_units(photos: Sequence[Photo]) -> None:
     first: dict[str, Photo] = {}
     for photo in (photo for photo in photos if photo.unit):
-        if _role((other := first.setdefault(photo.unit, photo)).split) != _role(photo.split):
+        if role_of((other := first.setdefault(photo.unit, photo)).split) != role_of(photo.split):
             raise InputError(
                 f"The unit {photo.unit!r} has {other.name} in the {other.split} split and "
                 f"{photo.name} in the {photo.split} split. Move one, or remove the column split."
@@ -105,7 +100,7 @@ def notes_on_leaks(
     """Warns of copies and units that the user put in two splits, and of copies in two classes."""
     first: dict[object, int] = {}
     same, alike, relabelled = [], [], []
-    splits = np.array([*map(_role, splits)])
+    splits = np.array([*map(role_of, splits)])
     for row in np.lexsort((splits != "train", splits == "test")).tolist():
         original, mate = first.setdefault(digests[row], row), first.setdefault(units[row], row)
         if splits[original] != splits[row]:

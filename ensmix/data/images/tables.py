@@ -283,8 +283,10 @@ def split_of(table: Path, root: Path, tables: Sequence[Path] = ()) -> str:
 
     def names_of(path: Path) -> list[str]:
         stem = re.sub(r"-\d+(-of-.*)?$", "", path.stem)  # A shard's number.
-        return [stem, *path.relative_to(root).parts[-2::-1]]
+        return [*path.relative_to(root).parts[:-1], stem]
 
     exact = name_splits(name for path in tables for name in names_of(path))
-    splits = (exact.get(name) or split_in(name) for name in names_of(table))
-    return next(filter(None, splits), "train")
+    outermost = next(filter(None, map(exact.get, names_of(table))), "")
+    if outermost.startswith("test_"):
+        return outermost
+    return next(filter(None, map(split_in, names_of(table)[::-1])), "train")

@@ -215,3 +215,14 @@ def test_words_after_a_file_are_never_cut_to_one():
     )
     with pytest.raises(InputError, match="several words after each file"):
         read("photos/list.txt")
+
+
+@pytest.mark.parametrize("table", ["test/test_labels.csv", "test/test_v2.csv", "test_public.csv"])
+def test_a_table_that_is_named_after_the_test_split_is_no_further_set(table):
+    for split, name in (("train", "train.csv"), ("test", table)):
+        write_photos(f"photos/{split}", "ab", 3 if split == "test" else 20, len(split) * 100)
+        rows = [f"{f.absolute()},{f.parent.name}" for f in Path("photos", split).glob("*/*")]
+        Path("photos", name).write_text("\n".join(["file,label", *rows]))
+    Path("photos/test.csv").write_text("file,note\nx.png,")
+    counts = read(label_column="label")[2].info.counts
+    assert {name: n for name, n in counts.items() if "test" in name} == {"test": 6}

@@ -27,6 +27,7 @@ PAGES = (FOLDER.with_name("results.md"), FOLDER.with_name("papers.md"))
 _SCALE = "fitted"
 _KEY, _TEXT = ("data", "method", "seed"), ("experiment", "ensmix_commit")
 _TABLE = re.compile(r"<!-- results/([\w-]+)\.csv -->\n(\|.*\n)*")
+_FOR_TUNING = ("validation_", "corrupted_")  # A trial corrupts only validation images.
 _WITH_SPREAD = ("accuracy_sd", "ece_sd", "probe_test_accuracy_sd")
 
 
@@ -73,6 +74,14 @@ _EXCERPTS = {
             paper_probe_neg_accuracy="paper's, on NEG",
         ),
         left_out=("MIMO", "MC-dropout", "Soup", "Soup of unrelated networks"),
+    ),
+    "consistency": _Excerpt(
+        [
+            *_percentages(accuracy="accuracy"),
+            NLL,
+            *_percentages(ece="ECE", corrupted_accuracy="cA"),
+            Column("corrupted_nll", "cNLL", ".3f"),
+        ]
     ),
     "equal-time": _Excerpt(
         [
@@ -125,7 +134,7 @@ def _fields_to_keep(name: str, record: Record) -> Record:
         del record["train_seconds"]
     figures = {k: f"{v:.5g}" for k, v in record.items() if isinstance(v, float) and "." not in k}
     if TABLES[name].layout == "plain":
-        figures = {k: v for k, v in figures.items() if k.startswith("validation_")}
+        figures = {k: v for k, v in figures.items() if k.startswith(_FOR_TUNING)}
     return {key: record[key] for key in (*_KEY, *_TEXT)} | figures
 
 

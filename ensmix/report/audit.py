@@ -34,7 +34,8 @@ def summary(counts: Mapping[str, int]) -> list[str]:
 
 def leaks(counts: Mapping[str, int]) -> Iterator[str]:
     if across := counts.get("across_splits"):
-        yield f"{across:,} pairs of near-duplicates are in two splits, which flatters the figures."
+        pairs = "pair of near-duplicates is" if across == 1 else "pairs of near-duplicates are"
+        yield f"{across:,} {pairs} in two splits, which flatters the figures."
 
 
 def sections(suspects: Sequence[Suspect], dataset: Dataset) -> list[Section]:

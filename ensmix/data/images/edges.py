@@ -16,7 +16,7 @@ STEEPNESS = np.hypot(_GAINS[:, None], _GAINS).ravel()
 """The factor by which taking differences between neighbouring pixels scales each frequency."""
 _COPY, _SIMILAR = 0.98, 0.9
 _FIXED_CAMERA = 0.6
-_IMAGES_AT_ONCE = 64
+_IMAGES_AT_ONCE, _PAIRS_AT_ONCE = 64, 1024
 
 
 def edges_of(images: LazyImages | np.ndarray) -> np.ndarray:
@@ -48,8 +48,10 @@ def copies_among(edges: np.ndarray, labels: np.ndarray) -> np.ndarray:
     however_turned = (sizes + sizes.transpose(0, 2, 1)).reshape(edges.shape)
     later, earlier, _ = nearest_pairs(normalise_rows(however_turned)).at_least(_SIMILAR)
     cosines = np.zeros(len(later))
-    for way in turned(edges):
-        cosines = np.maximum(cosines, np.einsum("nd,nd->n", way[later], edges[earlier]))
+    for start in range(0, len(later), _PAIRS_AT_ONCE):
+        some = slice(start, start + _PAIRS_AT_ONCE)
+        ways, others = turned(edges[later[some]]), edges[earlier[some]]
+        cosines[some] = np.max([np.einsum("nd,nd->n", way, others) for way in ways], axis=0)
     # Copies stand apart. Simple pictures, or a fixed camera's, shade into many similar ones.
     pairs = Pairs(later, earlier, cosines)
     similar = near_copies(pairs, labels, (_SIMILAR,))

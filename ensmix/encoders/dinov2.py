@@ -39,6 +39,9 @@ class DINOv2(Encoder):
 
     _dense = staticmethod(dense_in_kernels_type)
 
+    def vector_length(self) -> int:
+        return 2 * len(self.depths) * dinov2.architecture(self.weights)["width"]
+
     def load(self) -> dict[str, PyTree]:
         # Under `jax.jit` only shapes are known, so each size is kept as the length of an array.
         sizes = {key: np.zeros(n, np.uint8) for key, n in dinov2.architecture(self.weights).items()}

@@ -19,18 +19,23 @@ from ensmix.data.images import Photos
 from ensmix.data.images.listing import AUTO, IN_MEMORY, Layout, Listing, Photo, clean
 from ensmix.data.images.reading import list_examples
 from ensmix.data.loading import load_dataset
+from ensmix.encoders.dinov2 import DINOv2
 from ensmix.io import dinov2, model_files, pictures
+from ensmix.io.machine import free_host_bytes
 from ensmix.io.paths import PathLike
 from ensmix.metrics.promises import in_class_order
 from ensmix.photos import recipes
 from ensmix.photos.look_alikes import look_alike_finder
 from ensmix.runs.folder import RunFolder
 from ensmix.runs.workdir import folder_for, load_data
+from ensmix.runtime.processes import on_lead
 
 Data = PathLike | Arrays | Listing
 
 DINOV2 = "hf:facebook/dinov2-small"
 _SIZES_SAMPLED = 100
+_BYTES_PER_ENTRY, _BYTES_PER_CLASS = 20, 250
+"""The peak memory for each image, as `python -m benchmarks.large_data photos` measures it."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -110,6 +115,8 @@ def plan_fit(
     if listing:  # A mistyped class is refused before the long wait.
         for key, named in options.by_class.items():
             in_class_order(key, named, [*{photo.label for photo in listing.photos}])
+    if listing and not is_dry_run:
+        _check_memory(experiment, listing.photos)
 
     if isinstance(source := experiment.data.make(), Photos):
         finder = None if is_dry_run else look_alike_finder(experiment)
@@ -126,6 +133,20 @@ def plan_fit(
     if is_continued and not previous_run:
         return experiment, dataset
     return _suited_to(dataset, experiment, options, is_continued=is_continued), dataset
+
+
+def _check_memory(experiment: Experiment, photos: Sequence[Photo]) -> None:
+    """A frozen encoder's vectors are all held, with the predictions for them. Images stream."""
+    if not isinstance(encoder := experiment.make_encoder(), DINOv2):
+        return
+    classes = len({photo.label for photo in photos})
+    each = _BYTES_PER_ENTRY * encoder.vector_length() + _BYTES_PER_CLASS * classes
+    if each * len(photos) > (free := on_lead(free_host_bytes)()):
+        raise InputError(
+            f"{len(photos):,} images of {classes:,} classes need about "
+            f"{each * len(photos) / 1e9:.3g} GB of memory, but only {free / 1e9:.3g} GB is free. "
+            f"Free some, or give at most {free // each:,} images."
+        )
 
 
 def _suited_to(

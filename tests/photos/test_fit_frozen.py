@@ -159,3 +159,11 @@ def test_a_run_keeps_its_recipe_unless_the_options_ask_for_another():
     assert not can_continue(resnet, asked(flip=False))
     assert not can_continue(resnet, asked(are_weights_chosen=True))
     assert not can_continue(vit, asked(are_weights_chosen=True))
+
+
+def test_photos_that_outgrow_the_memory_are_refused_before_any_is_decoded(frozen, monkeypatch):
+    monkeypatch.setattr("ensmix.photos.plan.free_host_bytes", lambda: 100_000)
+    monkeypatch.delattr("ensmix.data.images.reading.decode_once")
+    with pytest.raises(ensmix.InputError, match=r"200 images of 3 classes need about .* of memory"):
+        fit_frozen(frozen.workdir.parent, "run")
+    assert not Path("run").exists()

@@ -43,10 +43,10 @@ def verdict(results: Figures, class_names: Sequence[str], group_names: Sequence[
         )
     elif figures["accuracy_low"] <= guessing and is_calibrated and guessing < 1:
         answer = "Its confidence is honest, but it is not clearly better than a guess."
-    elif not is_calibrated:
-        answer = "Not at face value: its confidence does not match how often it is right."
     elif broken:
         answer = f"Not here: its promise of {' and of '.join(broken)} fails. Recalibrate it."
+    elif not is_calibrated:
+        answer = "Not at face value: its confidence does not match how often it is right."
     elif warnings:
         some = "a warning" if len(warnings) == 1 else f"{len(warnings)} warnings"
         answer = f"Perhaps: the test shows no fault, but its data has {some}, listed below."

@@ -139,7 +139,8 @@ def test_large_units_that_are_harder_cannot_hide_behind_many_small_ones():
     ("count", "sharpness", "harder", "answer"),
     [
         (3000, 1, 1, "Yes"),
-        (3000, 3, 1, "Not at face"),
+        (3000, 3, 1, "Not here"),
+        (3000, 0.5, 1, "Not at face"),
         (3000, 1, 0.4, "Not on these"),
         (50, 1, 1, "It"),
     ],

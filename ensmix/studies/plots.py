@@ -66,6 +66,8 @@ def against_key(entries: Sequence[RowRuns], key: str, presentation: Presentation
         axes.xaxis.set_minor_locator(NullLocator())
         if is_crowded:
             axes.set_xticklabels(ticks, rotation=45, ha="right", rotation_mode="anchor")
+            place = axes.get_subplotspec()  # Slanted names under every row would flatten them all.
+            axes.tick_params(labelbottom=place is None or place.is_last_row())
         axes.margins(x=0.1)
         axes.locator_params("y", nbins=5)
         style.add_grid(axes)

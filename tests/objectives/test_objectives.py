@@ -32,6 +32,7 @@ from ensmix.optim.schedules import StepDecay
 from ensmix.optim.sgd import SGD
 from ensmix.training.trainer import Trainer
 from tests.jobs import prepared
+from tests.photo_files import write_photos
 from tests.tiny import assert_same_run, stopping_at, train_tiny
 
 RANDOM = np.random.default_rng(0)
@@ -237,13 +238,17 @@ PAIRS = [(o, e) for o in built_in("objective") for e in built_in("ensemble")]
 
 @pytest.mark.parametrize(("name", "ensemble"), quick_or_slow(PAIRS, PAIRS[::7]))
 def test_every_objective_works_with_every_ensemble_in_several_passes(name, ensemble, tiny_run):
-    changes = keys_of(name, tiny_run) | {"ensemble.name": ensemble, "train.accumulate": 2}
+    data, teacher = {}, tiny_run
+    if ensemble == "by_part":  # Its members share out the last axis, and digits have one channel.
+        write_photos("photos")
+        data = {"data.name": "photos", "data.path": "photos", "data.size": 8}
+        teacher = train_tiny("teacher", data) if name == "distil" else teacher
+    changes = keys_of(name, teacher) | data | {"ensemble.name": ensemble, "train.accumulate": 2}
     changes |= (
         {"ensemble.size": 1, "objective.name": name.removeprefix("member_")}
         if ensemble == "single"
         else {}
     )
-    changes |= {"network.name": "mlp"} if ensemble == "by_part" else {}
     setup, _ = prepared(changes)
     state = setup.trainer.abstract_state
     after, _ = jax.eval_shape(setup.trainer.step, state, setup.abstract_examples)

@@ -35,12 +35,12 @@ def test_the_vectors_are_those_of_the_reference_implementation():
 
 
 def test_the_notebook_finds_a_wrong_label_and_a_stranger():
-    """Its classes are crops of scikit-learn's two photographs."""
+    """Its classes are crops of two photographs. A crop of bare sky would be as strange as noise."""
     random, rows = np.random.default_rng(0), ["file,label"]
     Path("new_photos").mkdir()
     for name in ("china", "flower"):
         photo = Image.fromarray(load_sample_image(f"{name}.jpg"))
-        for n, (x, y, side) in enumerate(random.integers((0, 0, 120), (400, 190, 230), (26, 3))):
+        for n, (x, y, side) in enumerate(random.integers((60, 70, 140), (260, 190, 230), (26, 3))):
             crop = photo.crop((x, y, x + side, y + side)).rotate(90 * n)
             crop.save(file := f"{name}{n}.jpg" if n else f"new_photos/{name}.jpg")
             rows += [f"{file},{'flower' if file == 'china2.jpg' else name}"] if n else []

@@ -112,11 +112,12 @@ def plan_fit(
         listing = _list_images(data, options)
         experiment = choose_recipe(options, listing.photos)
 
-    if listing:  # A mistyped class is refused before the long wait.
+    if listing:  # A mistyped class, or too little memory, is refused before the long wait.
+        classes = [*{photo.label for photo in listing.photos}]
         for key, named in options.by_class.items():
-            in_class_order(key, named, [*{photo.label for photo in listing.photos}])
-    if listing and not is_dry_run:
-        _check_memory(experiment, listing.photos)
+            in_class_order(key, named, classes)
+        if not is_dry_run:
+            _check_memory(experiment, len(listing.photos), len(classes))
 
     if isinstance(source := experiment.data.make(), Photos):
         finder = None if is_dry_run else look_alike_finder(experiment)
@@ -135,16 +136,15 @@ def plan_fit(
     return _suited_to(dataset, experiment, options, is_continued=is_continued), dataset
 
 
-def _check_memory(experiment: Experiment, photos: Sequence[Photo]) -> None:
+def _check_memory(experiment: Experiment, images: int, classes: int) -> None:
     """A frozen encoder's vectors are all held, with the predictions for them. Images stream."""
     if not isinstance(encoder := experiment.make_encoder(), DINOv2):
         return
-    classes = len({photo.label for photo in photos})
     each = _BYTES_PER_ENTRY * encoder.vector_length() + _BYTES_PER_CLASS * classes
-    if each * len(photos) > (free := on_lead(free_host_bytes)()):
+    if each * images > (free := on_lead(free_host_bytes)()):
         raise InputError(
-            f"{len(photos):,} images of {classes:,} classes need about "
-            f"{each * len(photos) / 1e9:.3g} GB of memory, but only {free / 1e9:.3g} GB is free. "
+            f"{images:,} images of {classes:,} classes need about "
+            f"{each * images / 1e9:.3g} GB of memory, but only {free / 1e9:.3g} GB is free. "
             f"Free some, or give at most {free // each:,} images."
         )
 

@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -64,11 +65,11 @@ class TFDS(Source):
                 "data.train_split='train[:90%]' and data.test_split='train[90%:]'."
             )
         chosen = {"train": self.train_split, "test": self.test_split or labelled[0]}
-        if "validation" in labelled and not any("validation" in name for name in chosen.values()):
+        used = re.findall(r"[\w-]+", " ".join(chosen.values()))  # As in "train[:90%]+extra".
+        if "validation" in labelled and "validation" not in used:
             chosen["validation"] = "validation"
         for name, split in name_splits(builder.info.splits).items():
-            is_further = split.startswith("test_") and name not in " ".join(chosen.values())
-            if is_further and records(name).label(0) >= 0:
+            if split.startswith("test_") and name not in used and records(name).label(0) >= 0:
                 chosen[split] = name
         splits = {name: self._split(records(spec)) for name, spec in chosen.items()}
         return splits, builder.info.features[label_key].names

@@ -61,10 +61,11 @@ def test_which_splits_it_takes(tmp_path, unlabelled, keys, counts):
 
 
 def test_a_further_test_split_is_read_unless_it_is_the_chosen_one(folder):
-    write_tfds(folder, counts={"train": 20, "test": 6, "test_far": 9})
+    write_tfds(folder, counts={"train": 20, "test": 6, "test_far": 9, "test_farther": 3})
     for keys, tests in (
-        ({}, {"test": 6, "test_far": 9}),
-        ({"test_split": "test_far"}, {"test": 9}),
+        ({}, {"test": 6, "test_far": 9, "test_farther": 3}),
+        ({"test_split": "test_far"}, {"test": 9, "test_farther": 3}),
+        ({"test_split": "test_farther[:2]"}, {"test": 2, "test_far": 9}),
     ):
         splits, _ = TFDS(dataset="colours", **keys).read()
         assert {name: len(split) for name, split in splits.items()} == {"train": 20} | tests
